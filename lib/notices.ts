@@ -1,0 +1,30 @@
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { describeError, printable } from "./text.ts";
+
+type Handler<Event, Result> = (event: Event, ctx: ExtensionContext) => Result | Promise<Result>;
+
+/** What the user is told, for one loaded copy of the extension. */
+export class Notices {
+  #told = new Set<string>();
+
+  /** Shows one line, unless a line on the same topic was shown before. */
+  once(ctx: ExtensionContext, text: string, level: "info" | "warning" = "warning", topic: string = text): void {
+    if (this.#told.has(topic)) return;
+    this.#told.add(topic);
+    const line = `system-pin: ${printable(text)}`;
+    if (ctx.hasUI) ctx.ui.notify(line, level);
+    else console.error(line);
+  }
+
+  /** Wraps a handler so that a failure leaves pi's request alone and is reported once. */
+  guard<Event, Result>(action: string, handler: Handler<Event, Result>): Handler<Event, Result | undefined> {
+    return async (event, ctx) => {
+      try {
+        return await handler(event, ctx);
+      } catch (error) {
+        const text = `Cannot ${action}: ${describeError(error)}. The request goes out as pi built it.`;
+        this.once(ctx, text, "warning", action);
+      }
+    };
+  }
+}

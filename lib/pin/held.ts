@@ -1,0 +1,47 @@
+import { Buffer } from "node:buffer";
+import type { SystemMessage } from "@earendil-works/pi-ai";
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { PATCH_ENTRY, readKey, RELEASE_ENTRY } from "../entries.ts";
+import { listPatches } from "../messages.ts";
+
+/** One section change of a pinned patch that has not been released. */
+export interface HeldChange {
+  patch: SystemMessage;
+  section: string;
+  releaseKey: string;
+  /** Whether a later patch sets or removes the same section. */
+  superseded: boolean;
+}
+
+export async function patchKey(patch: SystemMessage): Promise<string> {
+  const digest = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(JSON.stringify(patch.sections)));
+  return `${patch.timestamp}:${Buffer.from(digest).toString("hex", 0, 8)}`;
+}
+
+export async function findHeld(branch: readonly SessionEntry[]): Promise<HeldChange[]> {
+  const pinned = new Set<string>();
+  const released = new Set<string>();
+  for (const entry of branch) {
+    const pin = readKey(entry, PATCH_ENTRY);
+    const release = readKey(entry, RELEASE_ENTRY);
+    if (pin) pinned.add(pin);
+    if (release) released.add(release);
+  }
+  if (pinned.size === 0) return [];
+
+  const timestamps = new Set([...pinned].map((key) => parseInt(key)));
+  const patches = listPatches(branch).filter((patch) => patch.sections);
+  const keys = await Promise.all(patches.map((patch) => timestamps.has(patch.timestamp) ? patchKey(patch) : ""));
+  const namesOf = (patch: SystemMessage): string[] => Object.keys(patch.sections ?? {});
+  const lastPatch = new Map(patches.flatMap((patch) => namesOf(patch).map((section) => [section, patch])));
+  return patches.flatMap((patch, index) =>
+    (pinned.has(keys[index]) ? namesOf(patch) : [])
+      .map((section) => ({
+        patch,
+        section,
+        releaseKey: `${keys[index]}#${section}`,
+        superseded: lastPatch.get(section) !== patch,
+      }))
+      .filter((change) => !released.has(change.releaseKey))
+  );
+}

@@ -1,0 +1,39 @@
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { PATCH_ENTRY, RELEASE_ENTRY } from "../entries.ts";
+import { isSystem } from "../messages.ts";
+import type { Notices } from "../notices.ts";
+import { findHeld, patchKey } from "./held.ts";
+import { holdChanges } from "./hold.ts";
+import { advanceRun, type UserRun } from "./runs.ts";
+
+/** Holds back the patches with which pi before 1.2 falls back to its base prompt outside a user run. */
+export function registerPin(pi: ExtensionAPI, notices: Notices): void {
+  let run: UserRun = "none";
+
+  pi.on("before_agent_start", () => void (run = "opened"));
+  pi.on("agent_settled", () => void (run = "none"));
+
+  pi.on(
+    "message_end",
+    notices.guard("pin a patch", async ({ message }) => {
+      run = advanceRun(run, message.role);
+      if (run === "none" && isSystem(message) && Object.keys(message.sections ?? {}).length > 0) {
+        pi.appendEntry(PATCH_ENTRY, { key: await patchKey(message) });
+      }
+    }),
+  );
+
+  pi.on(
+    "context_with_system",
+    notices.guard("hold back pinned patches", async ({ messages }, ctx) => {
+      const branch = ctx.sessionManager.getBranch();
+      let held = await findHeld(branch);
+      if (run === "confirmed") {
+        // The user's prompt had its chance to undo these changes and did not, so they were meant.
+        for (const change of held) if (!change.superseded) pi.appendEntry(RELEASE_ENTRY, { key: change.releaseKey });
+        held = held.filter((change) => change.superseded);
+      }
+      if (held.length > 0) return { messages: holdChanges(messages, branch, held) };
+    }),
+  );
+}

@@ -1,0 +1,45 @@
+/** The name for untagged text before the first section. pi uses the same one. */
+export const PREAMBLE = "preamble";
+/** The name for untagged text anywhere else, such as what an extension appends. */
+export const UNTAGGED = "";
+
+const TAG = /^<(?<opens>[a-z][\w-]*)>$|^<\/(?<closes>[a-z][\w-]*)>/gm;
+
+/**
+ * Splits a rendered prompt into the text inside each top-level `<name>` tag, and the text around them. It works on
+ * text because that is all there is of a forced prompt. A repeated name gets a number: `example #2`.
+ */
+export function splitSections(prompt: string): Map<string, string> {
+  const tags = [...prompt.matchAll(TAG)];
+  const lastClose = new Map(tags.map((tag) => [tag.groups?.closes, tag.index]));
+  const sections = new Map<string, string>();
+  const counts = new Map<string, number>();
+  const untagged: string[] = [];
+  const add = (name: string, text: string): void => {
+    const count = (counts.get(name) ?? 0) + 1;
+    counts.set(name, count);
+    sections.set(count === 1 ? name : `${name} #${count}`, text);
+  };
+  const addUntagged = (text: string): void => {
+    if (!text.trim()) return;
+    if (sections.size === 0) add(PREAMBLE, text.trim());
+    else untagged.push(text.trim());
+  };
+
+  let open: string | undefined;
+  let from = 0;
+  for (const tag of tags) {
+    const { opens, closes } = tag.groups ?? {};
+    if (!open && opens && (lastClose.get(opens) ?? -1) > tag.index) {
+      addUntagged(prompt.slice(from, tag.index));
+      open = opens;
+    } else if (open && closes === open) {
+      add(open, prompt.slice(from, tag.index).replace(/^\r?\n|\r?\n$/g, ""));
+      open = undefined;
+    } else continue;
+    from = tag.index + tag[0].length;
+  }
+  addUntagged(prompt.slice(from));
+  if (untagged.length > 0) sections.set(UNTAGGED, untagged.join("\n\n"));
+  return sections;
+}

@@ -1,0 +1,18 @@
+// Runs `deno test` with the given arguments, or on everything, and ends with one line of counts.
+
+import { ROOT } from "../tests/support/sandbox.ts";
+
+const junit = await Deno.makeTempFile({ suffix: ".xml" });
+const targets = Deno.args.length > 0 ? Deno.args : ["tests"];
+const { code } = await new Deno.Command(Deno.execPath(), {
+  args: ["test", "-A", "--no-check", "--parallel", `--junit-path=${junit}`, ...targets],
+  cwd: ROOT,
+}).spawn().status;
+
+const report = await Deno.readTextFile(junit);
+await Deno.remove(junit);
+const count = (tag: string): number => report.match(new RegExp(`<${tag}[ />]`, "g"))?.length ?? 0;
+const failed = count("failure") + count("error");
+const skipped = count("skipped");
+console.log(`${count("testcase") - failed - skipped} passed, ${failed} failed${skipped ? `, ${skipped} skipped` : ""}`);
+Deno.exit(code);

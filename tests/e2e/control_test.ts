@@ -1,0 +1,19 @@
+// pi without the package. When a control fails on a new pi, `fixedIn` in pi-compat.json is wrong.
+
+import assert from "node:assert/strict";
+import { newHeads, start } from "../support/pi.ts";
+import { FIXED, FLAWED } from "../support/versions.ts";
+
+for (const version of [...FLAWED, ...FIXED]) {
+  const flawed = FLAWED.includes(version);
+  for (const [kind, name] of [["an added", "memory"], ["a rewritten built-in", "rules"]]) {
+    Deno.test(`pi ${version} alone ${flawed ? "flaps" : "holds"} ${kind} section in a custom run`, async () => {
+      await using pi = await start({ version, parts: false, orders: { sections: { [name]: "MARK" } } });
+      await pi.prompt();
+      await pi.wake();
+      await pi.prompt();
+      assert.deepEqual(newHeads(pi.requests), flawed ? [3, 4] : []);
+      assert.deepEqual(pi.requests.map(({ text }) => text.includes("MARK")), [true, true, !flawed, true]);
+    });
+  }
+}

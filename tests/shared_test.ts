@@ -1,0 +1,55 @@
+import assert from "node:assert/strict";
+import { checkCompatibility } from "../lib/compat.ts";
+import { Notices } from "../lib/notices.ts";
+import { splitSections } from "../lib/sections.ts";
+import { parseSettings } from "../lib/settings.ts";
+
+Deno.test("every part is on unless the setting says false", () => {
+  assert.deepEqual(parseSettings(undefined), { on: { trim: true, pin: true, keep: true, report: true }, warnings: [] });
+  assert.deepEqual(parseSettings({ keep: false, pin: true }).on, { trim: true, pin: true, keep: false, report: true });
+});
+
+Deno.test("a wrong setting is named and changes nothing", () => {
+  for (
+    const [value, named] of [
+      [{ kep: false }, /"systemPin.kep": the parts are/],
+      [{ keep: "false" }, /"systemPin.keep": expected true or false, got "false"/],
+      [false, /"systemPin": expected an object.*got false/],
+      [null, /got null/],
+      [["keep"], /got \["keep"\]/],
+    ]
+  ) {
+    const { on, warnings } = parseSettings(value);
+    assert(Object.values(on).every(Boolean));
+    assert.equal(warnings.length, 1);
+    assert.match(warnings[0], named);
+  }
+});
+
+Deno.test("versions compare by number", () => {
+  assert.deepEqual(checkCompatibility("1.10.7"), { runs: true, flaps: false });
+  assert.deepEqual(checkCompatibility("1.0.3"), { runs: true, flaps: true });
+  assert.equal(checkCompatibility("1.1.9").flaps, true);
+  assert.equal(checkCompatibility("1.2.0").flaps, false);
+  assert.equal(checkCompatibility("0.86.1").runs, false);
+  assert.equal(checkCompatibility("7.0.0").runs, true);
+  assert.match(checkCompatibility("7.0.0").warning, /Not tested on pi 7.0.0/);
+});
+
+Deno.test("a failing handler returns nothing and is reported once, as text", async () => {
+  const shown = [];
+  const ctx = { hasUI: true, ui: { notify: (text) => shown.push(text) } };
+  const handler = new Notices().guard("do it", (n) => Promise.reject(new Error(`bad\x1b[2J ${n}`)));
+  assert.deepEqual([await handler(1, ctx), await handler(2, ctx)], [undefined, undefined]);
+  assert.deepEqual(shown, ["system-pin: Cannot do it: bad\\u001b[2J 1. The request goes out as pi built it."]);
+});
+
+Deno.test("a prompt splits at its top-level tags only", () => {
+  const prompt = "Hello\n\n<a>\n<b>\nin a\n</b>\n</a>\n\n<open>\n\n<a>\r\nagain\r\n</a> tail";
+  assert.deepEqual([...splitSections(prompt)], [
+    ["preamble", "Hello"],
+    ["a", "<b>\nin a\n</b>"],
+    ["a #2", "again"],
+    ["", "<open>\n\ntail"],
+  ]);
+});

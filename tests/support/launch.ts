@@ -1,0 +1,27 @@
+import { execFileSync } from "node:child_process";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { entryOf } from "./versions.ts";
+
+const deno = (...args: string[]) => execFileSync(Deno.execPath(), args, { cwd: tmpdir(), encoding: "utf8" });
+
+const info = JSON.parse(deno("info", "--json"));
+const downloaded = new Set<string>();
+
+/** The command that runs a version of pi under Deno, which downloads it on first use. */
+export function launcher(version: string): string[] {
+  if (!downloaded.has(version)) deno("cache", "--no-config", "--quiet", entryOf(version));
+  downloaded.add(version);
+  // The sandbox has a home of its own, so Deno is told where the user's downloads are, and from which registry.
+  const shared = ["env", `DENO_DIR=${info.denoDir}`, `NPM_CONFIG_REGISTRY=${registry}`];
+  return [...shared, Deno.execPath(), "run", "-A", "--no-config", "--cached-only", entryOf(version)];
+}
+
+const registry = execFileSync("npm", ["config", "get", "registry"], { cwd: tmpdir(), encoding: "utf8" }).trim();
+
+/** A file in the package folder of a downloaded pi. */
+export function fileOfPi(version: string, name: string): string {
+  launcher(version);
+  const { host, pathname } = new URL(registry);
+  return join(info.npmCache, host.replace(":", "_"), pathname, "@earendil-works/pi-coding-agent", version, name);
+}

@@ -1,0 +1,193 @@
+// Real pi, a scripted model and a scratch project, behind the verbs of a user.
+
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { ExtensionFactory, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { launcher } from "./launch.ts";
+import type { Orders } from "./puppet.ts";
+import { Rpc, type RpcEvent } from "./rpc.ts";
+import { ROOT, Sandbox } from "./sandbox.ts";
+import { call, ModelServer, type Step } from "./server.ts";
+import { CURRENT } from "./versions.ts";
+import type { ApiName, Request } from "./wire.ts";
+
+export { call };
+export { APIS, breaks, newHeads } from "./wire.ts";
+
+export const PUPPET = join(ROOT, "tests/support/puppet.ts");
+
+export interface Options {
+  version?: string;
+  api?: ApiName;
+  /** The parts that are on. With `false` the package is not loaded at all. */
+  parts?: string[] | false;
+  /** Loads the package after the other extensions instead of before them. */
+  last?: boolean;
+  /** Paths, or functions that use nothing outside themselves. */
+  extensions?: (string | ExtensionFactory)[];
+  orders?: Orders;
+  files?: Record<string, string | object>;
+  /** Additions to each model in models.json. */
+  model?: object;
+  settings?: object;
+  reportsCache?: boolean;
+  env?: Record<string, string>;
+  args?: string[];
+  /** Runs this command in place of pi under Deno. */
+  command?: string[];
+}
+
+/** The `model` option for a model that takes system messages mid-conversation. */
+export const MID_CONVERSATION = { compat: { supportsMidConvoSystemMessages: true } };
+
+export class Pi {
+  readonly box = new Sandbox();
+  readonly server: ModelServer;
+  readonly events: RpcEvent[] = [];
+  rpc!: Rpc;
+  sessionFile?: string;
+
+  constructor(public options: Options = {}) {
+    this.server = new ModelServer(options.api ?? "openai-completions", options.reportsCache ?? true);
+    for (const [name, content] of Object.entries(options.files ?? {})) this.box.write(name, content);
+    this.order(options.orders ?? {});
+    this.configure();
+  }
+
+  configure(): void {
+    const { parts, model, settings } = this.options;
+    const systemPin = parts && Object.fromEntries(["trim", "pin", "keep", "report"].map((p) => [p, parts.includes(p)]));
+    this.box.configure(this.server, model, { ...systemPin && { systemPin }, ...settings });
+  }
+
+  /** Starts pi, on the same session if there is one. */
+  async open(): Promise<this> {
+    const { version = CURRENT, parts, last, extensions = [], env, args = [], command } = this.options;
+    const others = extensions.map((extension, i) =>
+      typeof extension === "string" ? extension : this.box.write(`extension${i}.ts`, `export default ${extension}`)
+    );
+    const ours = parts === false ? [] : [ROOT];
+    const loaded = last ? [PUPPET, ...others, ...ours] : [...ours, PUPPET, ...others];
+    const argv = [...command ?? launcher(version), "--mode", "rpc", ...loaded.flatMap((path) => ["-e", path]), ...args];
+    if (this.sessionFile) argv.push("--session", this.sessionFile);
+    this.rpc = new Rpc(argv, this.box.cwd, { ...this.box.env, ...env }, this.events);
+    await this.#findSession();
+    return this;
+  }
+
+  /** Quits, runs `meanwhile`, and resumes the session with the changed options. */
+  async restart(changes: Options = {}, meanwhile?: () => unknown): Promise<void> {
+    await this.rpc.close();
+    this.options = { ...this.options, ...changes };
+    this.configure();
+    await meanwhile?.();
+    await this.open();
+  }
+
+  get requests(): Request[] {
+    return this.server.requests;
+  }
+
+  /** What extensions have shown to the user. */
+  get notices(): string[] {
+    return this.events.filter((event) => event.method === "notify").map((event) => event.message ?? "");
+  }
+
+  order(orders: Orders): void {
+    this.box.write("orders.json", orders);
+  }
+
+  /** Runs a prompt to its end, with the model taking `steps` first, and returns the run's last request. */
+  async prompt(message = "Go on.", ...steps: Step[]): Promise<Request> {
+    this.server.script.push(...steps);
+    await Promise.all([
+      this.rpc.next("the end of the run", (event) => event.type === "agent_settled"),
+      this.rpc.send("prompt", { message }),
+    ]);
+    return this.requests.at(-1)!;
+  }
+
+  /** A run that an extension starts. It takes two turns, since pi before 1.2 flaps on the second. */
+  wake(step: Step = call("work")): Promise<Request> {
+    return this.prompt(`/puppet ${JSON.stringify({ wake: "A job has finished." })}`, step);
+  }
+
+  /** Runs a slash command and returns what it showed. */
+  async command(message: string): Promise<string> {
+    const before = this.notices.length;
+    await this.rpc.send("prompt", { message });
+    return this.notices.slice(before).join("\n");
+  }
+
+  async reload(): Promise<void> {
+    await this.command(`/puppet {"reload":true}`);
+  }
+
+  /** Saves a file and has pi read it. */
+  async edit(name: string, content: string | object): Promise<void> {
+    this.box.write(name, content);
+    await this.reload();
+  }
+
+  async tools(change: { on?: string[]; off?: string[] }): Promise<void> {
+    await this.command(`/puppet ${JSON.stringify(change)}`);
+  }
+
+  async switchModel(modelId: string, provider = "local"): Promise<void> {
+    await this.rpc.send("set_model", { provider, modelId });
+  }
+
+  async compact(): Promise<void> {
+    await this.rpc.send("compact");
+  }
+
+  /** `/tree`, back to just before the user message that contains `text`. */
+  async tree(text: string): Promise<void> {
+    await this.command(`/puppet ${JSON.stringify({ tree: this.#findPrompt(text) })}`);
+  }
+
+  /** `/fork`, from just before the user message that contains `text`. */
+  async fork(text: string): Promise<void> {
+    await this.rpc.send("fork", { entryId: this.#findPrompt(text) });
+    await this.#findSession();
+  }
+
+  /** The lines of the session file, its header included. */
+  get entries(): SessionEntry[] {
+    return readFileSync(this.sessionFile!, "utf8").trim().split("\n").map((line) => JSON.parse(line));
+  }
+
+  /** The data of the saved `system-pin.<kind>` entries. */
+  saved(kind: string): unknown[] {
+    return this.entries.flatMap((e) => e.type === "custom" && e.customType === `system-pin.${kind}` ? [e.data] : []);
+  }
+
+  /** Rewrites the session file with what `change` does to its entries. */
+  rewrite(change: (entries: SessionEntry[]) => unknown): void {
+    const { entries } = this;
+    change(entries);
+    writeFileSync(this.sessionFile!, entries.map((entry) => JSON.stringify(entry) + "\n").join(""));
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.rpc?.close();
+    await this.server.close();
+    this.box.remove();
+    const failure = this.events.find((event) => event.type === "extension_error");
+    if (failure) throw new Error(`An extension failed: ${JSON.stringify(failure)}`);
+  }
+
+  async #findSession(): Promise<void> {
+    this.sessionFile = (await this.rpc.send("get_state")).sessionFile as string;
+  }
+
+  #findPrompt(text: string): string {
+    return this.entries.findLast((entry) =>
+      entry.type === "message" && entry.message.role === "user" && JSON.stringify(entry.message).includes(text)
+    )!.id;
+  }
+}
+
+export function start(options?: Options): Promise<Pi> {
+  return new Pi(options).open();
+}

@@ -1,0 +1,57 @@
+// An extension that plays "some other extension". It reads its orders from a file, so they outlast a restart.
+
+import { readFileSync } from "node:fs";
+import process from "node:process";
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+
+export interface Orders {
+  /** Prompt sections to set at the start of each run. */
+  sections?: Record<string, string>;
+  /** A prompt to force, in which `$PROMPT` stands for the one that pi built. */
+  force?: string;
+  /** Replace every message object, which makes pi fold the request. */
+  copy?: boolean;
+  /** Leave out the messages that contain this text. */
+  drop?: string;
+}
+
+export default function puppet(pi: ExtensionAPI): void {
+  const orders = (): Orders => JSON.parse(readFileSync(process.env.PUPPET_ORDERS!, "utf8"));
+
+  pi.on("before_agent_start", (event) => {
+    const { sections, force } = orders();
+    Object.assign(event.systemPromptOptions.sections, sections);
+    if (force !== undefined) return { systemPrompt: force.replace("$PROMPT", () => event.systemPrompt) };
+  });
+
+  pi.on("context", ({ messages }) => {
+    const { copy, drop } = orders();
+    const kept = drop ? messages.filter((message) => !JSON.stringify(message).includes(drop)) : messages;
+    return { messages: copy ? kept.map((message) => ({ ...message })) : kept };
+  });
+
+  const switchTools = (on: string[] = [], off: string[] = []) =>
+    pi.setActiveTools([...pi.getActiveTools().filter((name) => !off.includes(name)), ...on]);
+
+  pi.registerTool({
+    name: "work",
+    label: "work",
+    description: "Does some work",
+    parameters: { type: "object", properties: {} },
+    execute(_id, args) {
+      const { on, off, output = "done" } = args as { on?: string[]; off?: string[]; output?: string };
+      if (on || off) switchTools(on, off);
+      return Promise.resolve({ content: [{ type: "text", text: output }], details: {} });
+    },
+  });
+
+  pi.registerCommand("puppet", {
+    async handler(args, ctx) {
+      const { wake, reload, tree, on, off } = JSON.parse(args);
+      if (wake) pi.sendMessage({ customType: "wake", content: wake, display: true }, { triggerTurn: true });
+      if (on || off) switchTools(on, off);
+      if (tree) await ctx.navigateTree(tree);
+      if (reload) await ctx.reload();
+    },
+  });
+}

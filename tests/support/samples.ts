@@ -1,0 +1,14 @@
+/** `count` distinct lines of about 50 characters. */
+export function lines(count: number, word = "Rule"): string {
+  return Array.from({ length: count }, (_, i) => `${word} ${i}: keep each function short and named well.`).join("\n");
+}
+
+/** About 20 KB. */
+export const AGENTS_MD = lines(400);
+
+/** About 30 KB. */
+export const TOOL_OUTPUT = lines(600, "Line");
+
+export function skill(name: string, frontmatter = ""): string {
+  return `---\nname: ${name}\ndescription: Explains how to ${name}.\n${frontmatter}---\nJust do it.\n`;
+}

@@ -1,0 +1,20 @@
+import { isBefore } from "../../lib/compat.ts";
+
+/** `PI_VERSION` runs the end-to-end tests on that pi alone. */
+const only = Deno.env.get("PI_VERSION");
+
+/** The pi that a scenario runs on unless it names one. */
+export const CURRENT = only ?? "1.10.0";
+
+const all = only ? [only] : [CURRENT, "1.0.3", "0.87.1"];
+
+export const FLAWED = all.filter((version) => isBefore(version, "1.2.0"));
+export const FIXED = all.filter((version) => !FLAWED.includes(version));
+
+/** Options for a test that needs what pi gained in `version`. */
+export const since = (version: string) => ({ ignore: isBefore(CURRENT, version) });
+
+/** Options for a test that names its own versions, and so says nothing about `PI_VERSION`. */
+export const OWN_VERSIONS = { ignore: only !== undefined };
+
+export const entryOf = (version: string) => `npm:@earendil-works/pi-coding-agent@${version}/rpc-entry`;
