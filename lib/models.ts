@@ -21,3 +21,7 @@ export function abilitiesOf(model: Pick<Model<Api>, "compat"> | undefined): Abil
   const patches = flags.supportsMidConvoSystemMessages === true;
   return { patches, tools: patches && TOOL_FLAGS.some((flag) => flags[flag] === true) };
 }
+
+export function modelKey(provider: string, id: string): string {
+  return `${provider}/${id}`;
+}

@@ -3,6 +3,12 @@ import { describeError, printable } from "./text.ts";
 
 type Handler<Event, Result> = (event: Event, ctx: ExtensionContext) => Result | Promise<Result>;
 
+/** Shows text to the user and never to the model. In print mode, where pi drops notices, it goes to stderr. */
+export function show(ctx: ExtensionContext, text: string, level: "info" | "warning" | "error"): void {
+  if (ctx.hasUI) ctx.ui.notify(text, level);
+  else console.error(text);
+}
+
 /** What the user is told, for one loaded copy of the extension. */
 export class Notices {
   #told = new Set<string>();
@@ -11,9 +17,7 @@ export class Notices {
   once(ctx: ExtensionContext, text: string, level: "info" | "warning" = "warning", topic: string = text): void {
     if (this.#told.has(topic)) return;
     this.#told.add(topic);
-    const line = `system-pin: ${printable(text)}`;
-    if (ctx.hasUI) ctx.ui.notify(line, level);
-    else console.error(line);
+    show(ctx, `system-pin: ${printable(text)}`, level);
   }
 
   /** Wraps a handler so that a failure leaves pi's request alone and is reported once. */

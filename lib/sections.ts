@@ -3,6 +3,9 @@ export const PREAMBLE = "preamble";
 /** The name for untagged text anywhere else, such as what an extension appends. */
 export const UNTAGGED = "";
 
+/** This section holds users' files verbatim, which may well quote pi's tags. Only its last closing tag counts. */
+const CONTEXT_FILES = "project_context";
+
 const TAG = /^<(?<opens>[a-z][\w-]*)>$|^<\/(?<closes>[a-z][\w-]*)>/gm;
 
 /**
@@ -33,7 +36,7 @@ export function splitSections(prompt: string): Map<string, string> {
     if (!open && opens && (lastClose.get(opens) ?? -1) > tag.index) {
       addUntagged(prompt.slice(from, tag.index));
       open = opens;
-    } else if (open && closes === open) {
+    } else if (open && closes === open && (open !== CONTEXT_FILES || tag.index === lastClose.get(open))) {
       add(open, prompt.slice(from, tag.index).replace(/^\r?\n|\r?\n$/g, ""));
       open = undefined;
     } else continue;
@@ -42,4 +45,14 @@ export function splitSections(prompt: string): Map<string, string> {
   addUntagged(prompt.slice(from));
   if (untagged.length > 0) sections.set(UNTAGGED, untagged.join("\n\n"));
   return sections;
+}
+
+const FILE_OPENS = '<project_instructions path="';
+const FILE_CLOSES = "</project_instructions>";
+
+/** The context file that a change concerns: the one still open after `preceding`, or else the first in `changed`. */
+export function findFile(preceding: string, changed: string): string | undefined {
+  const opened = preceding.lastIndexOf(FILE_OPENS);
+  const text = opened > preceding.lastIndexOf(FILE_CLOSES) ? preceding.slice(opened) : changed;
+  return text.split(FILE_OPENS, 2)[1]?.match(/^(.*)">/)?.[1];
 }

@@ -1,43 +1,39 @@
 // Runs real pi without and with the package, and shows how much of each request a provider could reuse.
 
-import { newHeads, type Options, type Pi, start } from "../tests/support/pi.ts";
+import { DAY_FILES, rereadRatio, TASKS, wakeUp, workDay } from "../tests/support/scenarios.ts";
+import { breaks, type Options } from "../tests/support/pi.ts";
+import { record, type Scenario, twins } from "../tests/support/twins.ts";
 import type { Request } from "../tests/support/wire.ts";
-import { TOOL_OUTPUT } from "../tests/support/samples.ts";
-
-async function wakeUp(pi: Pi): Promise<string[]> {
-  pi.order({ sections: { memory: "The user likes short answers." } });
-  await pi.prompt(TOOL_OUTPUT);
-  await pi.wake();
-  await pi.prompt();
-  return ["user prompt", "wake-up, turn 1", "wake-up, turn 2", "user prompt"];
-}
-
-async function record(scenario: (pi: Pi) => Promise<string[]>, options: Options) {
-  await using pi = await start(options);
-  return { labels: await scenario(pi), requests: pi.requests };
-}
 
 function reusable(requests: Request[], index: number): string {
   if (index === 0) return "-";
   return `${Math.floor(100 * requests[index].shared(requests[index - 1]) / requests[index - 1].bytes.length)}%`;
 }
 
-async function compare(title: string, scenario: (pi: Pi) => Promise<string[]>, version: string) {
-  const [alone, ours] = await Promise.all([record(scenario, { version, parts: false }), record(scenario, { version })]);
-  const row = (label: string, a: string, b: string) => console.log(label.padEnd(44) + a.padStart(9) + b.padStart(12));
+function row(label: string, alone: string, ours: string): void {
+  console.log(label.padEnd(44) + alone.padStart(9) + ours.padStart(12));
+}
+
+async function compare(title: string, labels: string[], options: Options, scenario: Scenario) {
+  const { ours: { requests: ours }, alone: { requests: alone } } = await twins(options, scenario);
   console.log();
-  row(`${title}, pi ${version}`, "pi alone", "system-pin");
-  ours.labels.forEach((label, i) =>
-    row(`${String(i + 1).padStart(3)}  ${label}`, reusable(alone.requests, i), reusable(ours.requests, i))
-  );
-  const moved = newHeads(ours.requests);
-  if (moved.length > 0) {
-    console.error(`FAILED: the head moved at request ${moved.join(", ")}`);
+  row(`${title}, pi ${options.version}`, "pi alone", "system-pin");
+  labels.forEach((label, i) => row(`${String(i + 1).padStart(3)}  ${label}`, reusable(alone, i), reusable(ours, i)));
+  if (breaks(ours).length > 0) {
+    console.error(`FAILED: request ${breaks(ours).join(", ")} does not extend the one before`);
     Deno.exitCode = 1;
   }
-  console.log(`trim saves a net ${alone.requests[0].system.length - ours.requests[0].system.length} characters.`);
-  return { alone: alone.requests, ours: ours.requests };
+  return { alone, ours };
 }
 
 console.log("The share of the previous request that a provider can reuse");
-await compare("An extension wakes the agent", wakeUp, "1.0.3");
+const turns = ["user prompt", "wake-up, turn 1", "wake-up, turn 2", "user prompt"];
+await compare("An extension wakes the agent", turns, { version: "1.0.3" }, wakeUp);
+
+const options = { version: "1.10.0", files: DAY_FILES };
+const tasks = ["first task", ...TASKS.map(({ name }) => name)].flatMap((name) => [name, "  tool result"]);
+const { alone, ours } = await compare("A working day", tasks, options, workDay);
+const calm = await record({ ...options, parts: false }, (pi) => workDay(pi, false));
+const ratio = (requests: Request[]): string => `${rereadRatio(requests, calm.requests).toFixed(2)}×`;
+row("Read, against the conversation's new bytes", ratio(alone), ratio(ours));
+console.log(`\ntrim saves a net ${alone[0].system.length - ours[0].system.length} characters in each request.`);

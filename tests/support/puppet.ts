@@ -47,9 +47,12 @@ export default function puppet(pi: ExtensionAPI): void {
 
   pi.registerCommand("puppet", {
     async handler(args, ctx) {
-      const { wake, reload, tree, on, off } = JSON.parse(args);
+      const { wake, reload, tree, on, off, awaitTool } = JSON.parse(args);
       if (wake) pi.sendMessage({ customType: "wake", content: wake, display: true }, { triggerTurn: true });
       if (on || off) switchTools(on, off);
+      while (awaitTool && !pi.getAllTools().some((tool) => `${tool.name} ${tool.description}`.includes(awaitTool))) {
+        await new Promise((resolve) => setTimeout(resolve, 10));
+      }
       if (tree) await ctx.navigateTree(tree);
       if (reload) await ctx.reload();
     },

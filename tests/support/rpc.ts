@@ -1,6 +1,5 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { createInterface } from "node:readline";
 
 /** The fields of pi's RPC output that the harness reads. */
 export interface RpcEvent {
@@ -26,10 +25,15 @@ export class Rpc {
     this.#child = spawn(program, args, { cwd, env });
     this.#exited = once(this.#child, "close");
     this.#child.stderr.on("data", (chunk) => this.#stderr += chunk);
-    createInterface(this.#child.stdout).on("line", (line) => {
-      const event: RpcEvent = JSON.parse(line);
-      log.push(event);
-      for (const listener of this.#listeners) listener(event);
+    // Not with readline, which also splits at U+2028.
+    let rest = "";
+    this.#child.stdout.setEncoding("utf8").on("data", (chunk) => {
+      const lines = (rest + chunk).split("\n");
+      rest = lines.pop()!;
+      for (const event of lines.map((line): RpcEvent => JSON.parse(line))) {
+        log.push(event);
+        for (const listener of this.#listeners) listener(event);
+      }
     });
   }
 

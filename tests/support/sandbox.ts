@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -25,10 +25,11 @@ export class Sandbox {
     return readFileSync(this.path(name), "utf8");
   }
 
-  /** Writes text as it is and anything else as JSON. */
+  /** Writes text as it is and anything else as JSON, in one step: another process may be polling the file. */
   write(name: string, content: string | object): string {
     mkdirSync(dirname(this.path(name)), { recursive: true });
-    writeFileSync(this.path(name), typeof content === "string" ? content : JSON.stringify(content));
+    writeFileSync(this.path("draft"), typeof content === "string" ? content : JSON.stringify(content));
+    renameSync(this.path("draft"), this.path(name));
     return this.path(name);
   }
 

@@ -1,0 +1,105 @@
+// The last step: pi applies a forced prompt after keep has built the request, and other extensions have their say.
+
+import { isRecord } from "../entries.ts";
+import { type Ledger, replay, textOf } from "./ledger.ts";
+
+/** The texts to look for, as providers send them. */
+export interface Expected {
+  head: string;
+  wanted: string;
+  /** The head's sections that the wanted prompt no longer has. */
+  superseded: string[];
+  notes: string[];
+}
+
+export interface Delivery {
+  payload: unknown;
+  /** What another extension has kept from the payload. */
+  missing?: "head" | "notes";
+}
+
+export function expect(ledger: Ledger): Expected {
+  // pi-ai drops unpaired surrogates.
+  const clean = (text: string): string => text.isWellFormed() ? text : text.replace(/\p{Surrogate}/gu, "");
+  const [head, wanted] = [textOf(ledger.head), replay(ledger).text].map(clean);
+  const sections = Object.values(ledger.head.sections ?? { head }).map((text) => clean(text ?? ""));
+  const notes = ledger.notes.filter(({ text }) => text).map(({ text }) => clean(text));
+  return { head, wanted, superseded: sections.filter((text) => !wanted.includes(text)), notes };
+}
+
+/** Puts the kept head back where pi has put the forced prompt. */
+export function swapHead(payload: unknown, { head, wanted }: Expected): unknown {
+  return mapText(payload, "head", (text) => text === wanted ? head : text);
+}
+
+/**
+ * Checks that the head and notes are in the payload. A current prompt with notes is still right, but a kept head
+ * without them is not, so then the request goes back to the current prompt.
+ */
+export function deliver(received: unknown, expected: Expected, forced: boolean): Delivery {
+  const { head, wanted, superseded, notes } = expected;
+  const payload = forced ? swapHead(received, expected) : received;
+  // Either prompt may contain the other.
+  const isCurrent = (text: string): boolean => text.includes(wanted) && !(head.includes(wanted) && text.includes(head));
+
+  if (!hasNotes(payload, notes)) {
+    const current = mapText(received, "head", (text) => {
+      if (isCurrent(text)) return text;
+      if (text.includes(head)) return text.replace(head, () => wanted);
+      return superseded.some((section) => text.includes(section)) ? wanted : text;
+    });
+    const strip = (text: string): string => notes.reduce((rest, note) => rest.replace(note, WITHDRAWN), text);
+    return { payload: mapText(current, "all", strip), missing: "notes" };
+  }
+  const texts = listText(payload, "head");
+  const arrived = head === wanted ||
+    !texts.some(isCurrent) && superseded.every((section) => texts.some((text) => text.includes(section)));
+  return arrived ? { payload } : { payload, missing: "head" };
+}
+
+/** Stands in for a note, since providers reject an empty block. */
+const WITHDRAWN = "(The system prompt above is current.)";
+
+function hasNotes(payload: unknown, notes: readonly string[]): boolean {
+  if (notes.length === 0) return true;
+  const texts = listText(payload, "all");
+  const lengths = new Set(notes.map((note) => note.length));
+  const blocks = new Set(texts.filter((text) => lengths.has(text.length)));
+  // Most providers keep a note in a block of its own. Some join the blocks of a message.
+  return notes.every((note) => blocks.has(note) || texts.some((text) => text.includes(note)));
+}
+
+type Scope = "head" | "all";
+
+function listText(payload: unknown, scope: Scope): string[] {
+  const texts: string[] = [];
+  mapText(payload, scope, (text) => (texts.push(text), text));
+  return texts;
+}
+
+/**
+ * Maps the strings of a payload in any API's shape, copying only what changes. Bytes, signals and other class
+ * instances are left alone. The head is whatever is neither a tool nor part of the conversation.
+ */
+function mapText(value: unknown, scope: Scope, map: (text: string) => string): unknown {
+  if (typeof value === "string") return map(value);
+  if (Array.isArray(value)) {
+    let copy = value;
+    for (let index = 0; index < value.length && !(scope === "head" && isTurn(value[index])); index++) {
+      const item = mapText(value[index], scope, map);
+      if (item !== value[index]) (copy === value ? copy = [...value] : copy)[index] = item;
+    }
+    return copy;
+  }
+  if (!isRecord(value) || Object.getPrototypeOf(value) !== Object.prototype) return value;
+  let copy = value;
+  for (const key in value) {
+    const item = key === "tools" ? value[key] : mapText(value[key], scope, map);
+    if (!Object.is(item, value[key])) copy = { ...copy, [key]: item };
+  }
+  return copy;
+}
+
+function isTurn(item: unknown): boolean {
+  return isRecord(item) && item.role !== undefined && item.role !== "system" && item.role !== "developer";
+}

@@ -1,0 +1,18 @@
+import type { EntryRenderer } from "@earendil-works/pi-coding-agent";
+import { Text, TruncatedText } from "@earendil-works/pi-tui";
+import { NOTE_ENTRY, unseal } from "../entries.ts";
+import { printable } from "../text.ts";
+
+/** A change that comes with every run gets this many lines in the transcript. */
+const MAX_STREAK_SHOWN = 2;
+
+/** One dim line for a note, and its text when expanded. */
+export const renderNoteEntry: EntryRenderer = (entry, { expanded }, theme) => {
+  const note = unseal(entry, NOTE_ENTRY);
+  if (!note?.text || !expanded && note.streak > MAX_STREAK_SHOWN) return undefined;
+  const again = note.streak === MAX_STREAK_SHOWN ? " again (repeats are hidden)" : "";
+  const line = `Prompt change sent as a note${again}: ${printable(note.summary)}`;
+  if (!expanded) return new TruncatedText(theme.fg("dim", line), 1, 0);
+  const text = note.text.replaceAll("\t", "   ").split(/\r?\n/).map(printable);
+  return new Text(theme.fg("dim", [line, ...text].join("\n")), 1, 0);
+};

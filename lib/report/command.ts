@@ -1,0 +1,60 @@
+import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
+import { show } from "../notices.ts";
+import { describeError, printable } from "../text.ts";
+import { type Analysis, analyzeSession } from "./analyze.ts";
+import { renderAnalysis, renderParts } from "./view.ts";
+
+const SUBCOMMANDS = {
+  refresh: "Start a new head: the current prompt, without notes",
+  json: "Show the report's data as JSON",
+};
+
+export interface Parts {
+  /** Whether each part is on, and why it stands down if it does. */
+  describe(ctx: ExtensionContext): Record<string, string>;
+  analyzes: boolean;
+  /** Missing while keep is off. */
+  refresh?: () => void;
+}
+
+export function registerCommand(pi: ExtensionAPI, parts: Parts): void {
+  pi.registerCommand("system-pin", {
+    description: "Show what broke the prompt cache, and what it cost",
+    getArgumentCompletions: (prefix) =>
+      Object.entries(SUBCOMMANDS)
+        .filter(([name]) => name.startsWith(prefix.trim()))
+        .map(([name, description]) => ({ value: name, label: name, description })),
+    handler(args, ctx) {
+      try {
+        run(args.trim(), parts, ctx);
+      } catch (error) {
+        show(ctx, `system-pin: Cannot run the command: ${printable(describeError(error))}.`, "error");
+      }
+      return Promise.resolve();
+    },
+  });
+}
+
+function run(subcommand: string, parts: Parts, ctx: ExtensionContext): void {
+  const analyze = (): Analysis | undefined =>
+    parts.analyzes
+      ? analyzeSession(ctx.sessionManager.getEntries(), { findModel: (...id) => ctx.modelRegistry.find(...id) })
+      : undefined;
+
+  if (subcommand === "") {
+    const analysis = analyze();
+    const lines = [`system-pin on pi ${VERSION}`, ...renderParts(parts.describe(ctx))];
+    const text = [...lines, ...analysis ? ["", ...renderAnalysis(analysis)] : []].join("\n");
+    show(ctx, text, "info");
+  } else if (subcommand === "json") {
+    // JSON escapes only some of the control characters.
+    show(ctx, printable(JSON.stringify({ pi: VERSION, parts: parts.describe(ctx), ...analyze() })), "info");
+  } else if (subcommand === "refresh") {
+    parts.refresh?.();
+    const outcome = parts.refresh ? "The next request starts a new head." : "keep is off, so no head is held.";
+    show(ctx, `system-pin: ${outcome}`, "info");
+  } else {
+    const valid = Object.keys(SUBCOMMANDS).map((name) => `/system-pin ${name}`).join(", ");
+    show(ctx, `system-pin: Unknown subcommand "${printable(subcommand)}". Use /system-pin, ${valid}.`, "warning");
+  }
+}

@@ -1,0 +1,42 @@
+// pi's rule for counting misses (core/cache-stats.js), which it does not export. A test holds the two equal.
+
+import type { Usage } from "@earendil-works/pi-ai";
+
+export const CACHE_TTL_MS = 5 * 60 * 1000;
+const NOISE_FLOOR_TOKENS = 1024;
+
+/** The last request or cache-warming replay that reported usage. */
+export interface Baseline {
+  promptTokens: number;
+  timestamp: number;
+  reportedCache: boolean;
+}
+
+export function countPromptTokens(usage: Usage): number {
+  return usage.input + usage.cacheRead + usage.cacheWrite;
+}
+
+export function advanceBaseline(baseline: Baseline | undefined, usage: Usage, timestamp: number, warmed = false) {
+  const promptTokens = countPromptTokens(usage);
+  if (promptTokens <= 0) return baseline;
+  return { promptTokens, timestamp, reportedCache: warmed || reportsCache(baseline, usage) };
+}
+
+/** Zero cached tokens is a total miss only from a provider that has reported some before. */
+export function reportsCache(baseline: Baseline | undefined, usage: Usage): boolean {
+  return countPromptTokens(usage) > 0 && (usage.cacheRead + usage.cacheWrite > 0 || baseline?.reportedCache === true);
+}
+
+export function countMissedTokens(baseline: Baseline | undefined, usage: Usage): number {
+  if (!baseline || !reportsCache(baseline, usage)) return 0;
+  const missed = Math.min(baseline.promptTokens, countPromptTokens(usage)) - usage.cacheRead;
+  return missed > NOISE_FLOOR_TOKENS ? missed : 0;
+}
+
+/** What a token costs more when it is read than when it is cached. `cacheReadPrice` is per million. */
+export function extraCostPerToken(usage: Usage, cacheReadPrice = 0): number {
+  const paidTokens = usage.input + usage.cacheWrite;
+  const paid = paidTokens > 0 ? (usage.cost.input + usage.cost.cacheWrite) / paidTokens : 0;
+  const cached = usage.cacheRead > 0 ? usage.cost.cacheRead / usage.cacheRead : cacheReadPrice / 1_000_000;
+  return Math.max(0, paid - cached) || 0;
+}

@@ -1,0 +1,104 @@
+// Where keep stays out of the way.
+
+import assert from "node:assert/strict";
+import { APIS, breaks, call, MID_CONVERSATION, newHeads, start } from "../support/pi.ts";
+import { twins } from "../support/twins.ts";
+import { since } from "../support/versions.ts";
+
+const parts = ["keep"];
+const bytesOf = ({ requests }) => requests.map(({ bytes }) => bytes);
+const TAKES_TOOLS = {
+  compat: {
+    ...MID_CONVERSATION.compat,
+    supportsMidConvoToolAdditions: true,
+    supportsMidConvoToolChanges: true,
+    supportsAdditionalTools: true,
+  },
+};
+
+async function changeSection(pi) {
+  await pi.prompt();
+  pi.order({ sections: { clock: "Noon." } });
+  await pi.prompt();
+}
+
+for (const api of APIS) {
+  Deno.test(`${api}: a mid-conversation model gets pi's own patches and in-place tools`, async () => {
+    const { ours, alone } = await twins({ api, parts, model: TAKES_TOOLS }, async (pi) => {
+      await changeSection(pi);
+      await pi.prompt("Search.", call("work", { on: ["grep"] }));
+    });
+    assert.deepEqual(bytesOf(ours), bytesOf(alone));
+    assert.match(ours.requests[1].newest, /Noon\./);
+  });
+}
+
+Deno.test("a mid-conversation model takes a new tool in place, although a handler makes pi fold", async () => {
+  const { ours, alone } = await twins({ parts, model: TAKES_TOOLS, orders: { copy: true } }, async (pi) => {
+    await pi.prompt();
+    await pi.tools({ on: ["grep"] });
+    await pi.prompt();
+    await pi.prompt();
+  });
+  assert.deepEqual([breaks(alone.requests), breaks(ours.requests)], [[2], []]);
+  assert.match(JSON.stringify(ours.requests[1].items), /"name":"grep"/);
+});
+
+Deno.test("under a virtual model keep stands down, and /system-pin says so", since("1.0.0"), async () => {
+  const router = (pi) =>
+    pi.registerVirtualModel({
+      provider: "router",
+      id: "auto",
+      name: "Auto",
+      route: (_request, ctx) => ({ model: ctx.modelRegistry.find("local", "one"), thinkingLevel: "off" }),
+    });
+  const { ours, alone } = await twins({ parts, extensions: [router] }, async (pi) => {
+    await pi.switchModel("auto", "router");
+    await changeSection(pi);
+    if (pi.options.parts) await pi.command("/system-pin");
+  });
+  assert.deepEqual([bytesOf(ours), ours.heads], [bytesOf(alone), []]);
+  assert.match(ours.notices[0], /keep +stands down: a virtual model/);
+});
+
+const RIVALS = {
+  "replaced its head": (pi) =>
+    pi.on("context_with_system", ({ messages: [head, ...rest] }, ctx) => ({
+      messages: [{ ...head, content: ctx.getSystemPrompt(), sections: {} }, ...rest.filter((m) => m.role !== "system")],
+    })),
+  "removed its notes": (pi) =>
+    pi.on("context_with_system", ({ messages }) => {
+      for (const message of messages) if (message.role === "user") message.content = message.content.slice(0, 1);
+      return { messages };
+    }),
+};
+
+for (const [harm, rival] of Object.entries(RIVALS)) {
+  Deno.test(`when another extension has ${harm}, the model has the current prompt and keep stands down`, async () => {
+    const { ours, alone } = await twins({ parts, extensions: [rival] }, async (pi) => {
+      await changeSection(pi);
+      await pi.restart();
+      pi.order({ sections: { clock: "Dusk." } });
+      await pi.prompt();
+    });
+    assert.equal(ours.requests[1].system, alone.requests[1].system);
+    assert.equal(ours.requests[2].bytes, alone.requests[2].bytes);
+    assert.equal(ours.notices.length, 1);
+    assert(ours.notices[0].includes(`keep stands down for this session: another extension ${harm}`));
+  });
+}
+
+Deno.test("a cache-warming replay warms what was really sent, also after a reload", since("1.3.0"), async () => {
+  const warm = (pi) => pi.on("cache_warming_decision", () => ({ action: "warm" }));
+  // pi warms a cache ten seconds before its end.
+  await using pi = await start({ model: { promptCache: { short: 10.3 } }, extensions: [warm] });
+  const replay = () => new Promise((resolve) => pi.server.script.push(resolve));
+  await pi.prompt();
+  pi.order({ force: "$PROMPT\n\nForced." });
+  const sent = await pi.prompt("Again.");
+  assert.match(sent.newest, /<prompt_update>/);
+  assert.equal((await replay()).bytes, sent.bytes);
+  await pi.reload();
+  assert.equal((await replay()).bytes, sent.bytes);
+  assert.deepEqual([newHeads(pi.requests), pi.saved("break"), pi.notices], [[], [], []]);
+});
