@@ -69,6 +69,8 @@ export interface BreakData {
   cause: Cause;
   /** An estimate of what the previous request held from the first difference on. */
   tokens: number;
+  /** True for the first request after a load, which has none before it to be compared with. */
+  inferred: boolean;
   /** Whether the user got a notice. */
   noticed: boolean;
 }

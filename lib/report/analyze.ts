@@ -105,14 +105,15 @@ export function analyzeSession(entries: readonly SessionEntry[], options: Analys
     const estimated = !reportsCache(baseline, usage);
     const patch = inferPatch(step, abilities);
     // Where the provider's figures show no miss, a patch alone is no evidence of a break.
-    const cause = step.observed?.cause ?? inferMove(step) ?? (missed || estimated ? patch : undefined) ??
+    const cause = step.recorded?.cause ?? inferMove(step) ?? (missed || estimated ? patch : undefined) ??
       (missed ? explainMiss(step) : undefined);
     if (cause) {
       const tokens = estimated ? estimateLoss(step, cause) : missed;
       const expected = cause.kind === "model-switch" || cause.kind === "tree" || step.newHead === "refresh";
-      const { observed, newHead } = step;
+      const { recorded, newHead } = step;
+      const observed = recorded?.inferred === false;
       analysis.findings
-        .push({ request, cause, observed: !!observed, expected, tokens, cost: tokens * price, estimated, newHead });
+        .push({ request, cause, observed, expected, tokens, cost: tokens * price, estimated, newHead });
     } else if (!patch && !step.newHead && (step.noted || step.patched && !abilities.patches)) {
       add(analysis.saved, estimated ? sizeOf(previous) : usage.cacheRead);
     }
@@ -127,5 +128,5 @@ function sizeOf(step: Step | undefined): number {
 function estimateLoss(step: Step, cause: Cause): number {
   const reusable = Math.min(sizeOf(step.previous), sizeOf(step));
   if (cause.kind === "tree") return Math.max(0, reusable - sizeOf(step.parent));
-  return Math.min(reusable, step.observed?.tokens ?? reusable);
+  return Math.min(reusable, step.recorded?.tokens ?? reusable);
 }

@@ -3,8 +3,10 @@ import type { BreakData } from "../entries.ts";
 import { findFile, splitSections } from "../sections.ts";
 import { describeRole, findTool, guessTokens, type Prompt, sameContent, type Snapshot } from "./snapshot.ts";
 
+export type Break = Pick<BreakData, "cause" | "tokens">;
+
 /** The first place where `next` does not extend `previous`. `forced` if either had a forced prompt. */
-export function findBreak(previous: Snapshot, next: Snapshot, forced: boolean): Omit<BreakData, "noticed"> | undefined {
+export function findBreak(previous: Snapshot, next: Snapshot, forced: boolean): Break | undefined {
   const inHead = compareTools(previous, next) ?? compareText(previous, next, forced);
   if (inHead) return { cause: inHead, tokens: Math.round(guessTokens([previous.text, previous.items])) };
   const index = previous.items.findIndex((item, i) => !sameContent(item, next.items[i]));

@@ -1,9 +1,12 @@
-import type { BuildSystemPromptOptions, ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { AssistantMessage } from "@earendil-works/pi-ai";
+import type { BuildSystemPromptOptions, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { BREAK_ENTRY, seal } from "../entries.ts";
 import { isReply } from "../messages.ts";
 import { modelKey } from "../models.ts";
 import type { Notices } from "../notices.ts";
-import { findBreak } from "./compare.ts";
+import { analyzeSession } from "./analyze.ts";
+import { type Break, findBreak } from "./compare.ts";
+import { isChange } from "./infer.ts";
 import { composeNotice } from "./notice.ts";
 import { type Snapshot, takeSnapshot } from "./snapshot.ts";
 
@@ -34,16 +37,35 @@ export function registerReport(pi: ExtensionAPI, notices: Notices): void {
       const before = previous;
       previous = snapshot && { snapshot, model, forced };
       payload = undefined;
-      const found = snapshot && before?.model === model &&
-        findBreak(before.snapshot, snapshot, forced || before.forced);
+      const found = before
+        ? snapshot && before.model === model && findBreak(before.snapshot, snapshot, forced || before.forced)
+        : inferBreak(message, ctx);
       if (!found) return;
 
       const branch = ctx.sessionManager.getBranch();
       const recent = branch.slice(branch.findLastIndex(isReply) + 1);
       if (recent.some((entry) => entry.type === "compaction")) return;
       const notice = composeNotice(found, message.usage, recent, () => ctx.sessionManager.getEntries());
-      pi.appendEntry(BREAK_ENTRY, seal({ ...found, noticed: notice !== undefined }));
+      pi.appendEntry(BREAK_ENTRY, seal({ ...found, inferred: !before, noticed: notice !== undefined }));
       if (notice) notices.once(ctx, notice);
     }),
   );
+}
+
+/** What the transcript shows to have broken the request that `message`, not yet saved, answers. */
+function inferBreak(message: AssistantMessage, { sessionManager, modelRegistry }: ExtensionContext): Break | undefined {
+  const reply = {
+    type: "message",
+    id: "unsaved",
+    parentId: sessionManager.getLeafId(),
+    timestamp: "",
+    message,
+  } as const;
+  const { requests, findings } = analyzeSession([...sessionManager.getEntries(), reply], {
+    findModel: (...id) => modelRegistry.find(...id),
+  });
+  const last = findings.at(-1);
+  if (last && requests[last.request - 1].entryId === reply.id && isChange(last.cause)) {
+    return { cause: last.cause, tokens: last.tokens };
+  }
 }

@@ -8,6 +8,11 @@ import { CACHE_TTL_MS } from "./misses.ts";
 import type { Prompt } from "./snapshot.ts";
 import type { Step } from "./timeline.ts";
 
+/** Whether a cause lies in the request's content. The others are the user's moves and the provider's doing. */
+export function isChange({ kind }: Cause): boolean {
+  return !["model-switch", "tree", "idle", "unknown"].includes(kind);
+}
+
 /** A move that the user made on purpose. */
 export function inferMove({ reply, previous, parent }: Step): Cause | undefined {
   const model = modelKey(reply.provider, reply.model);

@@ -1,6 +1,7 @@
 import type { Usage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { BREAK_ENTRY, type BreakData, HEAD_ENTRY, unseal } from "../entries.ts";
+import type { Break } from "./compare.ts";
 import { countPromptTokens } from "./misses.ts";
 import { adviceFor, describeCause, formatTokens } from "./wording.ts";
 
@@ -11,7 +12,7 @@ const COSTLY_TOKENS = 4_000;
  * `recent` holds the entries since the previous reply.
  */
 export function composeNotice(
-  { cause, tokens }: Omit<BreakData, "noticed">,
+  { cause, tokens }: Break,
   usage: Usage,
   recent: readonly SessionEntry[],
   listEntries: () => readonly SessionEntry[],

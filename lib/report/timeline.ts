@@ -17,7 +17,7 @@ import { advanceBaseline, type Baseline, countPromptTokens } from "./misses.ts";
 import { guessTokens } from "./snapshot.ts";
 
 interface Events {
-  observed?: BreakData;
+  recorded?: BreakData;
   newHead?: HeadReason;
   noted?: boolean;
   /** pi wrote a patch with section changes. */
@@ -62,7 +62,7 @@ export function listSteps(entries: readonly SessionEntry[]): Step[] {
     } else if (entry.type === "custom") {
       const key = readKey(entry, PATCH_ENTRY);
       if (key) pinned.add(parseInt(key));
-      events.observed ??= unseal(entry, BREAK_ENTRY);
+      events.recorded ??= unseal(entry, BREAK_ENTRY);
       events.newHead ??= unseal(entry, HEAD_ENTRY)?.reason;
       events.noted ||= unseal(entry, NOTE_ENTRY) !== undefined;
     } else if (entry.type === "message") {

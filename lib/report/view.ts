@@ -2,6 +2,7 @@
 
 import { plural } from "../text.ts";
 import type { Analysis, Finding, Total } from "./analyze.ts";
+import { isChange } from "./infer.ts";
 import { adviceFor, describeCause, formatTokens, labelOf } from "./wording.ts";
 
 const MAX_CHART_REQUESTS = 24;
@@ -88,7 +89,7 @@ function pickVaried(costliest: Finding[]): Finding[] {
 
 function renderFinding(finding: Finding): string[] {
   const { request, cause, observed, newHead, estimated } = finding;
-  const inferred = !observed && !["model-switch", "tree", "idle", "unknown"].includes(cause.kind) ? " (inferred)" : "";
+  const inferred = !observed && isChange(cause) ? " (inferred)" : "";
   return [
     `  #${request} ${describeCause(cause)}${inferred}, ${renderSize({ ...finding, cost: 0 }, estimated)}`,
     `     ${adviceFor(cause, newHead)}`,

@@ -3,6 +3,7 @@
 import type { Cause } from "../cause.ts";
 import type { HeadReason } from "../entries.ts";
 import { fileName, printable } from "../text.ts";
+import { isChange } from "./infer.ts";
 
 const MAX_NAME_CHARS = 32;
 
@@ -48,7 +49,7 @@ export function labelOf(cause: Cause): string {
 }
 
 export function adviceFor(cause: Cause, newHead?: string): string {
-  const inHead = !/^(message-|model-|tree|idle|unknown)/.test(cause.kind);
+  const inHead = isChange(cause) && !cause.position;
   return inHead && NEW_HEADS[newHead as HeadReason] || kindOf(cause)[1];
 }
 
@@ -61,7 +62,7 @@ export function describeCause(cause: Cause): string {
     const what = role === "tool" ? `${tool ? name(tool) : "tool"} result` : name(role ?? "");
     return `${labelOf(cause)}: message ${position} (${what})`;
   }
-  if (file) return `${name(fileName(file))} changed (section ${name(section ?? "")})`;
+  if (file) return `${name(fileName(file))} changed in section ${name(section ?? "")}`;
   if (tool) return `${labelOf(cause)}: ${name(tool)}`;
   return section ? `${labelOf(cause)}: section ${name(section)}` : labelOf(cause);
 }

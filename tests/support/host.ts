@@ -107,6 +107,7 @@ export class Host {
       model: this.model,
       sessionManager: this.session,
       getSystemPrompt: () => this.#forced ?? "",
+      modelRegistry: { find() {} },
       hasUI: true,
       ui: { notify: (text) => this.notices.push(text) },
     };

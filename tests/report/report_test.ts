@@ -1,0 +1,100 @@
+import assert from "node:assert/strict";
+import { pathToFileURL } from "node:url";
+import fc from "fast-check";
+import { analyzeSession } from "../../lib/core.ts";
+import { seal } from "../../lib/entries.ts";
+import { registerCommand } from "../../lib/report/command.ts";
+import { findBreak } from "../../lib/report/compare.ts";
+import { takeSnapshot } from "../../lib/report/snapshot.ts";
+import { renderAnalysis } from "../../lib/report/view.ts";
+import { assistant, branchOf, custom, deepFreeze, patch, user } from "../support/entries.ts";
+import { fileOfPi } from "../support/launch.ts";
+import { CURRENT } from "../support/versions.ts";
+
+const causeOf = (a, b) => findBreak(takeSnapshot(a), takeSnapshot(b), false)?.cause;
+const chat = (...texts) => ({ messages: texts.map((content, i) => ({ role: i % 2 ? "assistant" : "user", content })) });
+
+Deno.test("a removed or inserted message is told from a rewritten one", () => {
+  const before = chat("a", "ok", "b", "ok", "c");
+  assert.equal(causeOf(before, chat("a", "ok", "b", "ok", "c", "ok")), undefined);
+  assert.deepEqual(causeOf(before, chat("a", "ok", "c")).kind, "message-removed");
+  assert.deepEqual(causeOf(before, chat("a", "ok", "B", "ok", "c")).kind, "message-rewritten");
+  const messages = before.messages.toSpliced(2, 0, { role: "system", content: "new" });
+  assert.deepEqual(causeOf(before, { messages }), { kind: "message-inserted", role: "system", position: 3 });
+});
+
+Deno.test("removed and reordered tools are named, also in Google's and Bedrock's shapes", () => {
+  const shapes = [
+    (names) => ({ ...chat("a"), tools: names.map((name) => ({ function: { name } })) }),
+    (names) => ({ contents: [], config: { tools: [{ functionDeclarations: names.map((name) => ({ name })) }] } }),
+    (names) => ({ ...chat("a"), toolConfig: { tools: names.map((name) => ({ toolSpec: { name } })) } }),
+  ];
+  for (const shape of shapes) {
+    assert.deepEqual(causeOf(shape(["a", "b"]), shape(["a"])), { kind: "tool-removed", tool: "b" });
+    assert.deepEqual(causeOf(shape(["a", "b"]), shape(["b", "a"])), { kind: "tools-reordered" });
+  }
+});
+
+Deno.test("miss totals equal pi's on random sessions, which stay as they are", async () => {
+  const { computeCacheWaste } = await import(pathToFileURL(fileOfPi(CURRENT, "dist/core/cache-stats.js")));
+  const tokens = fc.oneof(fc.constant(0), fc.nat(9000));
+  const stopReason = fc.constantFrom("stop", "error", "aborted");
+  const reply = fc.record({ input: tokens, cacheRead: tokens, cacheWrite: tokens, stopReason })
+    .map((fields) => assistant(1, fields));
+  const item = fc.oneof(
+    { weight: 6, arbitrary: reply },
+    reply.map(({ usage }) => ({ type: "usage", kind: "cache_warm", provider: "p", model: "m", usage })),
+    fc.constantFrom({ type: "compaction", summary: "" }, { type: "branch_summary" }, user(1)),
+  );
+  const findModel = () => ({ cost: { cacheRead: 0.3 } });
+  const property = fc.property(fc.array(item, { maxLength: 20 }), (items) => {
+    const entries = deepFreeze(branchOf(...items));
+    const { missCount: count, missedTokens, missedCost: cost } = computeCacheWaste(entries, { getModel: findModel });
+    assert.deepEqual(analyzeSession(entries, { findModel }).misses, { count, tokens: missedTokens, cost });
+  });
+  fc.assert(property, { seed: 1, numRuns: 500 });
+});
+
+/** A session with one miss for each cause. */
+function sessionWith(causes) {
+  const miss = assistant(1, { input: 123_000, cacheRead: 10 });
+  const entry = (cause) => custom("break", seal({ cause, tokens: 1, inferred: false, noticed: false }));
+  return branchOf(patch(1, { a: "A" }), miss, ...causes.flatMap((cause) => [entry(cause), miss]));
+}
+
+Deno.test("damaged entries are skipped", () => {
+  const entries = sessionWith([{ kind: "tool-added", tool: "grep" }]);
+  const reply = { role: "assistant", usage: { input: "many" } };
+  const junk = [null, 7, {}, { type: "message" }, { type: "message", message: reply }, custom("break", { v: 1 })];
+  assert.deepEqual(analyzeSession(entries.flatMap((entry) => [entry, ...junk])), analyzeSession(entries));
+});
+
+Deno.test("control characters in a tool or file name show as text", () => {
+  const causes = [{ kind: "tool-added", tool: "a\x1b[2Jb" }, { kind: "section", section: "s", file: "/x/\n\u202e.md" }];
+  const view = renderAnalysis(analyzeSession(sessionWith(causes))).join("");
+  assert(view.includes("a\\u001b[2Jb") && view.includes("\\u000a\\u202e.md"));
+  assert.doesNotMatch(view, /\p{Cc}/u);
+});
+
+Deno.test("a long session with many causes fits one screen", () => {
+  const where = { role: "tool", tool: "read", position: 1234 };
+  const causes = [
+    { kind: "message-rewritten", ...where },
+    { kind: "message-reverted", role: "user", position: 12 },
+    { kind: "section", section: "project_context", file: "/p/AGENTS.md" },
+    ...["tool-added", "tool-removed", "tool-redefined"].map((kind) => ({ kind, tool: "mcp__tickets__find" })),
+  ];
+  const lines = renderAnalysis(analyzeSession(sessionWith(Array(200).fill(causes).flat())));
+  assert(lines.length <= 15);
+  assert.deepEqual(lines.filter((line) => line.length > 78), []);
+});
+
+Deno.test("subcommands complete", () => {
+  let complete;
+  registerCommand({ registerCommand: (_name, command) => complete = command.getArgumentCompletions }, {});
+  assert.deepEqual(["", "r", "x"].map((typed) => complete(typed).map(({ value }) => value)), [
+    ["refresh", "json"],
+    ["refresh"],
+    [],
+  ]);
+});
