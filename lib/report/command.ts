@@ -5,7 +5,7 @@ import { type Analysis, analyzeSession } from "./analyze.ts";
 import { renderAnalysis, renderParts } from "./view.ts";
 
 const SUBCOMMANDS = {
-  refresh: "Start a new head: the current prompt, without notes",
+  refresh: "Start a new head, without notes",
   json: "Show the report's data as JSON",
 };
 

@@ -8,7 +8,12 @@ export type Break = Pick<BreakData, "cause" | "tokens">;
 /** The first place where `next` does not extend `previous`. `forced` if either had a forced prompt. */
 export function findBreak(previous: Snapshot, next: Snapshot, forced: boolean): Break | undefined {
   const inHead = compareTools(previous, next) ?? compareText(previous, next, forced);
-  if (inHead) return { cause: inHead, tokens: Math.round(guessTokens([previous.text, previous.items])) };
+  if (inHead) {
+    return {
+      cause: inHead,
+      tokens: Math.round(guessTokens([[...previous.tools.values()], previous.text, previous.items])),
+    };
+  }
   const index = previous.items.findIndex((item, i) => !sameContent(item, next.items[i]));
   if (index < 0) return undefined;
   return {

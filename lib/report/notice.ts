@@ -29,6 +29,6 @@ export function composeNotice(
     return data && data.cause.kind === cause.kind;
   });
   if (told) return undefined;
-  const what = `Cache break, about ${formatTokens(reread)} tokens re-read: ${describeCause(cause)}.`;
+  const what = `Cache break, ${describeCause(cause)}. About ${formatTokens(reread)} tokens were re-read.`;
   return `${what} ${adviceFor(cause, newHead)} More in /system-pin.`;
 }

@@ -80,7 +80,7 @@ for (const reportsCache of [true, false]) {
     const edit = { kind: "section", section: "project_context", file: pi.box.path("project/AGENTS.md") };
     assert.deepEqual(findings.map(({ cause }) => cause), [edit, edit, { kind: "forced-prompt", section: "" }]);
     assert(findings.every(({ tokens, estimated }) => tokens > 7000 && estimated === !reportsCache));
-    assert.deepEqual(warnings(pi).map((text) => text.match(/: ([^:]*) changed/)[1]), ["AGENTS.md", "forced prompt"]);
+    assert.deepEqual(warnings(pi).map((text) => text.match(/break, (.*?) changed/)[1]), ["AGENTS.md", "forced prompt"]);
 
     const view = await pi.command("/system-pin");
     assert.match(view, /AGENTS.md changed.*\n +Switch keep on/);
