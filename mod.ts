@@ -16,6 +16,9 @@ import { registerReport } from "./lib/report/index.ts";
 import { parseSettings } from "./lib/settings.ts";
 import { registerTrim } from "./lib/trim/index.ts";
 
+/** @internal Tells `deno doc --lint` that this type is pi's to export, not ours. */
+type PiExtensionAPI = ExtensionAPI;
+
 /**
  * The extension, with every part that `systemPin` in pi's global settings does not switch off.
  *
@@ -39,7 +42,7 @@ import { registerTrim } from "./lib/trim/index.ts";
  *
  * @param pi What pi hands to an extension when it loads it.
  */
-export default function systemPin(pi: ExtensionAPI): void {
+export default function systemPin(pi: PiExtensionAPI): void {
   const notices = new Notices();
   const tellAtStart = (text: string, level?: "info"): unknown =>
     pi.on("session_start", ({ reason }, ctx) => {

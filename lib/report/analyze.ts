@@ -6,6 +6,11 @@ import { explainMiss, inferMove, inferPatch } from "./infer.ts";
 import { countMissedTokens, countPromptTokens, extraCostPerToken, reportsCache } from "./misses.ts";
 import { listSteps, type Step } from "./timeline.ts";
 
+/** @internal Tells `deno doc --lint` that this type is pi's to export, not ours. */
+type PiSessionEntry = SessionEntry;
+/** @internal As above. */
+type PiModel = Pick<Model<Api>, "cost" | "compat">;
+
 /** A number of re-reads, and their size. */
 export interface Total {
   /** How many requests. */
@@ -54,7 +59,7 @@ export interface AnalysisOptions {
    * Looks a model up, as `ctx.modelRegistry.find` does. Without it, every model is taken to fold system messages,
    * and a miss with no cached token at all is priced as if cached tokens were free.
    */
-  findModel?: (provider: string, id: string) => Pick<Model<Api>, "cost" | "compat"> | undefined;
+  findModel?: (provider: string, id: string) => PiModel | undefined;
 }
 
 /**
@@ -79,7 +84,7 @@ export interface AnalysisOptions {
  * @param options What is known about the models.
  * @returns The requests, the findings and their totals, as plain data.
  */
-export function analyzeSession(entries: readonly SessionEntry[], options: AnalysisOptions = {}): Analysis {
+export function analyzeSession(entries: readonly PiSessionEntry[], options: AnalysisOptions = {}): Analysis {
   const zero = (): Total => ({ count: 0, tokens: 0, cost: 0 });
   const analysis: Analysis = { requests: [], misses: zero(), findings: [], saved: zero() };
 

@@ -1,8 +1,6 @@
 import assert from "node:assert/strict";
-import { cpSync } from "node:fs";
 import { Pi, start } from "../support/pi.ts";
-import { ROOT } from "../support/sandbox.ts";
-import { OWN_VERSIONS } from "../support/versions.ts";
+import { OWN_VERSIONS, TOO_OLD } from "../support/versions.ts";
 
 Deno.test("a wrong setting gets one warning each, in a file with a BOM and CRLF, and the rest applies", async () => {
   await using pi = new Pi({ settings: { systemPin: { kep: false, pin: "no", trim: false } } });
@@ -15,9 +13,8 @@ Deno.test("a wrong setting gets one warning each, in a file with a BOM and CRLF,
 
 Deno.test("on a line that is not listed, the package warns once and runs on", async () => {
   await using pi = new Pi({ parts: false });
-  for (const name of ["mod.ts", "lib"]) cpSync(`${ROOT}/${name}`, pi.box.path(`copy/${name}`), { recursive: true });
-  pi.box.write("copy/pi-compat.json", { fixedIn: "1.2.0", lines: [] });
-  pi.options.extensions = [pi.box.path("copy/mod.ts")];
+  pi.options.extensions = [pi.box.copyCheckout()];
+  pi.box.write("clone/pi-compat.json", { fixedIn: "1.2.0", lines: [] });
   await pi.open();
   await pi.reload();
   assert.match((await pi.prompt()).system, /<name>pi-docs</);
@@ -25,10 +22,10 @@ Deno.test("on a line that is not listed, the package warns once and runs on", as
   assert.match(pi.notices[0], /Not tested on pi/);
 });
 
-Deno.test("on pi 0.86.1 the package says so once and does nothing", OWN_VERSIONS, async () => {
-  await using pi = await start({ version: "0.86.1" });
+Deno.test(`on pi ${TOO_OLD} the package says so once and does nothing`, OWN_VERSIONS, async () => {
+  await using pi = await start({ version: TOO_OLD });
   assert.match((await pi.prompt()).system, /Pi documentation/);
   await pi.reload();
-  assert.deepEqual(pi.notices, ["system-pin: Doing nothing: this needs pi 0.87.0 or later, got 0.86.1."]);
+  assert.deepEqual(pi.notices, [`system-pin: Doing nothing: this needs pi 0.87.0 or later, got ${TOO_OLD}.`]);
   assert(!pi.entries.some((entry) => entry.type === "custom"));
 });

@@ -186,7 +186,7 @@ export class Pi {
   async [Symbol.asyncDispose](): Promise<void> {
     await this.rpc?.close();
     await this.server.close();
-    this.box.remove();
+    this.box[Symbol.dispose]();
     const failure = this.events.find((event) => event.type === "extension_error");
     if (failure) throw new Error(`An extension failed: ${JSON.stringify(failure)}`);
   }

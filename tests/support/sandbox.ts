@@ -1,6 +1,6 @@
-import { mkdirSync, mkdtempSync, readFileSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { dirname, join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { ModelServer } from "./server.ts";
 
@@ -57,11 +57,19 @@ export class Sandbox {
       PI_SKIP_VERSION_CHECK: "1",
       PI_TELEMETRY: "0",
       DENO_NO_UPDATE_CHECK: "1",
+      NPM_CONFIG_UPDATE_NOTIFIER: "false",
       PUPPET_ORDERS: this.path("orders.json"),
     };
   }
 
-  remove(): void {
+  /** Copies the working tree to "clone", as a fresh clone would have it. */
+  copyCheckout(): string {
+    const filter = (path: string) => ![".git", ".cache", "dist", "node_modules"].includes(relative(ROOT, path));
+    cpSync(ROOT, this.path("clone"), { recursive: true, filter });
+    return this.path("clone");
+  }
+
+  [Symbol.dispose](): void {
     rmSync(this.dir, { recursive: true, force: true });
   }
 }

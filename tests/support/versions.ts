@@ -6,6 +6,9 @@ const only = Deno.env.get("PI_VERSION");
 /** The pi that a scenario runs on unless it names one. */
 export const CURRENT = only ?? "1.10.0";
 
+/** A pi without the hooks that the package needs. */
+export const TOO_OLD = Deno.env.get("PI_TOO_OLD") ?? "0.86.1";
+
 const all = only ? [only] : [CURRENT, "1.0.3", "0.87.1"];
 
 export const FLAWED = all.filter((version) => isBefore(version, "1.2.0"));

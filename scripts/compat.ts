@@ -1,0 +1,51 @@
+// Runs the end-to-end suite on each given pi, and makes pi-compat.json list exactly the lines that passed.
+// `latest` stands for the newest release. Without arguments it runs on one release of every known line.
+
+import { execFileSync, spawnSync } from "node:child_process";
+import { join } from "node:path";
+import { checkCompatibility, isBefore, lineOf } from "../lib/compat.ts";
+import compat from "../pi-compat.json" with { type: "json" };
+import { ROOT, Sandbox } from "../tests/support/sandbox.ts";
+
+const KNOWN = ["0.86.1", "0.87.1", "0.99.1", "1.0.3", "1.3.0", "1.4.0", "1.5.2", "1.6.0", "1.9.1", "1.10.0"];
+
+function resolveVersion(name: string): string {
+  if (/^\d+\.\d+\.\d+$/.test(name)) return name;
+  if (name === "latest") {
+    return execFileSync("npm", ["view", "@earendil-works/pi-coding-agent", "version"], { encoding: "utf8" }).trim();
+  }
+  console.error(`Cannot test pi "${name}": expected a version such as 1.10.0, or "latest".`);
+  Deno.exit(2);
+}
+
+function test(cwd: string, env: object, ...args: string[]): boolean {
+  const options = { cwd, env: { ...Deno.env.toObject(), ...env }, stdio: "inherit" } as const;
+  return spawnSync(Deno.execPath(), ["task", "test", ...args], options).status === 0;
+}
+
+/** The tests expect no warning, so they run on a copy that lists the line already. */
+function passesSuite(version: string): boolean {
+  using box = new Sandbox();
+  const clone = box.copyCheckout();
+  box.write("clone/pi-compat.json", { ...compat, lines: [...compat.lines, lineOf(version)] });
+  return test(clone, { PI_VERSION: version }, "tests/e2e");
+}
+
+function doesNothing(version: string): boolean {
+  return test(ROOT, { PI_TOO_OLD: version }, "--filter=does nothing", "tests/e2e/loading_test.ts");
+}
+
+const lines = new Set(Deno.args.length > 0 ? compat.lines : []);
+const results = (Deno.args.length > 0 ? Deno.args : KNOWN).map(resolveVersion).map((version) => {
+  const { runs } = checkCompatibility(version);
+  const passed = runs ? passesSuite(version) : doesNothing(version);
+  if (passed && runs) lines.add(lineOf(version));
+  else lines.delete(lineOf(version));
+  if (!passed) Deno.exitCode = 1;
+  return `pi ${version.padEnd(8)}${!passed ? "FAILED" : runs ? "passed" : "passed: one notice, and nothing else"}`;
+});
+
+const sorted = [...lines].sort((a, b) => isBefore(a, b) ? -1 : 1);
+await Deno.writeTextFile(join(ROOT, "pi-compat.json"), JSON.stringify({ ...compat, lines: sorted }));
+execFileSync(Deno.execPath(), ["fmt", "--quiet", "pi-compat.json"], { cwd: ROOT });
+console.log(`\n${results.join("\n")}\npi-compat.json lists ${sorted.join(", ")}.`);

@@ -1,0 +1,126 @@
+// The package as users get it, outside the checkout. These tests need Node 22 or later, npm and git.
+
+import assert from "node:assert/strict";
+import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { build, installPi, NAME, run, runPi, tarballSource } from "../support/node.ts";
+import { breaks, Pi } from "../support/pi.ts";
+import { AGENTS_MD, TOOL_OUTPUT } from "../support/samples.ts";
+import { ROOT, Sandbox } from "../support/sandbox.ts";
+
+const [command, tarball] = await Promise.all([installPi(), build()]);
+
+async function serveRepository(box, cleanup) {
+  const git = (...args) =>
+    run(box.path("clone"), ["git", "-c", "user.name=test", "-c", "user.email=", ...args], box.env);
+  box.copyCheckout();
+  for (const step of ["init", "add .", "commit -m test", "update-server-info"]) await git(...step.split(" "));
+  const server = Deno.serve(
+    { hostname: "127.0.0.1", port: 0, onListen() {} },
+    ({ url }) =>
+      Deno.readFile(box.path(new URL(url).pathname.replace("/owner/repo.git", "clone/.git")))
+        .then((bytes) => new Response(bytes), () => new Response(null, { status: 404 })),
+  );
+  cleanup.defer(() => server.shutdown());
+  return `http://127.0.0.1:${server.addr.port}/owner/repo.git`;
+}
+
+const SOURCES = {
+  "the tarball": () => tarballSource(tarball),
+  "a git URL": serveRepository,
+  "a folder": (box) => box.copyCheckout(),
+};
+
+for (const [kind, prepare] of Object.entries(SOURCES)) {
+  Deno.test(`installed from ${kind}, it holds the head, switches off, and leaves with pi remove`, async () => {
+    await using cleanup = new AsyncDisposableStack();
+    await using pi = new Pi({ command, parts: false, files: { "project/AGENTS.md": AGENTS_MD } });
+    const source = await prepare(pi.box, cleanup);
+    await runPi(pi.box, command, "install", source);
+    const { packages } = JSON.parse(pi.box.read("agent/settings.json"));
+
+    await pi.open();
+    await pi.prompt(TOOL_OUTPUT);
+    await pi.edit("project/AGENTS.md", `${AGENTS_MD}\nUse tabs.`);
+    const held = await pi.prompt();
+    assert.match(held.newest, /<prompt_update>[^]*Use tabs\./);
+    assert.match(held.system, /<name>pi-docs</);
+    assert.deepEqual([breaks(pi.requests), pi.notices], [[], []]);
+    assert.match(await pi.command("/system-pin"), /Nothing broke the cache/);
+
+    await pi.restart({ settings: { packages, systemPin: { trim: false } } });
+    await pi.reload();
+    assert.match(await pi.command("/system-pin"), /trim +off/);
+    assert.match((await pi.prompt()).newest, /Pi documentation/);
+
+    await pi.restart({}, () => runPi(pi.box, command, "remove", source));
+    const { system, text } = await pi.prompt();
+    assert(pi.saved("note").length > 0 && text.includes(TOOL_OUTPUT) && !text.includes("prompt_update"));
+    assert.match(system, /Pi documentation[^]*Use tabs\./);
+    assert.doesNotMatch(system, /pi-docs/);
+  });
+}
+
+const SESSION = join(ROOT, "tests/fixtures/session_v1.jsonl");
+const ANALYZE = `
+  import { readFileSync } from "node:fs";
+  import { analyzeSession } from "${NAME}/core";
+  const entries = readFileSync(${JSON.stringify(SESSION)}, "utf8").trim().split("\\n").map((line) => JSON.parse(line));
+  console.log(analyzeSession(entries).findings[0].cause.kind);`;
+
+Deno.test("the tarball has types and pi's manifest, and its ./core runs on Node without pi", async () => {
+  using box = new Sandbox();
+  const installed = box.path(`project/node_modules/${NAME}`);
+  mkdirSync(installed, { recursive: true });
+  await run(installed, ["tar", "-xzf", tarball, "--strip-components=1"]);
+  const read = (name) => readFileSync(join(installed, name), "utf8");
+  const { dependencies, peerDependencies, keywords, exports, private: unlisted } = JSON.parse(read("package.json"));
+  assert.deepEqual([dependencies, unlisted, keywords.includes("pi-package")], [undefined, undefined, true]);
+  const imported = [...read("mod.js").matchAll(/^import .* from "(?!node:)(.*)";$/gm)].map(([, name]) => [name, "*"]);
+  assert.deepEqual(peerDependencies, Object.fromEntries(imported));
+  assert.match(read(exports["."].types) + read(exports["./core"].types), /function systemPin[^]*analyzeSession/);
+  assert.equal(read("pi-compat.json"), readFileSync(join(ROOT, "pi-compat.json"), "utf8"));
+
+  const modules = dirname(dirname(command[0]));
+  const [ai] = (await run(modules, ["find", modules, "-type", "d", "-name", "pi-ai"])).split("\n");
+  mkdirSync(box.path("project/node_modules/@earendil-works"));
+  symlinkSync(ai, box.path("project/node_modules/@earendil-works/pi-ai"));
+  assert.equal(await run(box.cwd, ["node", box.write("project/main.mjs", ANALYZE)]), "tool-added");
+});
+
+Deno.test("the build refuses versions that have drifted apart", async () => {
+  using box = new Sandbox();
+  const clone = box.copyCheckout();
+  box.write("clone/package.json", { ...JSON.parse(box.read("clone/package.json")), version: "99.0.0" });
+  await assert.rejects(run(clone, [Deno.execPath(), "task", "build"]), /Cannot build: the version is .* "99\.0\.0"/);
+});
+
+Deno.test("a Deno program imports ./core without pi, and passes the default export to pi's SDK", async () => {
+  await using pi = new Pi();
+  const { box } = pi;
+  const { imports } = JSON.parse(readFileSync(join(ROOT, "deno.json"), "utf8"));
+  box.write("project/deno.json", { links: [box.copyCheckout()], imports });
+  const deno = (...args) =>
+    run(box.cwd, [Deno.execPath(), ...args], { ...Deno.env.toObject(), ...box.env, HOME: Deno.env.get("HOME") });
+
+  assert.equal(await deno("run", "-A", box.write("project/core.js", ANALYZE)), "tool-added");
+  const { modules } = JSON.parse(await deno("info", "--json", "core.js"));
+  const loaded = modules.flatMap(({ dependencies = [] }) => dependencies.flatMap(({ code }) => code?.specifier ?? []));
+  assert.deepEqual(["pi-ai", "pi-coding-agent"].map((name) => loaded.join().includes(name)), [true, false]);
+
+  const program = `
+    import { createAgentSession, DefaultResourceLoader, getAgentDir } from "@earendil-works/pi-coding-agent";
+    import systemPin from "${NAME}";
+    let hour = 0;
+    const clock = (pi) => pi.on("before_agent_start", (e) => void (e.systemPromptOptions.sections.clock = ++hour + ":00"));
+    const resourceLoader =
+      new DefaultResourceLoader({ cwd: ".", agentDir: getAgentDir(), extensionFactories: [systemPin, clock] });
+    await resourceLoader.reload();
+    const { session } = await createAgentSession({ resourceLoader });
+    await session.prompt("One.");
+    await session.prompt("Two.");
+    session.dispose();`;
+  await deno("run", "-A", box.write("project/sdk.js", program));
+  assert.deepEqual(breaks(pi.requests), []);
+  assert.match(pi.requests[1].newest, /<prompt_update>[^]*2:00/);
+});
