@@ -3,7 +3,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { entryOf } from "./versions.ts";
 
-const deno = (...args: string[]) => execFileSync(Deno.execPath(), args, { cwd: tmpdir(), encoding: "utf8" });
+const run = (program: string, ...args: string[]) =>
+  execFileSync(program, args, { cwd: tmpdir(), encoding: "utf8", stdio: "pipe" });
+const deno = (...args: string[]) => run(Deno.execPath(), ...args);
 
 const info = JSON.parse(deno("info", "--json"));
 const downloaded = new Set<string>();
@@ -17,7 +19,7 @@ export function launcher(version: string): string[] {
   return [...shared, Deno.execPath(), "run", "-A", "--no-config", "--cached-only", entryOf(version)];
 }
 
-const registry = execFileSync("npm", ["config", "get", "registry"], { cwd: tmpdir(), encoding: "utf8" }).trim();
+const registry = run("npm", "config", "get", "registry").trim();
 
 /** A file in the package folder of a downloaded pi. */
 export function fileOfPi(version: string, name: string): string {

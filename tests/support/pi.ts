@@ -63,8 +63,9 @@ export class Pi {
   /** Starts pi, on the same session if there is one. */
   async open(): Promise<this> {
     const { version = CURRENT, parts, last, extensions = [], env, args = [], command } = this.options;
+    // As plain JavaScript, which spares each start of pi a compiler.
     const others = extensions.map((extension, i) =>
-      typeof extension === "string" ? extension : this.box.write(`extension${i}.ts`, `export default ${extension}`)
+      typeof extension === "string" ? extension : this.box.write(`extension${i}.mjs`, `export default ${extension}`)
     );
     const ours = parts === false ? [] : [ROOT];
     const loaded = last ? [PUPPET, ...others, ...ours] : [...ours, PUPPET, ...others];
