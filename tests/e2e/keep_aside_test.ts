@@ -44,7 +44,7 @@ Deno.test("a mid-conversation model takes a new tool in place, although a handle
   assert.match(JSON.stringify(ours.requests[1].items), /"name":"grep"/);
 });
 
-Deno.test("under a virtual model keep stands down, and /system-pin says so", since("1.0.0"), async () => {
+Deno.test("under a virtual model keep stands down, and /system-pin says so", since("0.99.0"), async () => {
   const router = (pi) =>
     pi.registerVirtualModel({
       provider: "router",
@@ -88,11 +88,16 @@ for (const [harm, rival] of Object.entries(RIVALS)) {
   });
 }
 
-Deno.test("a cache-warming replay warms what was really sent, also after a reload", since("1.3.0"), async () => {
+Deno.test("a cache-warming replay warms what was really sent, also after a reload", async () => {
   const warm = (pi) => pi.on("cache_warming_decision", () => ({ action: "warm" }));
   // pi warms a cache ten seconds before its end.
-  await using pi = await start({ model: { promptCache: { short: 10.3 } }, extensions: [warm] });
-  const replay = () => new Promise((resolve) => pi.server.script.push(resolve));
+  const model = { promptCache: { short: 10.3 } };
+  await using pi = await start({ model, settings: { cacheWarming: "idle" }, extensions: [warm] });
+  const replay = () =>
+    new Promise((resolve, reject) => {
+      pi.server.script.push(resolve);
+      AbortSignal.timeout(30_000).onabort = () => reject(new Error("pi did not warm the cache"));
+    });
   await pi.prompt();
   pi.order({ force: "$PROMPT\n\nForced." });
   const sent = await pi.prompt("Again.");

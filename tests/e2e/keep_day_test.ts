@@ -5,6 +5,8 @@ import { twins } from "../support/twins.ts";
 import { since } from "../support/versions.ts";
 
 const files = DAY_FILES;
+// pi 0.87 has no MCP, and on 0.99 a late server brings `tool_search`, a tool that is really new.
+const HAS_MCP = since("1.0.0");
 const firstOfTask = TASKS.map((_, i) => 3 + 2 * i);
 
 function assertDay({ ours, alone }) {
@@ -18,7 +20,7 @@ function assertDay({ ours, alone }) {
 }
 
 for (const api of APIS) {
-  Deno.test(`${api}: a working day has no break, and every change arrives on time`, since("1.3.0"), async () => {
+  Deno.test(`${api}: a working day has no break, and every change arrives on time`, HAS_MCP, async () => {
     const day = await twins({ api, files }, workDay);
     assertDay(day);
 
@@ -29,7 +31,7 @@ for (const api of APIS) {
   });
 }
 
-Deno.test("the day is the same with keep loaded after a handler that copies messages", since("1.3.0"), async () => {
+Deno.test("the day is the same with keep loaded after a handler that copies messages", HAS_MCP, async () => {
   const copy = (pi) => pi.on("context", ({ messages }) => ({ messages: messages.map((message) => ({ ...message })) }));
   assertDay(await twins({ files, parts: ["keep"], last: true, extensions: [copy] }, workDay));
 });

@@ -50,7 +50,7 @@ for (const api of APIS) {
   });
 }
 
-Deno.test("report names the tool that an MCP server redefines", since("1.0.0"), async () => {
+Deno.test("report names the tool that an MCP server redefines", since("0.99.0"), async () => {
   await using pi = await start({ files: mcpFiles("direct") });
   await pi.awaitTool("mcp__tickets__find");
   pi.box.write("tickets.json", { description: "Finds two." });
