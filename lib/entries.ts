@@ -88,7 +88,7 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-export function isEntry<Type extends string>(
+function isEntry<Type extends string>(
   entry: SessionEntry,
   type: Type,
 ): entry is CustomEntry & { customType: Type } {

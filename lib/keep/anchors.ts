@@ -18,47 +18,65 @@ interface Saved {
   fresh: boolean;
 }
 
-function isCarrier(message: Message): message is Carrier {
-  return message.role === "user" || message.role === "custom" || message.role === "toolResult";
-}
-
-/** Matches the saved messages of a branch with those of one request. */
-export class Anchors {
+/** Matches the saved messages of some roles with their copies in one request. */
+class Matcher {
+  readonly saved = new Map<string, Saved>();
   readonly #messages: readonly Message[];
-  readonly #saved: Saved[] = [];
-  readonly #savedById = new Map<string, Saved>();
-  readonly #savedByTime: Map<number, Saved[]>;
-  readonly #indexesByTime: Map<number, number[]>;
+  readonly #byTime = new Map<number, { twins: Saved[]; indexes: number[] }>();
 
-  constructor(branch: readonly SessionEntry[], messages: readonly Message[]) {
+  constructor(branch: readonly SessionEntry[], messages: readonly Message[], fits: (m: Message) => m is Carrier) {
     const lastReply = branch.findLastIndex(isReply);
     branch.forEach((entry, index) => {
+      if (entry.type === "message" ? !fits(entry.message) : entry.type !== "custom_message") return;
       const [message] = sessionEntryToContextMessages(entry);
-      if (!message || !isCarrier(message)) return;
+      if (!fits(message)) return;
       const saved = { id: entry.id, message, fresh: index > lastReply };
-      this.#saved.push(saved);
-      this.#savedById.set(entry.id, saved);
+      this.saved.set(entry.id, saved);
+      const group = this.#byTime.get(message.timestamp);
+      if (group) group.twins.push(saved);
+      else this.#byTime.set(message.timestamp, { twins: [saved], indexes: [] });
     });
+    messages.forEach((message, index) => fits(message) && this.#byTime.get(message.timestamp)?.indexes.push(index));
     this.#messages = messages;
-    this.#savedByTime = Map.groupBy(this.#saved, ({ message }) => message.timestamp);
-    this.#indexesByTime = Map.groupBy(messages.keys(), (index) => messages[index].timestamp);
   }
 
-  /** The position of an entry's message in the request, or -1 if it was left out or cannot be told from another. */
   locate(id: string): number {
-    const saved = this.#savedById.get(id);
+    const saved = this.saved.get(id);
     if (!saved) return -1;
     const { role, timestamp, content } = saved.message;
-    let twins = this.#savedByTime.get(timestamp) ?? [];
-    let indexes = this.#indexesByTime.get(timestamp) ?? [];
+    let { twins, indexes } = this.#byTime.get(timestamp)!;
     // Timestamps repeat. Content decides only if it must, because other extensions may have edited it.
-    const tests = [(m: Message) => m.role === role, (m: Message) => isCarrier(m) && sameJson(m.content, content)];
+    const tests = [(m: Message) => m.role === role, (m: Message) => "content" in m && sameJson(m.content, content)];
     for (const alike of tests) {
       twins = twins.filter(({ message }) => alike(message));
       indexes = indexes.filter((index) => alike(this.#messages[index]));
       if (twins.length === indexes.length) return indexes[twins.indexOf(saved)];
     }
     return -1;
+  }
+}
+
+/** Where the notes of a branch belong in one request. */
+export class Anchors {
+  readonly #prompts: () => Matcher;
+  readonly #results: () => Matcher;
+  readonly #located = new Map<string, number>();
+  readonly #count: number;
+
+  constructor(branch: readonly SessionEntry[], messages: readonly Message[]) {
+    // Most requests need neither, and only a tool that is declared in place is anchored to a result.
+    let prompts: Matcher | undefined, results: Matcher | undefined;
+    this.#prompts = () => prompts ??= new Matcher(branch, messages, (m) => m.role === "user" || m.role === "custom");
+    this.#results = () => results ??= new Matcher(branch, messages, (m) => m.role === "toolResult");
+    this.#count = messages.length;
+  }
+
+  /** The position of an entry's message in the request, or -1 if it was left out or cannot be told from another. */
+  locate(id: string): number {
+    const index = this.#located.get(id) ??
+      (this.#prompts().saved.has(id) ? this.#prompts() : this.#results()).locate(id);
+    this.#located.set(id, index);
+    return index;
   }
 
   /**
@@ -67,7 +85,7 @@ export class Anchors {
    */
   findStart(from: number, sentToo: boolean): Anchor | undefined {
     // Providers leave an empty message out, so a note in one would add a message.
-    const joinable = this.#saved.filter(({ message }) => message.role !== "toolResult" && message.content.length > 0);
+    const joinable = [...this.#prompts().saved.values()].filter(({ message }) => message.content.length > 0);
     const fresh = joinable.filter((saved) => saved.fresh);
     const users = fresh.filter(({ message }) => message.role === "user");
     for (const { id } of [...users.reverse(), ...fresh, ...sentToo ? joinable.reverse() : []]) {
@@ -78,10 +96,8 @@ export class Anchors {
 
   /** The tool result that ends the request, if one does. */
   findLastResult(): Anchor | undefined {
-    const last = this.#saved.at(-1);
-    const index = this.#messages.length - 1;
-    if (last?.fresh && last.message.role === "toolResult" && this.locate(last.id) === index) {
-      return { id: last.id, index };
-    }
+    const last = [...this.#results().saved.values()].at(-1);
+    const index = this.#count - 1;
+    if (last?.fresh && this.locate(last.id) === index) return { id: last.id, index };
   }
 }

@@ -8,7 +8,7 @@ import { isSystem, type Message, sameJson } from "../messages.ts";
 import type { Anchors } from "./anchors.ts";
 import { findChanges } from "./changes.ts";
 import { diffText } from "./diff.ts";
-import { type Ledger, replay } from "./ledger.ts";
+import { lastSum, type Ledger } from "./ledger.ts";
 import { renderNote, summarize } from "./note.ts";
 
 /** About 6,000 tokens, against pi's compaction reserve of 16,384. */
@@ -31,7 +31,7 @@ export interface Wanted {
 export interface Situation {
   wanted: Wanted;
   messages: readonly Message[];
-  anchors: () => Anchors;
+  anchors: Anchors;
   takesTools: boolean;
   /** The cached prefix is lost anyway, so a note may join a message that was sent before. */
   broken: boolean;
@@ -40,8 +40,7 @@ export interface Situation {
 /** A reason for a new head, the note to add, or undefined if the model already knows all. */
 export function decide(ledger: Ledger, situation: Situation): HeadReason | NoteData | undefined {
   const { wanted, messages } = situation;
-  const { entry, notes } = ledger;
-  const told = replay(ledger);
+  const { entry, notes, told } = ledger;
   const declared = new Map(told.declared.map((tool) => [tool.name, tool]));
   const available = new Set(wanted.tools.map((tool) => tool.name));
   const dropped = [...declared.keys()].filter((name) => !available.has(name));
@@ -66,13 +65,13 @@ export function decide(ledger: Ledger, situation: Situation): HeadReason | NoteD
   if (sum(changes, ({ added }) => added.length) > wanted.text.length / 2) return "rewritten";
   if (sum(changes, ({ removed }) => removed.length) > told.text.length / 2) return "rewritten";
   const text = renderNote(changes, switched);
-  if (text && measureNotes([...notes, { text }]) > roomForNotes(messages)) return "notes-size";
+  if (text && !hasRoom(messages, measureNotes([...notes, { text }]))) return "notes-size";
 
   const previous = notes.findLast((note) => note.anchor);
-  const from = previous?.anchor ? situation.anchors().locate(previous.anchor) : 0;
+  const from = previous?.anchor ? situation.anchors.locate(previous.anchor) : 0;
   const carries = text !== "" || tools.length > 0;
-  const anchor = !carries ? undefined : situation.anchors().findStart(from, situation.broken) ??
-    (text ? undefined : situation.anchors().findLastResult());
+  const anchor = !carries ? undefined : situation.anchors.findStart(from, situation.broken) ??
+    (text ? undefined : situation.anchors.findLastResult());
   if (carries && !anchor) return "mid-run";
 
   const summary = summarize(changes, switched);
@@ -80,7 +79,7 @@ export function decide(ledger: Ledger, situation: Situation): HeadReason | NoteD
     !messages.slice(from + 1, anchor?.index).some((message) => message.role === "user");
   return {
     model: entry.model,
-    after: (notes.at(-1) ?? entry).sum,
+    after: lastSum(ledger),
     anchor: anchor?.id ?? null,
     text,
     edits: diffText(told.text, wanted.text),
@@ -96,9 +95,13 @@ export function measureNotes(notes: readonly Pick<NoteData, "text">[]): number {
   return sum(notes, ({ text }) => Buffer.byteLength(text));
 }
 
-function roomForNotes(messages: readonly Message[]): number {
-  const conversation = BYTES_PER_TOKEN * sum(messages, (message) => isSystem(message) ? 0 : estimateTokens(message));
-  return Math.min(MAX_NOTES_BYTES, Math.max(SMALL_NOTES_BYTES, conversation));
+function hasRoom(messages: readonly Message[], notesBytes: number): boolean {
+  if (notesBytes > MAX_NOTES_BYTES) return false;
+  let tokens = 0;
+  return notesBytes <= SMALL_NOTES_BYTES ||
+    messages.some((message) =>
+      !isSystem(message) && (tokens += estimateTokens(message)) * BYTES_PER_TOKEN >= notesBytes
+    );
 }
 
 function sum<Item>(items: readonly Item[], measure: (item: Item) => number): number {

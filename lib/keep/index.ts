@@ -5,7 +5,7 @@ import { abilitiesOf, modelKey } from "../models.ts";
 import type { Notices } from "../notices.ts";
 import { plural } from "../text.ts";
 import { MAX_NOTES_BYTES, measureNotes } from "./decide.ts";
-import { isDefeated, type Ledger, type Reading, readLedger, recallForced, replay } from "./ledger.ts";
+import { isDefeated, type Ledger, type Reading, readLedger, recallForced } from "./ledger.ts";
 import { deliver, expect, type Expected, swapHead } from "./payload.ts";
 import { planRequest } from "./plan.ts";
 import { renderNoteEntry } from "./render.ts";
@@ -25,6 +25,7 @@ export function registerKeep(pi: ExtensionAPI, notices: Notices): Keep {
   let ownPrompt: number | undefined;
   /** What the latest request must carry. Undefined until this copy of the extension has seen one. */
   let latest: { expected?: Expected; forced?: boolean } | undefined;
+  let known: Ledger | undefined;
 
   pi.registerEntryRenderer(NOTE_ENTRY, renderNoteEntry);
 
@@ -40,7 +41,7 @@ export function registerKeep(pi: ExtensionAPI, notices: Notices): Keep {
       const branch = ctx.sessionManager.getBranch();
       if (!ctx.model || whyStandDown(ctx, branch)) return;
       const forced = options ? options.forceSystemPrompt : recallForced(branch);
-      const { head, note, held } = planRequest({
+      const plan = planRequest({
         model: modelKey(ctx.model.provider, ctx.model.id),
         abilities: abilitiesOf(ctx.model),
         branch,
@@ -48,12 +49,14 @@ export function registerKeep(pi: ExtensionAPI, notices: Notices): Keep {
         forced: forced === undefined ? undefined : { text: forced, lost: forced !== ctx.getSystemPrompt() },
         ownPrompt,
         hiddenTools: options?.hiddenTools?.toSorted(),
+        known,
       });
-      if (head) pi.appendEntry(HEAD_ENTRY, head);
-      if (note) pi.appendEntry(NOTE_ENTRY, note);
-      if (!held) return;
-      latest = { expected: expect(held.ledger), forced: forced !== undefined };
-      return { messages: held.messages };
+      if (plan.head) pi.appendEntry(HEAD_ENTRY, plan.head);
+      if (plan.note) pi.appendEntry(NOTE_ENTRY, plan.note);
+      known = plan.ledger;
+      if (!plan.messages) return;
+      latest = { expected: expect(plan.ledger), forced: forced !== undefined };
+      return { messages: plan.messages };
     }),
   );
 
@@ -63,7 +66,7 @@ export function registerKeep(pi: ExtensionAPI, notices: Notices): Keep {
       if (!latest) {
         // A cache-warming replay of a request from before a reload.
         const ledger = read(ctx)?.ledger;
-        return ledger && replay(ledger).forced ? swapHead(event.payload, expect(ledger)) : undefined;
+        return ledger?.told.forced ? swapHead(event.payload, expect(ledger)) : undefined;
       }
       if (!latest.expected) return;
       const { payload, missing } = deliver(event.payload, latest.expected, latest.forced === true);
@@ -104,7 +107,7 @@ function read({ model, sessionManager }: ExtensionContext): Reading | undefined 
 function describe(ledger: Ledger | undefined): string {
   const notes = ledger?.notes.filter(({ text }) => text) ?? [];
   if (notes.length === 0) return "on, no notes outstanding";
-  const { dropped } = ledger!.notes.at(-1)!;
+  const { dropped } = ledger!.told;
   const size = `${(measureNotes(notes) / 1000).toFixed(1)} of ${MAX_NOTES_BYTES / 1000} KB`;
   const tools = dropped.length > 0 ? `, ${plural(dropped.length, "dropped tool")} held` : "";
   return `on, ${plural(notes.length, "note")} outstanding (${size})${tools}`;

@@ -12,7 +12,6 @@ import {
   HEAD_ENTRY,
   type HeadData,
   type HeadReason,
-  isEntry,
   NOTE_ENTRY,
   type NoteData,
   RESET_ENTRY,
@@ -27,42 +26,53 @@ export interface Ledger {
   entry: Sealed<HeadData>;
   head: Head;
   notes: Sealed<NoteData>[];
+  /** What the head and the notes add up to. */
+  told: { text: string; declared: Tool[]; dropped: string[]; forced: boolean };
 }
 
 /** The model's latest ledger, if it can be read, and the reason why it cannot go on, if there is one. */
 export type Reading = { ledger: Ledger; ended?: undefined } | { ledger?: Ledger; ended: HeadReason };
 
-export interface Told {
-  text: string;
-  declared: Tool[];
-  dropped: string[];
-  forced: boolean;
-}
-
-export function readLedger(branch: readonly SessionEntry[], model: string): Reading {
+/**
+ * `known` is any ledger from an earlier request. If the branch has its last entry, reading stops there: that entry's
+ * sum covers the sum of the one before it, and so the whole ledger.
+ */
+export function readLedger(branch: readonly SessionEntry[], model: string, known?: Ledger): Reading {
   const notes: Sealed<NoteData>[] = [];
   let ended: HeadReason | undefined;
   for (let index = branch.length - 1; index >= 0; index--) {
     const entry = branch[index];
-    if (isEntry(entry, NOTE_ENTRY)) {
-      const note = unseal(entry, NOTE_ENTRY);
-      // A damaged entry may have belonged to any model.
-      if (!note) return { ended: "damaged" };
-      if (note.model === model) notes.push(note);
-    } else if (isEntry(entry, HEAD_ENTRY)) {
-      const head = unseal(entry, HEAD_ENTRY);
-      if (head && head.model !== model) continue;
-      const ledger = head && assemble(head, notes.reverse(), branch);
-      return ledger ? { ledger, ended } : { ended: "damaged" };
-    } else ended ??= findEnding(entry, model);
+    const type = entry.type === "custom" ? entry.customType : undefined;
+    if (type !== HEAD_ENTRY && type !== NOTE_ENTRY) {
+      ended ??= findEnding(entry, model);
+      continue;
+    }
+    const data = unseal(entry, type);
+    // A damaged entry may have belonged to any model.
+    if (!data) return { ended: "damaged" };
+    if (data.model !== model) continue;
+
+    let start: Ledger | undefined;
+    if (known && data.sum === lastSum(known)) start = known;
+    else if ("head" in data) start = readHead(data, branch);
+    else {
+      notes.push(data);
+      continue;
+    }
+    const ledger = start && chain(start, notes.reverse());
+    return ledger ? { ledger, ended } : { ended: "damaged" };
   }
   return { ended: "first-request" };
 }
 
+export function lastSum({ entry, notes }: Ledger): number {
+  return (notes.at(-1) ?? entry).sum;
+}
+
 function findEnding(entry: SessionEntry, model: string): HeadReason | undefined {
   if (entry.type === "compaction") return "compaction";
-  if (isEntry(entry, RESET_ENTRY)) return "refresh";
-  if (!isReply(entry) || entry.message.stopReason !== "error") return;
+  if (entry.type === "custom" && entry.customType === RESET_ENTRY) return "refresh";
+  if (entry.type !== "message" || entry.message.role !== "assistant" || entry.message.stopReason !== "error") return;
   if (modelKey(entry.message.provider, entry.message.model) === model && isRejection(entry.message)) return "rejected";
 }
 
@@ -73,21 +83,22 @@ export function isRejection(reply: AssistantMessage): boolean {
   return !isRetryableAssistantError(reply);
 }
 
-function assemble(
-  entry: Sealed<HeadData>,
-  recorded: Sealed<NoteData>[],
-  branch: readonly SessionEntry[],
-): Ledger | undefined {
-  const notes: Sealed<NoteData>[] = [];
+/** Adds recorded notes, each after the entry that it names. */
+function chain(start: Ledger, recorded: Sealed<NoteData>[]): Ledger | undefined {
+  const notes = [...start.notes];
   for (const note of recorded) {
     const previous = notes.findLastIndex(({ sum }) => sum === note.after);
-    if (previous < 0 && note.after !== entry.sum) return undefined;
+    if (previous < 0 && note.after !== start.entry.sum) return undefined;
     notes.splice(previous + 1, Infinity, note);
   }
+  return withNotes(start, notes);
+}
+
+function readHead(entry: Sealed<HeadData>, branch: readonly SessionEntry[]): Ledger | undefined {
   const stored = entry.head;
-  if (!("base" in stored)) return { entry, head: stored, notes };
+  if (!("base" in stored)) return openLedger(entry, stored);
   const base = findWholeHead(branch, stored.base);
-  return base && { entry, head: JSON.parse(applySplices(JSON.stringify(base.head), stored.edits)), notes };
+  return base && openLedger(entry, JSON.parse(applySplices(JSON.stringify(base.head), stored.edits)));
 }
 
 /** The latest entry that holds a whole head, or the one with this sum. */
@@ -111,13 +122,24 @@ export function textOf(head: Head): string {
   return getSystemMessageText({ role: "system", timestamp: 0, ...head });
 }
 
-export function replay({ entry, head, notes }: Ledger): Told {
-  return {
-    text: notes.reduce((text, note) => applySplices(text, note.edits), textOf(head)),
-    declared: mergeTools(head.toolsAdded ?? [], notes.flatMap((note) => note.tools)),
-    dropped: notes.at(-1)?.dropped ?? [],
-    forced: (notes.at(-1) ?? entry).forced,
-  };
+export function openLedger(entry: Sealed<HeadData>, head: Head): Ledger {
+  const told = { text: textOf(head), declared: head.toolsAdded ?? [], dropped: [], forced: entry.forced };
+  return { entry, head, notes: [], told };
+}
+
+/** The same head with other notes. If they only add to those it has, the rest is not replayed. */
+export function withNotes(ledger: Ledger, notes: Sealed<NoteData>[]): Ledger {
+  const adds = ledger.notes.every((note, index) => note === notes[index]);
+  const start = adds ? ledger : openLedger(ledger.entry, ledger.head);
+  const told = notes.slice(start.notes.length).reduce(({ text, declared }, { edits, tools, dropped, forced }) => (
+    {
+      text: applySplices(text, edits),
+      declared: tools.length > 0 ? mergeTools(declared, tools) : declared,
+      dropped,
+      forced,
+    }
+  ), start.told);
+  return { ...start, notes, told };
 }
 
 /** A redefined tool keeps its place, and a new one goes last. */
@@ -129,12 +151,11 @@ export function mergeTools(declared: readonly Tool[], added: readonly Tool[]): T
 export function recallForced(branch: readonly SessionEntry[]): string | undefined {
   const last = branch.findLast(isReply);
   if (!last) return undefined;
-  const { ledger } = readLedger(branch, modelKey(last.message.provider, last.message.model));
-  const told = ledger && replay(ledger);
+  const told = readLedger(branch, modelKey(last.message.provider, last.message.model)).ledger?.told;
   return told?.forced ? told.text : undefined;
 }
 
 export function isDefeated(branch: readonly SessionEntry[]): boolean {
-  const reset = branch.findLast((entry) => isEntry(entry, RESET_ENTRY));
+  const reset = branch.findLast((entry) => entry.type === "custom" && entry.customType === RESET_ENTRY);
   return reset !== undefined && unseal(reset, RESET_ENTRY)?.reason === "defeated";
 }

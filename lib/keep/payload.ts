@@ -1,7 +1,6 @@
 // The last step: pi applies a forced prompt after keep has built the request, and other extensions have their say.
 
-import { isRecord } from "../entries.ts";
-import { type Ledger, replay, textOf } from "./ledger.ts";
+import { type Ledger, textOf } from "./ledger.ts";
 
 /** The texts to look for, as providers send them. */
 export interface Expected {
@@ -21,7 +20,7 @@ export interface Delivery {
 export function expect(ledger: Ledger): Expected {
   // pi-ai drops unpaired surrogates.
   const clean = (text: string): string => text.isWellFormed() ? text : text.replace(/\p{Surrogate}/gu, "");
-  const [head, wanted] = [textOf(ledger.head), replay(ledger).text].map(clean);
+  const [head, wanted] = [textOf(ledger.head), ledger.told.text].map(clean);
   const sections = Object.values(ledger.head.sections ?? { head }).map((text) => clean(text ?? ""));
   const notes = ledger.notes.filter(({ text }) => text).map(({ text }) => clean(text));
   return { head, wanted, superseded: sections.filter((text) => !wanted.includes(text)), notes };
@@ -62,14 +61,15 @@ const WITHDRAWN = "(The system prompt above is current.)";
 
 function hasNotes(payload: unknown, notes: readonly string[]): boolean {
   if (notes.length === 0) return true;
-  const texts = listText(payload, "all");
+  const texts = listText(payload, "prompts");
   const lengths = new Set(notes.map((note) => note.length));
   const blocks = new Set(texts.filter((text) => lengths.has(text.length)));
   // Most providers keep a note in a block of its own. Some join the blocks of a message.
   return notes.every((note) => blocks.has(note) || texts.some((text) => text.includes(note)));
 }
 
-type Scope = "head" | "all";
+/** The head is whatever is neither a tool nor part of the conversation. "prompts" adds the user's side of that. */
+type Scope = "head" | "prompts" | "all";
 
 function listText(payload: unknown, scope: Scope): string[] {
   const texts: string[] = [];
@@ -79,19 +79,22 @@ function listText(payload: unknown, scope: Scope): string[] {
 
 /**
  * Maps the strings of a payload in any API's shape, copying only what changes. Bytes, signals and other class
- * instances are left alone. The head is whatever is neither a tool nor part of the conversation.
+ * instances are left alone.
  */
 function mapText(value: unknown, scope: Scope, map: (text: string) => string): unknown {
   if (typeof value === "string") return map(value);
   if (Array.isArray(value)) {
     let copy = value;
-    for (let index = 0; index < value.length && !(scope === "head" && isTurn(value[index])); index++) {
+    for (let index = 0; index < value.length; index++) {
+      const role: unknown = value[index]?.role;
+      if (scope === "head" && role !== undefined && role !== "system" && role !== "developer") break;
+      if (scope === "prompts" && (role === "assistant" || role === "tool")) continue;
       const item = mapText(value[index], scope, map);
       if (item !== value[index]) (copy === value ? copy = [...value] : copy)[index] = item;
     }
     return copy;
   }
-  if (!isRecord(value) || Object.getPrototypeOf(value) !== Object.prototype) return value;
+  if (!isPlain(value)) return value;
   let copy = value;
   for (const key in value) {
     const item = key === "tools" ? value[key] : mapText(value[key], scope, map);
@@ -100,6 +103,6 @@ function mapText(value: unknown, scope: Scope, map: (text: string) => string): u
   return copy;
 }
 
-function isTurn(item: unknown): boolean {
-  return isRecord(item) && item.role !== undefined && item.role !== "system" && item.role !== "developer";
+function isPlain(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
 }

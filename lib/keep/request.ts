@@ -5,19 +5,19 @@ import type { Anchors } from "./anchors.ts";
 import type { Ledger } from "./ledger.ts";
 
 /** The notes up to the first whose anchor is missing from the request, or out of order. */
-export function listStanding<Note extends NoteData>(notes: Note[], anchors: () => Anchors): Note[] {
+export function listStanding<Note extends NoteData>(notes: Note[], anchors: Anchors): Note[] {
   let from = 0;
   const lost = notes.findIndex(({ anchor }) => {
     const previous = from;
-    if (anchor) from = anchors().locate(anchor);
+    if (anchor) from = anchors.locate(anchor);
     return from < previous;
   });
   return lost < 0 ? notes : notes.slice(0, lost);
 }
 
 /** The request with the ledger's head in place of pi's system messages, and each note in its anchor. */
-export function buildRequest({ head, notes }: Ledger, messages: readonly Message[], anchors: () => Anchors): Message[] {
-  const notesAt = Map.groupBy(notes, ({ anchor }) => anchor ? anchors().locate(anchor) : -1);
+export function buildRequest({ head, notes }: Ledger, messages: readonly Message[], anchors: Anchors): Message[] {
+  const notesAt = Map.groupBy(notes, ({ anchor }) => anchor ? anchors.locate(anchor) : -1);
   // Copies, because later handlers may edit messages in place and the ledger belongs to the session.
   const request: Message[] = [{ role: "system", ...structuredClone(head), timestamp: messages[0]?.timestamp ?? 0 }];
   messages.forEach((message, index) => {

@@ -74,21 +74,24 @@ export function sameContent(a: unknown, b: unknown): boolean {
   // To mark plain text, pi-ai wraps it in a block.
   if (typeof a === "string") return Array.isArray(b) && sameContent([{ type: "text", text: a }], b);
   if (typeof b === "string") return sameContent(b, a);
-  if (Array.isArray(a) && Array.isArray(b)) {
-    const length = countBlocks(a);
-    return length === countBlocks(b) && a.every((item, index) => index >= length || sameContent(item, b[index]));
-  }
+  if (typeof a !== "object" || typeof b !== "object" || !a || !b) return false;
+  if (Array.isArray(a) || Array.isArray(b)) return Array.isArray(a) && Array.isArray(b) && sameBlocks(a, b);
   if (ArrayBuffer.isView(a) && ArrayBuffer.isView(b)) return a.byteLength === b.byteLength;
-  if (!isRecord(a) || !isRecord(b)) return false;
-  for (const key in a) if (key !== "cache_control" && !sameContent(a[key], b[key])) return false;
-  for (const key in b) if (key !== "cache_control" && a[key] === undefined && b[key] !== undefined) return false;
+  const [x, y] = [a as Record<string, unknown>, b as Record<string, unknown>];
+  for (const key in x) if (x[key] !== y[key] && key !== "cache_control" && !sameContent(x[key], y[key])) return false;
+  for (const key in y) if (!(key in x) && key !== "cache_control" && y[key] !== undefined) return false;
   return true;
+}
+
+function sameBlocks(a: unknown[], b: unknown[]): boolean {
+  const length = countBlocks(a);
+  return length === countBlocks(b) && a.every((item, index) => index >= length || sameContent(item, b[index]));
 }
 
 /** Bedrock's marker is a block of its own, at the end. */
 function countBlocks(blocks: unknown[]): number {
-  const last = blocks.at(-1);
-  return isRecord(last) && last.cachePoint ? blocks.length - 1 : blocks.length;
+  const last = blocks.at(-1) as { cachePoint?: unknown } | undefined;
+  return last?.cachePoint ? blocks.length - 1 : blocks.length;
 }
 
 const CHARACTERS_PER_TOKEN = 4;

@@ -70,12 +70,14 @@ function trimPrompt(event: BeforeAgentStartEvent, activeTools: readonly string[]
   });
   let done = false;
   try {
-    if (findListedPath(event.systemPrompt) === undefined) return "stands down: the skill does not show in the prompt";
+    // Each read of `systemPrompt` renders it anew.
+    const listed = event.systemPrompt;
+    if (findListedPath(listed) === undefined) return "stands down: the skill does not show in the prompt";
     writeIfChanged(file.filePath, renderSkill(docs.bullets));
     options.sections.docs = docs.rest;
     done = true;
+    return `on, a net ${docs.saved - (listed.length - before.length)} characters fewer in each request`;
   } finally {
     if (!done) options.skills.pop();
   }
-  return `on, a net ${before.length - event.systemPrompt.length} characters fewer in each request`;
 }

@@ -12,7 +12,7 @@ import { formatCount, judge, median, printTable } from "./table.ts";
 const TIMED_RUNS = 21;
 const MAX_REPORT_MS = 1_000;
 
-/** A session of `size` messages, then the timed runs. With notes, each of these runs adds one more. */
+/** A session of `size` messages, then timed runs with nothing new, then as many that each add a note. */
 async function measure(size: number, notes: number): Promise<Measures> {
   await using pi = await start({
     command: await installPi(),
@@ -23,20 +23,21 @@ async function measure(size: number, notes: number): Promise<Measures> {
     env: { NODE_OPTIONS: "--expose-gc" },
   });
   let minute = 0;
-  const run = async (): Promise<void> => {
-    if (notes > 0) pi.order({ sections: { clock: `Minute ${minute++}.` } });
+  const run = async (change: boolean): Promise<void> => {
+    if (change) pi.order({ sections: { clock: `Minute ${minute++}.` } });
     await pi.prompt();
     pi.requests.splice(0, pi.requests.length - 1);
   };
   await pi.prompt(lines(2, "Task"), call("work", { output: lines(20, "Line") }), { text: lines(4, "Answer") });
   await pi.prompt(TOOL_OUTPUT);
-  for (let note = 0; note < notes; note++) await run();
+  for (let note = 0; note < notes; note++) await run(true);
   await pi.restart({}, () => pi.rewrite((entries) => pad(entries, size)));
-  for (let timed = 0; timed < TIMED_RUNS; timed++) await run();
+  for (let timed = 0; timed < 2 * TIMED_RUNS; timed++) await run(timed >= TIMED_RUNS);
 
   const [report, measures] = (await pi.command("/probe")).split(/\n(?=\{)/);
-  const outstanding = notes > 0 ? notes + TIMED_RUNS : "no";
-  if (!report.includes(`on, ${outstanding} notes outstanding`)) throw new Error(`The notes did not hold:\n${report}`);
+  if (!report.includes(`on, ${notes + TIMED_RUNS} notes outstanding`)) {
+    throw new Error(`The notes did not hold:\n${report}`);
+  }
   return JSON.parse(measures);
 }
 
@@ -46,7 +47,7 @@ function pad(entries: SessionEntry[], size: number): void {
   const task = messages.slice(0, 4);
   const ends = messages.slice(task.length).filter(isReply);
   const wanted = (size - messages.length) / task.length;
-  let made = 0;
+  let [made, time] = [0, Date.UTC(2026, 0)];
   for (const [index, end] of ends.entries()) {
     const copies: SessionEntry[] = [];
     for (; made < wanted * (index + 1) / ends.length; made++) {
@@ -55,7 +56,7 @@ function pad(entries: SessionEntry[], size: number): void {
         copies.push({
           ...entry,
           id: `${entry.id}-${made}`,
-          message: { ...message, timestamp: 4 * made + copies.length % 4 },
+          message: { ...message, timestamp: time++ },
         });
       }
     }
@@ -72,13 +73,15 @@ export async function benchOverhead(): Promise<void> {
   for (const notes of [0, 100]) {
     for (const size of [1_000, 10_000]) {
       const { runs, reportMs, heldBytes, copyBytes } = await measure(size, notes);
-      const handlers = median(runs.map(({ handlersMs }) => handlersMs));
+      const times = runs.map(({ handlersMs }) => handlersMs);
+      const [handlers, noting] = [times.slice(0, TIMED_RUNS), times.slice(TIMED_RUNS)].map(median);
       const clone = median(runs.map(({ cloneMs }) => cloneMs));
       rows.push([
         ...[size, notes].map(formatCount),
         judge(ms(handlers), handlers <= clone),
         ms(clone),
-        ms(runs[0].handlersMs),
+        ms(noting),
+        ms(times[0]),
         judge(mb(heldBytes), heldBytes <= copyBytes),
         mb(copyBytes),
         judge(ms(reportMs), reportMs <= MAX_REPORT_MS),
@@ -86,7 +89,17 @@ export async function benchOverhead(): Promise<void> {
     }
   }
   printTable(
-    ["Messages", "Notes", "Handlers", "Clone", "First request", "Memory held", "One copy", "/system-pin"],
+    [
+      "Messages",
+      "Notes",
+      "Handlers",
+      "Clone",
+      "Adding a note",
+      "After a start",
+      "Memory held",
+      "One copy",
+      "/system-pin",
+    ],
     rows,
   );
 }

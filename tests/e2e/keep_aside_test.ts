@@ -61,6 +61,14 @@ Deno.test("under a virtual model keep stands down, and /system-pin says so", sin
   assert.match(ours.notices[0], /keep +stands down: a virtual model/);
 });
 
+Deno.test("a later handler that edits tools in place does not edit the ledger", async () => {
+  const editor = (pi) =>
+    pi.on("context_with_system", ({ messages: [head] }) => void (head.toolsAdded[0].description += " Edited."));
+  const { ours, alone } = await twins({ parts, extensions: [editor] }, changeSection);
+  assert.match(ours.requests[1].head, /Edited\./);
+  assert.deepEqual([breaks(alone.requests), breaks(ours.requests)], [[2], []]);
+});
+
 const RIVALS = {
   "replaced its head": (pi) =>
     pi.on("context_with_system", ({ messages: [head, ...rest] }, ctx) => ({

@@ -21,7 +21,7 @@ for (const version of [...FIXED, ...FLAWED]) {
   Deno.test(`trim on ${version}: the index moves into a skill, once, and leads the model to a doc`, async () => {
     await using pi = await start({ version, parts: false });
     const plain = await pi.prompt();
-    const trimmed = await promptAgain(pi, { parts });
+    const trimmed = await promptAgain(pi, { parts: [...parts, "report"] });
     assert.equal(docsOf(trimmed), " ");
     assert.equal(withoutDocs(trimmed), withoutDocs(plain));
     assert(trimmed.system.length < plain.system.length);
@@ -38,6 +38,7 @@ for (const version of [...FIXED, ...FLAWED]) {
     assert.deepEqual([now.ino, now.mtimeMs], [written.ino, written.mtimeMs]);
     assert.equal(pi.entries.filter((entry) => entry.message?.role === "system").length, 1);
     assert.deepEqual([breaks(pi.requests.slice(1)), pi.notices], [[], []]);
+    assert((await pi.command("/system-pin")).includes(`a net ${plain.system.length - trimmed.system.length} char`));
   });
 }
 

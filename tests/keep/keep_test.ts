@@ -17,7 +17,11 @@ const noteFor = (told, wanted) => renderNote(findChanges(told, wanted), { off: [
 Deno.test("splices turn any text into any other, also past the size that pi's diff is given", () => {
   const line = fc.oneof(fc.constantFrom("", "a", "},", "\\n", "\r", "@@ -1,1 +1,1"), fc.nat(400).map(String));
   const text = fc.array(line, { maxLength: 600, size: "max" }).map((all) => all.join("\n"));
-  fc.assert(fc.property(text, text, (a, b) => applySplices(a, diffText(a, b)) === b), { seed: 1, numRuns: 60 });
+  const roundTrips = (a, b) => applySplices(a, diffText(a, b)) === b;
+  fc.assert(fc.property(text, text, roundTrips), { seed: 1, numRuns: 60 });
+  // Short texts of few letters share their ends, which may overlap.
+  const short = fc.string({ unit: fc.constantFrom("a", "\n"), maxLength: 6 });
+  fc.assert(fc.property(short, short, roundTrips), { seed: 1, numRuns: 1000 });
 });
 
 Deno.test("two edits far apart in a long file are two small changes", () => {

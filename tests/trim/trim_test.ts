@@ -16,6 +16,7 @@ Deno.test("bullets move, the routing line goes, and other lines stay", () => {
   assert.deepEqual(splitDocs(docs("Pi documentation (any words):", "- a", "Plain.", "- b")), {
     bullets: ["- a", "- b"],
     rest: "Plain.",
+    saved: 38,
   });
   assert.equal(splitDocs(docs("Pi documentation (x):", "", "- a")).rest, " ");
 });
