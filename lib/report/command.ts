@@ -4,9 +4,10 @@ import { describeError, printable } from "../text.ts";
 import { type Analysis, analyzeSession } from "./analyze.ts";
 import { renderAnalysis, renderParts } from "./view.ts";
 
+/** Enter picks the first completion, so that must not be the one that costs a re-read. */
 const SUBCOMMANDS = {
-  refresh: "Start a new head, without notes",
   json: "Show the report's data as JSON",
+  refresh: "Start a new head, without notes",
 };
 
 export interface Parts {

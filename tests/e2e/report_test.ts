@@ -137,7 +137,7 @@ Deno.test("report says that nothing broke when keep held a change, and what that
   const view = await pi.command("/system-pin");
   assert.match(view, /keep +on, 3 notes outstanding/);
   assert.match(view, /Misses +none\nSaved +~\d+k tokens.* 3 re-reads avoided \(estimate\)\nNothing broke the cache\./);
-  assert.match(await pi.command("/system-pin stats"), /Unknown subcommand "stats".*refresh.*json/);
+  assert.match(await pi.command("/system-pin stats"), /Unknown subcommand "stats".*json.*refresh/);
 });
 
 Deno.test("report infers causes in a session from before the install, and skips a damaged entry", async () => {

@@ -93,7 +93,7 @@ Deno.test("subcommands complete", () => {
   let complete;
   registerCommand({ registerCommand: (_name, command) => complete = command.getArgumentCompletions }, {});
   assert.deepEqual(["", "r", "x"].map((typed) => complete(typed).map(({ value }) => value)), [
-    ["refresh", "json"],
+    ["json", "refresh"],
     ["refresh"],
     [],
   ]);
