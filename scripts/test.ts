@@ -1,10 +1,12 @@
 // Runs `deno test` with the given arguments, and ends with one line of counts.
-// Without arguments it runs the JSDoc examples and every test that needs no Node 22.
+// Without arguments it runs the examples in JSDoc and docs, and every test that needs no Node 22.
 
 import { ROOT } from "../tests/support/sandbox.ts";
 
 const junit = await Deno.makeTempFile({ suffix: ".xml" });
-const targets = Deno.args.length > 0 ? Deno.args : ["--doc", "--ignore=tests/install", "tests", "mod.ts", "lib"];
+const targets = Deno.args.length > 0
+  ? Deno.args
+  : ["--doc", "--ignore=tests/install", "tests", "mod.ts", "lib", "docs"];
 const { code } = await new Deno.Command(Deno.execPath(), {
   args: ["test", "-A", "--no-check", "--parallel", `--junit-path=${junit}`, ...targets],
   cwd: ROOT,

@@ -26,7 +26,7 @@ export function drawChart(pairs: Pair[]): string {
       ...bar(top + BAR + 2, ours, "system-pin", "#0969da"),
     ];
   });
-  const title = "Tokens that llama-server read after the first request (each pair to its own scale)";
+  const title = "Tokens read after the first request (each pair to its own scale)";
   const shapes = [
     `<rect width="100%" height="100%" fill="white" />`,
     `<text x="16" y="28" font-weight="bold">${title}</text>`,
