@@ -46,6 +46,8 @@ export default function probe(pi: ExtensionAPI): void {
     registerCommand: (_name: string, { handler }: { handler: Handler }) => void (report = handler),
   } as ExtensionAPI);
 
+  /** Holds a copy of the conversation while it is weighed. */
+  const kept: unknown[] = [];
   async function measure(ctx: ExtensionCommandContext): Promise<Measures> {
     const start = performance.now();
     await report!("", ctx);
@@ -54,10 +56,8 @@ export default function probe(pi: ExtensionAPI): void {
     const loaded = weighHeap();
     [handlers.length, report] = [0, undefined];
     const unloaded = weighHeap();
-    const copies = [
-      structuredClone(ctx.sessionManager.getBranch().map((entry) => "message" in entry && entry.message)),
-    ];
-    const copyBytes = (weighHeap() - unloaded) / copies.length;
+    kept.push(structuredClone(ctx.sessionManager.getBranch().map((entry) => "message" in entry && entry.message)));
+    const copyBytes = weighHeap() - unloaded;
     return { runs, reportMs, heldBytes: loaded - unloaded, copyBytes };
   }
   pi.registerCommand("probe", { handler: async (_args, ctx) => ctx.ui.notify(JSON.stringify(await measure(ctx))) });
