@@ -27,8 +27,8 @@ class Matcher {
   constructor(branch: readonly SessionEntry[], messages: readonly Message[], fits: (m: Message) => m is Carrier) {
     const lastReply = branch.findLastIndex(isReply);
     branch.forEach((entry, index) => {
-      if (entry.type === "message" ? !fits(entry.message) : entry.type !== "custom_message") return;
-      const [message] = sessionEntryToContextMessages(entry);
+      if (entry.type !== "message" && entry.type !== "custom_message") return;
+      const message = entry.type === "message" ? entry.message : sessionEntryToContextMessages(entry)[0];
       if (!fits(message)) return;
       const saved = { id: entry.id, message, fresh: index > lastReply };
       this.saved.set(entry.id, saved);
@@ -45,6 +45,7 @@ class Matcher {
     if (!saved) return -1;
     const { role, timestamp, content } = saved.message;
     let { twins, indexes } = this.#byTime.get(timestamp)!;
+    if (twins.length === 1 && indexes.length === 1 && this.#messages[indexes[0]].role === role) return indexes[0];
     // Timestamps repeat. Content decides only if it must, because other extensions may have edited it.
     const tests = [(m: Message) => m.role === role, (m: Message) => "content" in m && sameJson(m.content, content)];
     for (const alike of tests) {
@@ -85,7 +86,7 @@ export class Anchors {
    */
   findStart(from: number, sentToo: boolean): Anchor | undefined {
     // Providers leave an empty message out, so a note in one would add a message.
-    const joinable = [...this.#prompts().saved.values()].filter(({ message }) => message.content.length > 0);
+    const joinable = [...this.#prompts().saved.values()].filter(({ message }) => message.content?.length > 0);
     const fresh = joinable.filter((saved) => saved.fresh);
     const users = fresh.filter(({ message }) => message.role === "user");
     for (const { id } of [...users.reverse(), ...fresh, ...sentToo ? joinable.reverse() : []]) {

@@ -62,10 +62,9 @@ const WITHDRAWN = "(The system prompt above is current.)";
 function hasNotes(payload: unknown, notes: readonly string[]): boolean {
   if (notes.length === 0) return true;
   const texts = listText(payload, "prompts");
-  const lengths = new Set(notes.map((note) => note.length));
-  const blocks = new Set(texts.filter((text) => lengths.has(text.length)));
-  // Most providers keep a note in a block of its own. Some join the blocks of a message.
-  return notes.every((note) => blocks.has(note) || texts.some((text) => text.includes(note)));
+  // Most providers keep each note in a block of its own, in order. Some join the blocks of a message.
+  const inOrder = texts.reduce((found, text) => text === notes[found] ? found + 1 : found, 0);
+  return notes.slice(inOrder).every((note) => texts.some((text) => text.includes(note)));
 }
 
 /** The head is whatever is neither a tool nor part of the conversation. "prompts" adds the user's side of that. */
@@ -97,8 +96,10 @@ function mapText(value: unknown, scope: Scope, map: (text: string) => string): u
   if (!isPlain(value)) return value;
   let copy = value;
   for (const key in value) {
-    const item = key === "tools" ? value[key] : mapText(value[key], scope, map);
-    if (!Object.is(item, value[key])) copy = { ...copy, [key]: item };
+    if (key === "tools") continue;
+    const inner = value[key];
+    const item = mapText(inner, scope, map);
+    if (!Object.is(item, inner)) copy = { ...copy, [key]: item };
   }
   return copy;
 }

@@ -1,6 +1,6 @@
 import type { SystemMessage } from "@earendil-works/pi-ai";
 import type { NoteData } from "../entries.ts";
-import { isSystem, type Message } from "../messages.ts";
+import type { Message } from "../messages.ts";
 import type { Anchors } from "./anchors.ts";
 import type { Ledger } from "./ledger.ts";
 
@@ -23,7 +23,7 @@ export function buildRequest({ head, notes }: Ledger, messages: readonly Message
   messages.forEach((message, index) => {
     const here = notesAt.get(index);
     if (here) request.push(...carry(message, here));
-    else if (!isSystem(message)) request.push(message);
+    else if (message.role !== "system") request.push(message);
   });
   return request;
 }

@@ -78,14 +78,16 @@ export function sameContent(a: unknown, b: unknown): boolean {
   if (Array.isArray(a) || Array.isArray(b)) return Array.isArray(a) && Array.isArray(b) && sameBlocks(a, b);
   if (ArrayBuffer.isView(a) && ArrayBuffer.isView(b)) return a.byteLength === b.byteLength;
   const [x, y] = [a as Record<string, unknown>, b as Record<string, unknown>];
-  for (const key in x) if (x[key] !== y[key] && key !== "cache_control" && !sameContent(x[key], y[key])) return false;
+  for (const key in x) if (key !== "cache_control" && !sameContent(x[key], y[key])) return false;
   for (const key in y) if (!(key in x) && key !== "cache_control" && y[key] !== undefined) return false;
   return true;
 }
 
 function sameBlocks(a: unknown[], b: unknown[]): boolean {
   const length = countBlocks(a);
-  return length === countBlocks(b) && a.every((item, index) => index >= length || sameContent(item, b[index]));
+  if (length !== countBlocks(b)) return false;
+  for (let index = 0; index < length; index++) if (!sameContent(a[index], b[index])) return false;
+  return true;
 }
 
 /** Bedrock's marker is a block of its own, at the end. */

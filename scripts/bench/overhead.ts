@@ -9,10 +9,12 @@ import { AGENTS_MD, lines, TOOL_OUTPUT } from "../../tests/support/samples.ts";
 import type { Measures } from "./probe.ts";
 import { formatCount, judge, median, printTable } from "./table.ts";
 
-const TIMED_RUNS = 21;
+const QUIET_RUNS = 61;
+/** With 100 notes before them, many more would reach the cap on notes. */
+const NOTING_RUNS = 21;
 const MAX_REPORT_MS = 1_000;
 
-/** A session of `size` messages, then timed runs with nothing new, then as many that each add a note. */
+/** A session of `size` messages, then timed runs with nothing new, then runs that each add a note. */
 async function measure(size: number, notes: number): Promise<Measures> {
   await using pi = await start({
     command: await installPi(),
@@ -32,10 +34,10 @@ async function measure(size: number, notes: number): Promise<Measures> {
   await pi.prompt(TOOL_OUTPUT);
   for (let note = 0; note < notes; note++) await run(true);
   await pi.restart({}, () => pi.rewrite((entries) => pad(entries, size)));
-  for (let timed = 0; timed < 2 * TIMED_RUNS; timed++) await run(timed >= TIMED_RUNS);
+  for (let timed = 0; timed < QUIET_RUNS + NOTING_RUNS; timed++) await run(timed >= QUIET_RUNS);
 
   const [report, measures] = (await pi.command("/probe")).split(/\n(?=\{)/);
-  if (!report.includes(`on, ${notes + TIMED_RUNS} notes outstanding`)) {
+  if (!report.includes(`on, ${notes + NOTING_RUNS} notes outstanding`)) {
     throw new Error(`The notes did not hold:\n${report}`);
   }
   return JSON.parse(measures);
@@ -74,8 +76,8 @@ export async function benchOverhead(): Promise<void> {
     for (const size of [1_000, 10_000]) {
       const { runs, reportMs, heldBytes, copyBytes } = await measure(size, notes);
       const times = runs.map(({ handlersMs }) => handlersMs);
-      const [handlers, noting] = [times.slice(0, TIMED_RUNS), times.slice(TIMED_RUNS)].map(median);
-      const clone = median(runs.map(({ cloneMs }) => cloneMs));
+      const [handlers, noting] = [times.slice(0, QUIET_RUNS), times.slice(QUIET_RUNS)].map(median);
+      const clone = median(runs.slice(0, QUIET_RUNS).map(({ cloneMs }) => cloneMs));
       rows.push([
         ...[size, notes].map(formatCount),
         judge(ms(handlers), handlers <= clone),
