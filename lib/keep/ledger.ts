@@ -69,6 +69,7 @@ export function lastSum({ entry, notes }: Ledger): number {
   return (notes.at(-1) ?? entry).sum;
 }
 
+/** This and `isDefeated` see every entry on every request, where calls to `isEntry` and `isReply` cost measurably. */
 function findEnding(entry: SessionEntry, model: string): HeadReason | undefined {
   if (entry.type === "compaction") return "compaction";
   if (entry.type === "custom" && entry.customType === RESET_ENTRY) return "refresh";

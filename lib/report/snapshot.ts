@@ -74,6 +74,7 @@ export function sameContent(a: unknown, b: unknown): boolean {
   // To mark plain text, pi-ai wraps it in a block.
   if (typeof a === "string") return Array.isArray(b) && sameContent([{ type: "text", text: a }], b);
   if (typeof b === "string") return sameContent(b, a);
+  // Not `isRecord`: this runs for every value of every request, and the call shows in `deno task bench overhead`.
   if (typeof a !== "object" || typeof b !== "object" || !a || !b) return false;
   if (Array.isArray(a) || Array.isArray(b)) return Array.isArray(a) && Array.isArray(b) && sameBlocks(a, b);
   if (ArrayBuffer.isView(a) && ArrayBuffer.isView(b)) return a.byteLength === b.byteLength;
