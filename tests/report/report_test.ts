@@ -89,6 +89,24 @@ Deno.test("a long session with many causes fits one screen", () => {
   assert.deepEqual(lines.filter((line) => line.length > 78), []);
 });
 
+Deno.test("the view has the hit rate, a bar for each of the last 24 requests, and money only if priced", () => {
+  const view = (cachedTokens, cost) =>
+    renderAnalysis({
+      requests: cachedTokens.map((cachedTokens) => ({ promptTokens: 7000, cachedTokens })),
+      misses: { count: 1, tokens: 4000, cost },
+      findings: [],
+      saved: { count: 0, tokens: 0, cost: 0 },
+    }).slice(0, 2);
+  assert.deepEqual(view([0, 7000, 3000], 0.25), [
+    "Hits    48% of prompt tokens in 3 requests  ▁█▄",
+    "Misses  1, with 4k tokens ($0.25) re-read",
+  ]);
+  assert.deepEqual(view([0, ...Array(24).fill(7000)], 0), [
+    `Hits    96% of prompt tokens in 25 requests  …${"█".repeat(24)}`,
+    "Misses  1, with 4k tokens re-read",
+  ]);
+});
+
 Deno.test("subcommands complete", () => {
   let complete;
   registerCommand({ registerCommand: (_name, command) => complete = command.getArgumentCompletions }, {});
