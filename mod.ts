@@ -6,14 +6,14 @@
  */
 
 import { type ExtensionAPI, type ExtensionContext, SettingsManager, VERSION } from "@earendil-works/pi-coding-agent";
-import { checkCompatibility } from "./lib/compat.ts";
+import { checkCompatibility } from "./lib/host/compat.ts";
 import { registerKeep } from "./lib/keep/index.ts";
 import { abilitiesOf } from "./lib/models.ts";
-import { Notices } from "./lib/notices.ts";
+import { Notices } from "./lib/host/notices.ts";
 import { registerPin } from "./lib/pin/index.ts";
 import { registerCommand } from "./lib/report/command.ts";
 import { registerReport } from "./lib/report/index.ts";
-import { parseSettings } from "./lib/settings.ts";
+import { parseSettings } from "./lib/host/settings.ts";
 import { registerTrim } from "./lib/trim/index.ts";
 
 /** @internal Tells `deno doc --lint` that this type is pi's to export, not ours. */

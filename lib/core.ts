@@ -4,5 +4,5 @@
  * @module
  */
 
-export type { Cause } from "./cause.ts";
-export { type Analysis, type AnalysisOptions, analyzeSession, type Finding, type Total } from "./report/analyze.ts";
+export type { Cause } from "./session/cause.ts";
+export { type Analysis, type AnalysisOptions, analyzeSession, type Finding, type Total } from "./analysis/analyze.ts";

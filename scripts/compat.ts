@@ -3,7 +3,7 @@
 
 import { execFileSync, spawnSync } from "node:child_process";
 import { join } from "node:path";
-import { checkCompatibility, isBefore, lineOf } from "../lib/compat.ts";
+import { checkCompatibility, isBefore, lineOf } from "../lib/host/compat.ts";
 import compat from "../pi-compat.json" with { type: "json" };
 import { ROOT, Sandbox } from "../tests/support/sandbox.ts";
 

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { checkCompatibility } from "../lib/compat.ts";
-import { Notices } from "../lib/notices.ts";
-import { splitSections } from "../lib/sections.ts";
-import { parseSettings } from "../lib/settings.ts";
+import { checkCompatibility } from "../lib/host/compat.ts";
+import { Notices } from "../lib/host/notices.ts";
+import { splitSections } from "../lib/session/sections.ts";
+import { parseSettings } from "../lib/host/settings.ts";
 
 Deno.test("every part is on unless the setting says false", () => {
   assert.deepEqual(parseSettings(undefined), { on: { trim: true, pin: true, keep: true, report: true }, warnings: [] });

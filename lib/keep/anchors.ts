@@ -1,7 +1,7 @@
 // Notes are anchored to saved entries, but a request holds copies of their messages, without ids.
 
 import { type SessionEntry, sessionEntryToContextMessages } from "@earendil-works/pi-coding-agent";
-import { isReply, type Message, sameJson } from "../messages.ts";
+import { isReply, type Message, sameJson } from "../session/messages.ts";
 
 type Carrier = Extract<Message, { role: "user" | "custom" | "toolResult" }>;
 

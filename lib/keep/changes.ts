@@ -1,4 +1,4 @@
-import { findFile, splitSections } from "../sections.ts";
+import { findFile, splitSections } from "../session/sections.ts";
 import { diffLines, type Hunk } from "./diff.ts";
 
 /** Finding a change's place reads its whole section, and a note of more places would not fit anyway. */

@@ -3,8 +3,8 @@
 import { Buffer } from "node:buffer";
 import type { Tool } from "@earendil-works/pi-ai";
 import { estimateTokens } from "@earendil-works/pi-coding-agent";
-import type { HeadReason, NoteData } from "../entries.ts";
-import { isSystem, type Message, sameJson } from "../messages.ts";
+import type { HeadReason, NoteData } from "../session/entries.ts";
+import { isSystem, type Message, sameJson } from "../session/messages.ts";
 import type { Anchors } from "./anchors.ts";
 import { findChanges } from "./changes.ts";
 import { diffText } from "./diff.ts";

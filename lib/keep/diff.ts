@@ -1,5 +1,5 @@
 import { generateUnifiedPatch } from "@earendil-works/pi-coding-agent";
-import type { Splice } from "../entries.ts";
+import type { Splice } from "../session/entries.ts";
 
 /** pi's diff is quadratic, so it is never given more lines than this. */
 const MAX_DIFF_LINES = 400;

@@ -1,8 +1,8 @@
 import { crc32 } from "node:zlib";
 import type { BuildSystemPromptOptions, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { HEAD_ENTRY, NOTE_ENTRY, RESET_ENTRY, seal } from "../entries.ts";
+import { HEAD_ENTRY, NOTE_ENTRY, RESET_ENTRY, seal } from "../session/entries.ts";
 import { abilitiesOf, modelKey } from "../models.ts";
-import type { Notices } from "../notices.ts";
+import type { Notices } from "../host/notices.ts";
 import { plural } from "../text.ts";
 import { MAX_NOTES_BYTES, measureNotes } from "./decide.ts";
 import { isDefeated, type Ledger, type Reading, readLedger, recallForced } from "./ledger.ts";

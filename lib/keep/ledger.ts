@@ -17,8 +17,8 @@ import {
   RESET_ENTRY,
   type Sealed,
   unseal,
-} from "../entries.ts";
-import { isReply } from "../messages.ts";
+} from "../session/entries.ts";
+import { isReply } from "../session/messages.ts";
 import { modelKey } from "../models.ts";
 import { applySplices, diffText } from "./diff.ts";
 

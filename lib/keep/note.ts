@@ -1,6 +1,6 @@
 // The words of a note. Sessions record them, so changing them here leaves old sessions as they are.
 
-import { PREAMBLE, UNTAGGED } from "../sections.ts";
+import { PREAMBLE, UNTAGGED } from "../session/sections.ts";
 import { fileName } from "../text.ts";
 import { type Change, EXCERPT_CHARS } from "./changes.ts";
 

@@ -2,8 +2,8 @@
 
 import { getCurrentSystemMessage, type SystemMessage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { type Head, type HeadData, type HeadReason, type NoteData, seal, type Sealed } from "../entries.ts";
-import { isSystem, listPatches, type Message, sameJson } from "../messages.ts";
+import { type Head, type HeadData, type HeadReason, type NoteData, seal, type Sealed } from "../session/entries.ts";
+import { isSystem, listPatches, type Message, sameJson } from "../session/messages.ts";
 import type { Abilities } from "../models.ts";
 import { Anchors } from "./anchors.ts";
 import { decide, type Wanted } from "./decide.ts";

@@ -1,6 +1,6 @@
 import type { EntryRenderer } from "@earendil-works/pi-coding-agent";
 import { Text, TruncatedText } from "@earendil-works/pi-tui";
-import { NOTE_ENTRY, unseal } from "../entries.ts";
+import { NOTE_ENTRY, unseal } from "../session/entries.ts";
 import { printable } from "../text.ts";
 
 /** A change that comes with every run gets this many lines in the transcript. */

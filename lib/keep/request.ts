@@ -1,6 +1,6 @@
 import type { SystemMessage } from "@earendil-works/pi-ai";
-import type { NoteData } from "../entries.ts";
-import type { Message } from "../messages.ts";
+import type { NoteData } from "../session/entries.ts";
+import type { Message } from "../session/messages.ts";
 import type { Anchors } from "./anchors.ts";
 import type { Ledger } from "./ledger.ts";
 

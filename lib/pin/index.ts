@@ -1,9 +1,9 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { PATCH_ENTRY, RELEASE_ENTRY } from "../entries.ts";
-import { isSystem } from "../messages.ts";
-import type { Notices } from "../notices.ts";
-import { findHeld, patchKey } from "./held.ts";
-import { holdChanges } from "./hold.ts";
+import { PATCH_ENTRY, RELEASE_ENTRY } from "../session/entries.ts";
+import { isSystem } from "../session/messages.ts";
+import type { Notices } from "../host/notices.ts";
+import { findHeld, patchKey } from "./pinned.ts";
+import { holdChanges } from "./strip.ts";
 import { advanceRun, type UserRun } from "./runs.ts";
 
 /** Holds back the patches with which pi before 1.2 falls back to its base prompt outside a user run. */

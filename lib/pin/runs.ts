@@ -1,4 +1,4 @@
-import type { Message } from "../messages.ts";
+import type { Message } from "../session/messages.ts";
 
 /** A user run is "opened" by `before_agent_start` and "confirmed" by its prompt message. */
 export type UserRun = "none" | "opened" | "confirmed";

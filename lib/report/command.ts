@@ -1,8 +1,8 @@
 import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
-import { show } from "../notices.ts";
+import { show } from "../host/notices.ts";
 import { describeError, printable } from "../text.ts";
-import { type Analysis, analyzeSession } from "./analyze.ts";
-import { renderAnalysis, renderParts } from "./view.ts";
+import { type Analysis, analyzeSession } from "../analysis/analyze.ts";
+import { renderAnalysis, renderParts } from "../analysis/view.ts";
 
 /** Enter picks the first completion, so that must not be the one that costs a re-read. */
 const SUBCOMMANDS = {

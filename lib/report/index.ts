@@ -1,14 +1,14 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { BuildSystemPromptOptions, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { BREAK_ENTRY, seal } from "../entries.ts";
-import { isReply } from "../messages.ts";
+import { BREAK_ENTRY, seal } from "../session/entries.ts";
+import { isReply } from "../session/messages.ts";
 import { modelKey } from "../models.ts";
-import type { Notices } from "../notices.ts";
-import { analyzeSession } from "./analyze.ts";
-import { type Break, findBreak } from "./compare.ts";
-import { isChange } from "./infer.ts";
-import { composeNotice } from "./notice.ts";
-import { type Snapshot, takeSnapshot } from "./snapshot.ts";
+import type { Notices } from "../host/notices.ts";
+import { analyzeSession } from "../analysis/analyze.ts";
+import { type Break, findBreak } from "../analysis/compare.ts";
+import { isChange } from "../analysis/infer.ts";
+import { composeNotice } from "./warning.ts";
+import { type Snapshot, takeSnapshot } from "../analysis/snapshot.ts";
 
 /** Compares each request with the one before and records the breaks. No handler here returns anything to pi. */
 export function registerReport(pi: ExtensionAPI, notices: Notices): void {

@@ -1,4 +1,4 @@
-import { splitSections } from "../sections.ts";
+import { splitSections } from "../session/sections.ts";
 
 const ROUTING_LINE = /^Pi documentation \(.*\):\s*$/;
 const BULLET = /^\s*- /;

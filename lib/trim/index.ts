@@ -7,8 +7,8 @@ import {
   getAgentDir,
   getPackageDir,
 } from "@earendil-works/pi-coding-agent";
-import { listPatches } from "../messages.ts";
-import type { Notices } from "../notices.ts";
+import { listPatches } from "../session/messages.ts";
+import type { Notices } from "../host/notices.ts";
 import { splitDocs } from "./docs.ts";
 import { locateSkill, type SkillFile, writeIfChanged } from "./file.ts";
 import { describeMove } from "./resume.ts";

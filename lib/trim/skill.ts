@@ -1,4 +1,4 @@
-import { splitSections } from "../sections.ts";
+import { splitSections } from "../session/sections.ts";
 
 export const SKILL_NAME = "pi-docs";
 export const SKILL_DESCRIPTION =

@@ -2,7 +2,7 @@
 
 import { join } from "node:path";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { isReply } from "../../lib/messages.ts";
+import { isReply } from "../../lib/session/messages.ts";
 import { installPi } from "../../tests/support/node.ts";
 import { call, start } from "../../tests/support/pi.ts";
 import { AGENTS_MD, lines, TOOL_OUTPUT } from "../../tests/support/samples.ts";

@@ -3,9 +3,9 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { registerKeep } from "../../lib/keep/index.ts";
-import { Notices } from "../../lib/notices.ts";
+import { Notices } from "../../lib/host/notices.ts";
 import { deepFreeze } from "../support/entries.ts";
-import { Host } from "../support/host.ts";
+import { Simulator } from "../support/simulator.ts";
 import { applyNotes, readPrompt } from "../support/reader.ts";
 import { lines } from "../support/samples.ts";
 
@@ -29,7 +29,7 @@ const run = fc.record({
 });
 
 class World {
-  host = new Host((pi) => registerKeep(pi, new Notices()));
+  host = new Simulator((pi) => registerKeep(pi, new Notices()));
   texts = { rules: ["a", "b", "a"] };
   /** For each model: its last request, and what has happened since. */
   models = { m: { since: [] }, n: { since: [] } };

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { seal } from "../../lib/entries.ts";
+import { seal } from "../../lib/session/entries.ts";
 import { Anchors } from "../../lib/keep/anchors.ts";
 import { findChanges } from "../../lib/keep/changes.ts";
 import { applySplices, diffText } from "../../lib/keep/diff.ts";

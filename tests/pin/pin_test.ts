@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { getCurrentSystemMessage } from "@earendil-works/pi-ai";
-import { findHeld, patchKey } from "../../lib/pin/held.ts";
-import { holdChanges } from "../../lib/pin/hold.ts";
+import { findHeld, patchKey } from "../../lib/pin/pinned.ts";
+import { holdChanges } from "../../lib/pin/strip.ts";
 import { advanceRun } from "../../lib/pin/runs.ts";
 import { branchOf, custom, deepFreeze, patch, tool, user } from "../support/entries.ts";
 

@@ -1,8 +1,8 @@
 import { Buffer } from "node:buffer";
 import type { SystemMessage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { PATCH_ENTRY, readKey, RELEASE_ENTRY } from "../entries.ts";
-import { listPatches } from "../messages.ts";
+import { PATCH_ENTRY, readKey, RELEASE_ENTRY } from "../session/entries.ts";
+import { listPatches } from "../session/messages.ts";
 
 /** One section change of a pinned patch that has not been released. */
 export interface HeldChange {

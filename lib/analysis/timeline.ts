@@ -12,7 +12,7 @@ import {
   PATCH_ENTRY,
   readKey,
   unseal,
-} from "../entries.ts";
+} from "../session/entries.ts";
 import { advanceBaseline, type Baseline, countPromptTokens } from "./misses.ts";
 import { guessTokens } from "./snapshot.ts";
 

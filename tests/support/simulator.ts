@@ -8,7 +8,7 @@ import { assistant, patch, tool, user } from "./entries.ts";
 const isSystem = (message) => message.role === "system";
 const fold = (messages) => [getCurrentSystemMessage(messages), ...messages.filter((message) => !isSystem(message))];
 
-export class Host {
+export class Simulator {
   session = SessionManager.inMemory();
   model = { provider: "p", id: "m", api: "openai-completions" };
   /** What the next run starts with. In `force`, `$PROMPT` stands for the rendered sections. */

@@ -1,7 +1,7 @@
 // How a cause reads, and what to do about it.
 
-import type { Cause } from "../cause.ts";
-import type { HeadReason } from "../entries.ts";
+import type { Cause } from "../session/cause.ts";
+import type { HeadReason } from "../session/entries.ts";
 import { fileName, printable } from "../text.ts";
 import { isChange } from "./infer.ts";
 

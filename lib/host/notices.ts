@@ -1,5 +1,5 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { describeError, printable } from "./text.ts";
+import { describeError, printable } from "../text.ts";
 
 type Handler<Event, Result> = (event: Event, ctx: ExtensionContext) => Result | Promise<Result>;
 

@@ -1,4 +1,4 @@
-import compat from "../pi-compat.json" with { type: "json" };
+import compat from "../../pi-compat.json" with { type: "json" };
 
 const FIRST_WITH_HOOKS = "0.87.0";
 

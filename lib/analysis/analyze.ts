@@ -1,6 +1,6 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { Cause } from "../cause.ts";
+import type { Cause } from "../session/cause.ts";
 import { abilitiesOf } from "../models.ts";
 import { explainMiss, inferMove, inferPatch } from "./infer.ts";
 import { countMissedTokens, countPromptTokens, extraCostPerToken, reportsCache } from "./misses.ts";

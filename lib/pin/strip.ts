@@ -1,7 +1,7 @@
 import { getCurrentSystemMessage, type SystemMessage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { isSystem, listPatches, type Message, sameJson } from "../messages.ts";
-import type { HeldChange } from "./held.ts";
+import { isSystem, listPatches, type Message, sameJson } from "../session/messages.ts";
+import type { HeldChange } from "./pinned.ts";
 
 /** Leaves the held section changes out of a request, also where pi has folded them into its head. */
 export function holdChanges(

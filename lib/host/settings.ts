@@ -1,4 +1,4 @@
-import { isRecord } from "./entries.ts";
+import { isRecord } from "../session/entries.ts";
 
 const PARTS = ["trim", "pin", "keep", "report"] as const;
 

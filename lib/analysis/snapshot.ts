@@ -1,6 +1,6 @@
 // A provider's payload, reduced to what its cache depends on.
 
-import { isRecord } from "../entries.ts";
+import { isRecord } from "../session/entries.ts";
 
 export interface Prompt {
   tools: Map<string, unknown>;

@@ -1,7 +1,7 @@
 // Causes read off the transcript, for requests that report did not compare itself.
 
 import { getSystemMessageText, type SystemMessage } from "@earendil-works/pi-ai";
-import type { Cause } from "../cause.ts";
+import type { Cause } from "../session/cause.ts";
 import { type Abilities, modelKey } from "../models.ts";
 import { compareText, compareTools } from "./compare.ts";
 import { CACHE_TTL_MS } from "./misses.ts";

@@ -1,6 +1,6 @@
-import type { Cause } from "../cause.ts";
-import type { BreakData } from "../entries.ts";
-import { findFile, splitSections } from "../sections.ts";
+import type { Cause } from "../session/cause.ts";
+import type { BreakData } from "../session/entries.ts";
+import { findFile, splitSections } from "../session/sections.ts";
 import { describeRole, findTool, guessTokens, type Prompt, sameContent, type Snapshot } from "./snapshot.ts";
 
 export type Break = Pick<BreakData, "cause" | "tokens">;
