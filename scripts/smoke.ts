@@ -3,7 +3,7 @@
 import { DAY_FILES, rereadRatio, TASKS, wakeUp, workDay } from "../tests/support/scenarios.ts";
 import { breaks, type Options } from "../tests/support/pi.ts";
 import { record, type Scenario, twins } from "../tests/support/twins.ts";
-import type { Request } from "../tests/support/wire.ts";
+import type { Request } from "../tests/support/request.ts";
 
 function reusable(requests: Request[], index: number): string {
   if (index === 0) return "-";

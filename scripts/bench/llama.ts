@@ -1,7 +1,7 @@
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout } from "node:timers/promises";
-import type { Request } from "../../tests/support/wire.ts";
+import type { Request } from "../../tests/support/request.ts";
 import { CONTEXT_TOKENS } from "./gguf.ts";
 
 export interface Reading {

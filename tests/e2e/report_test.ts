@@ -74,7 +74,11 @@ async function editAndForce(pi) {
 for (const reportsCache of [true, false]) {
   const server = reportsCache ? "the provider's figures" : "estimates where the server reports no cached tokens";
   Deno.test(`with keep off, report names an edited file and a forced prompt, with ${server}`, async () => {
-    await using pi = await start({ parts: ["report"], reportsCache, files: { "project/AGENTS.md": AGENTS_MD } });
+    await using pi = await start({
+      parts: ["report"],
+      server: { silent: !reportsCache },
+      files: { "project/AGENTS.md": AGENTS_MD },
+    });
     await editAndForce(pi);
     const { findings } = await readReport(pi);
     const edit = { kind: "section", section: "project_context", file: pi.box.path("project/AGENTS.md") };

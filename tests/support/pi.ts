@@ -7,12 +7,14 @@ import { launcher } from "./launch.ts";
 import type { Orders } from "./puppet.ts";
 import { Rpc, type RpcEvent } from "./rpc.ts";
 import { ROOT, Sandbox } from "./sandbox.ts";
-import { call, ModelServer, type Step } from "./server.ts";
+import { call, ModelServer, type Quirks, type Step } from "./server.ts";
 import { CURRENT } from "./versions.ts";
-import type { ApiName, Request } from "./wire.ts";
+import type { ApiName } from "./apis.ts";
+import type { Request } from "./request.ts";
 
 export { call };
-export { APIS, breaks, newHeads } from "./wire.ts";
+export { ALL_APIS, APIS } from "./apis.ts";
+export { breaks, newHeads } from "./request.ts";
 
 export const PUPPET = join(ROOT, "tests/support/puppet.ts");
 
@@ -30,7 +32,7 @@ export interface Options {
   /** Additions to each model in models.json. */
   model?: object;
   settings?: object;
-  reportsCache?: boolean;
+  server?: Quirks;
   env?: Record<string, string>;
   args?: string[];
   /** Runs this command in place of pi under Deno. */
@@ -48,7 +50,7 @@ export class Pi {
   sessionFile?: string;
 
   constructor(public options: Options = {}) {
-    this.server = new ModelServer(options.api ?? "openai-completions", options.reportsCache ?? true);
+    this.server = new ModelServer(options.api ?? "openai-completions", options.server);
     for (const [name, content] of Object.entries(options.files ?? {})) this.box.write(name, content);
     this.order(options.orders ?? {});
     this.configure();

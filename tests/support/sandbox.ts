@@ -2,6 +2,7 @@ import { cpSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, renameSync,
 import { tmpdir } from "node:os";
 import { dirname, join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
+import { CLOUD_ENV, credentialsFor } from "./apis.ts";
 import type { ModelServer } from "./server.ts";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
@@ -37,19 +38,22 @@ export class Sandbox {
   configure(server: ModelServer, model: object = {}, settings: object = {}): void {
     const cost = { input: 3, output: 15, cacheRead: 0.3, cacheWrite: 0 };
     const models = ["one", "two"].map((id) => ({ id, contextWindow: 1_000_000, cost, ...model }));
-    const provider = { baseUrl: server.url, api: server.api, apiKey: "none", models };
+    const provider = { baseUrl: server.url, api: server.api, ...credentialsFor(server.api), models };
     this.write("agent/models.json", { providers: { local: provider } });
     this.write("agent/settings.json", {
       defaultProvider: "local",
       defaultModel: "one",
       compaction: { enabled: false, keepRecentTokens: 1 },
       retry: { baseDelayMs: 1, provider: { maxRetries: 0 } },
+      // Codex would try a WebSocket first.
+      transport: "sse",
       ...settings,
     });
   }
 
   get env(): Record<string, string> {
     return {
+      ...CLOUD_ENV,
       PATH: Deno.env.get("PATH") ?? "",
       HOME: this.path("home"),
       PI_CODING_AGENT_DIR: this.path("agent"),

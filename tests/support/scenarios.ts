@@ -3,7 +3,7 @@
 import { connectMcpServer, mcpFiles } from "./mcp.ts";
 import { call, type Pi } from "./pi.ts";
 import { AGENTS_MD, lines, skill, TOOL_OUTPUT } from "./samples.ts";
-import { charactersRead, type Request } from "./wire.ts";
+import { charactersRead, type Request } from "./request.ts";
 
 export interface Task {
   name: string;

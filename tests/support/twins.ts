@@ -1,7 +1,7 @@
 // Runs one scenario twice, so that a test or a table always has pi's own behaviour beside ours.
 
 import { type Options, Pi } from "./pi.ts";
-import { Request } from "./wire.ts";
+import { Request } from "./request.ts";
 
 export type Scenario = (pi: Pi) => Promise<unknown>;
 

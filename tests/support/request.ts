@@ -1,0 +1,121 @@
+// Reads request bodies the way a prefix cache does. It shares no code with the package, so that it can judge it.
+
+type Fields = Record<string, unknown>;
+
+export interface Body extends Fields {
+  model: string;
+}
+
+const list = (value: unknown): Fields[] => Array.isArray(value) ? value : [];
+const fields = (value: unknown): Fields => (value ?? {}) as Fields;
+
+const TEXT_KEYS = [
+  "text",
+  "content",
+  "output",
+  "parts",
+  "result",
+  "toolResult",
+  "functionResponse",
+  "response",
+  "error",
+];
+
+function textOf(value: unknown): string {
+  if (typeof value === "string") return value;
+  if (typeof value !== "object" || value === null) return "";
+  if (Array.isArray(value)) return value.filter((block) => !block.cachePoint).map(textOf).join("\n");
+  return textOf(TEXT_KEYS.map((key) => fields(value)[key]).find((inner) => inner !== undefined));
+}
+
+/** A provider does not count its cache markers, which move with each request, as content. */
+function serialize(value: unknown): string {
+  const withoutMarkers = (key: string, inner: unknown): unknown => {
+    if (key === "cache_control") return undefined;
+    return Array.isArray(inner) ? inner.filter((block) => !block?.cachePoint) : inner;
+  };
+  return JSON.stringify(value, withoutMarkers) + "\n";
+}
+
+/** What a gateway would pass on of one of pi's own messages. */
+function convert({ role, content, sections, toolName, toolsAdded, toolsRemoved }: Fields): Fields {
+  if (role !== "system") return { role, content, toolName };
+  const text = [content, ...Object.values(fields(sections))].filter(Boolean).join("\n\n");
+  return { role, content: text, tools: toolsAdded, toolsRemoved };
+}
+
+function isReply({ role, type }: Fields): boolean {
+  return role === "assistant" || role === "model" || type === "model_output" || type === "function_call";
+}
+
+/** One request, as the server received it. */
+export class Request {
+  /** The system prompt. */
+  readonly system: string;
+  /** The head's tools, as the API declares them. */
+  readonly declarations: Fields[];
+  /** The conversation after the head. */
+  readonly items: Fields[];
+  /** The bytes of tools and system prompt. */
+  readonly head: string;
+  /** The bytes of the head and the conversation, in the order in which a provider reads them. */
+  readonly bytes: string;
+
+  constructor(readonly raw: string, readonly headers: Headers = new Headers(), readonly body: Body = JSON.parse(raw)) {
+    const all = body.context
+      ? list(fields(body.context).messages).map(convert)
+      : list(body.messages ?? body.input ?? body.contents);
+    const separate = body.system ?? body.instructions ?? body.systemInstruction ?? body.system_instruction;
+    const start = separate ? 0 : all.findIndex(({ role }) => role !== "system" && role !== "developer");
+    const leading = all.slice(0, start);
+    const prompts = separate ? [separate] : leading.filter(({ content }) => content);
+    const tools = [body, fields(body.toolConfig), ...leading].flatMap((holder) => list(holder.tools));
+
+    this.declarations = tools.flatMap((tool) => tool.functionDeclarations ? list(tool.functionDeclarations) : tool);
+    this.system = textOf(prompts);
+    this.items = all.slice(start);
+    const prompt = prompts.map((message) => body.context ? textOf(message) : message);
+    this.head = serialize(this.declarations) + serialize(prompt[0] ?? "");
+    this.bytes = this.head + this.items.map(serialize).join("");
+  }
+
+  get tools(): string[] {
+    return this.declarations.map((tool) => String(fields(tool.function ?? tool.toolSpec ?? tool).name));
+  }
+
+  get roles(): string[] {
+    return this.items.map((item) => String(item.role ?? item.type));
+  }
+
+  /** All that the model reads, but for the tools. */
+  get text(): string {
+    return `${this.system}\n${textOf(this.items)}`;
+  }
+
+  /** The text that follows the model's last turn. */
+  get newest(): string {
+    return textOf(this.items.slice(this.items.findLastIndex(isReply) + 1));
+  }
+
+  /** How many leading characters this request has in common with `other`. */
+  shared(other: Request): number {
+    let length = 0;
+    while (length < other.bytes.length && this.bytes[length] === other.bytes[length]) length++;
+    return length;
+  }
+}
+
+/** The positions, counted from 1, of the requests that do not extend the one before. */
+export function breaks(requests: Request[]): number[] {
+  return requests.flatMap((request, i) => i > 0 && !request.bytes.startsWith(requests[i - 1].bytes) ? [i + 1] : []);
+}
+
+/** The positions, counted from 1, of the requests whose head differs from that of the one before. */
+export function newHeads(requests: Request[]): number[] {
+  return requests.flatMap((request, i) => i > 0 && request.head !== requests[i - 1].head ? [i + 1] : []);
+}
+
+/** The characters that a prefix cache has to read for all requests but the first. */
+export function charactersRead(requests: Request[]): number {
+  return requests.slice(1).reduce((sum, request, i) => sum + request.bytes.length - request.shared(requests[i]), 0);
+}
