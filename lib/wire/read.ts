@@ -1,0 +1,67 @@
+// A payload of any shape, reduced to what its provider's cache depends on.
+
+import { asRecord, type Fields, getAt, isRecord, listRecords } from "../json.ts";
+import type { Setting, Wire } from "./adapter.ts";
+
+export interface Declaration {
+  name: string;
+  description: string;
+  /** Whether pi-ai asks the provider to enforce the schema. */
+  strict: boolean;
+  definition: unknown;
+}
+
+export interface Snapshot {
+  wire: Wire;
+  tools: Declaration[];
+  /** The system prompt. */
+  text: string;
+  /** The conversation after the head, in the provider's own shape, without effort markers. */
+  items: Fields[];
+  settings: Partial<Record<Setting, unknown[]>>;
+}
+
+/** Nothing is copied, so a snapshot shows later edits that are made in place. */
+export function takeSnapshot(wire: Wire, payload: unknown): Snapshot {
+  const all = listRecords(getAt(payload, wire.itemsAt));
+  const seen = wire.view ? all.map(wire.view) : all;
+  const leading = seen.slice(0, countLeading(wire, seen));
+  const system = [wire.systemAt && getAt(payload, wire.systemAt), leading];
+  const settings = Object.entries(wire.settingsAt)
+    .map(([setting, paths]) => [setting, paths.map((path) => getAt(payload, path))]);
+  return {
+    wire,
+    tools: wire.listTools(asRecord(payload), leading).map(toDeclaration),
+    text: listTexts(wire, system).join("\n\n"),
+    items: seen.slice(leading.length).filter((item) => wire.roleOf(item) !== "marker"),
+    settings: Object.fromEntries(settings),
+  };
+}
+
+function toDeclaration(definition: Fields): Declaration {
+  const { name, type, description = "", strict } = definition;
+  // A provider's built-in tool has only a type.
+  return { name: String(name ?? type), description: String(description), strict: strict === true, definition };
+}
+
+/** How many items at the start of the conversation belong to the head. */
+export function countLeading(wire: Wire, items: readonly Fields[]): number {
+  const start = items.findIndex((item) => wire.roleOf(item) !== "system");
+  return start < 0 ? items.length : start;
+}
+
+/** The text in items, or in a system prompt. */
+export function listTexts(wire: Wire, value: unknown, texts: string[] = []): string[] {
+  if (typeof value === "string") {
+    texts.push(value);
+  } else if (Array.isArray(value)) {
+    for (const inner of value) listTexts(wire, inner, texts);
+  } else if (isRecord(value)) {
+    for (const key of wire.textKeys) listTexts(wire, value[key], texts);
+  }
+  return texts;
+}
+
+export function readOutputLimit(wire: Wire, payload: unknown): number | undefined {
+  return wire.outputLimitAt.map((path) => getAt(payload, path)).find((limit) => typeof limit === "number");
+}
