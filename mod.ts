@@ -5,22 +5,25 @@
  * @module
  */
 
-import { type ExtensionAPI, type ExtensionContext, SettingsManager, VERSION } from "@earendil-works/pi-coding-agent";
+import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
 import { checkCompatibility } from "./lib/host/compat.ts";
+import { Host } from "./lib/host/host.ts";
+import type { Switch } from "./lib/host/settings.ts";
 import { registerKeep } from "./lib/keep/index.ts";
-import { abilitiesOf } from "./lib/models.ts";
-import { Notices } from "./lib/host/notices.ts";
 import { registerPin } from "./lib/pin/index.ts";
 import { registerCommand } from "./lib/report/command.ts";
 import { registerReport } from "./lib/report/index.ts";
-import { parseSettings } from "./lib/host/settings.ts";
 import { registerTrim } from "./lib/trim/index.ts";
+import { abilitiesOf } from "./lib/wire/apis.ts";
+
+const LOADED_TWICE = "The package is loaded twice, so this copy does nothing. `pi list` shows the installs.";
+const NOT_NEEDED = `pi ${VERSION} does not need pin, and no other part is on. You can remove the package.`;
 
 /** @internal Tells `deno doc --lint` that this type is pi's to export, not ours. */
 type PiExtensionAPI = ExtensionAPI;
 
 /**
- * The extension, with every part that `systemPin` in pi's global settings does not switch off.
+ * The extension, with every part that `systemPin` in pi's settings does not switch off.
  *
  * @example Load it with pi's SDK
  * ```ts
@@ -43,40 +46,35 @@ type PiExtensionAPI = ExtensionAPI;
  * @param pi What pi hands to an extension when it loads it.
  */
 export default function systemPin(pi: PiExtensionAPI): void {
-  const notices = new Notices();
-  const tellAtStart = (text: string, level?: "info"): unknown =>
-    pi.on("session_start", ({ reason }, ctx) => {
-      if (reason !== "reload") notices.once(ctx, text, level);
-    });
-
+  const host = new Host(pi);
   const { runs, flaps, warning } = checkCompatibility(VERSION);
-  if (warning) tellAtStart(warning);
+  pi.on("session_start", ({ reason }, ctx) => {
+    // A wrong setting is named after a reload too, since that is how an edited one takes effect.
+    if (runs && host.works()) host.settings(ctx);
+    if (reason === "reload") return;
+    if (runs && !host.works()) host.notices.once(ctx, LOADED_TWICE);
+    else if (warning) host.notices.once(ctx, warning);
+    if (runs && !flaps && host.isOnlyPart("pin", ctx)) host.notices.once(ctx, NOT_NEEDED, "info");
+  });
   if (!runs) return;
 
-  const settings: Record<string, unknown> = { ...SettingsManager.create(".").getGlobalSettings() };
-  const { on, warnings } = parseSettings(settings.systemPin);
-  // Also after a reload, which is how an edited setting takes effect.
-  pi.on("session_start", (_event, ctx) => warnings.forEach((text) => notices.once(ctx, text)));
-  if (on.pin && !flaps && !on.trim && !on.keep && !on.report) {
-    tellAtStart(`pi ${VERSION} does not need pin, and no other part is on. You can remove the package.`, "info");
-  }
-
-  // pi calls handlers in this order: keep must see what pin lets through, and report what keep sends.
-  const survivesChange = (ctx: ExtensionContext): boolean => abilitiesOf(ctx.model).patches || !!keep?.holdsHead(ctx);
-  const trimStatus = on.trim && (on.pin || !flaps) ? registerTrim(pi, notices, survivesChange) : undefined;
-  if (on.pin && flaps) registerPin(pi, notices);
-  const keep = on.keep ? registerKeep(pi, notices) : undefined;
-  if (on.report) registerReport(pi, notices);
-
-  if (!on.report && !keep) return;
-  registerCommand(pi, {
-    describe: (ctx) => ({
-      trim: trimStatus?.() ?? (on.trim ? "stands down: before pi 1.2 it needs pin" : "off"),
-      pin: !on.pin ? "off" : flaps ? "on" : "not needed since pi 1.2",
-      keep: keep?.status(ctx) ?? "off",
-      report: on.report ? "on" : "off",
-    }),
-    analyzes: on.report,
-    refresh: keep?.refresh,
+  // pi calls handlers in this order: keep must see what pin lets through, and the host what keep sends.
+  const trimStatus = registerTrim(host.apiFor("trim"), host.notices, {
+    flaps: (ctx) => flaps && !host.isOn("pin", ctx),
+    survivesChange: (ctx) => abilitiesOf(ctx.model).patches || host.isOn("keep", ctx) && keep.holdsHead(ctx),
   });
+  if (flaps) registerPin(host.apiFor("pin"), host.notices);
+  const keep = registerKeep(host.apiFor("keep"), host);
+  registerReport(host.apiFor("report"), host);
+  host.requests.watch(host.apiFor("keep", "report"));
+
+  const statuses: [Switch, (ctx: ExtensionContext) => string][] = [
+    ["trim", trimStatus],
+    ["pin", () => flaps ? "on" : "not needed since pi 1.2"],
+    ["keep", keep.status],
+    ["report", () => "on"],
+  ];
+  const describe = (ctx: ExtensionContext): Record<string, string> =>
+    Object.fromEntries(statuses.map(([part, status]) => [part, host.isOn(part, ctx) ? status(ctx) : "off"]));
+  host.claim(() => registerCommand(pi, host, { describe, refresh: keep.refresh }));
 }

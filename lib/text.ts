@@ -18,3 +18,7 @@ export function fileName(path: string): string {
 export function plural(count: number, noun: string, nouns: string = `${noun}s`): string {
   return `${count.toLocaleString("en")} ${count === 1 ? noun : nouns}`;
 }
+
+export function formatTokens(tokens: number): string {
+  return new Intl.NumberFormat("en", { notation: "compact" }).format(Math.round(tokens)).replace("K", "k");
+}

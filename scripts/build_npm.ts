@@ -1,7 +1,7 @@
 // Builds the npm package, and leaves it as the only tarball in dist/.
 
 import { execFileSync } from "node:child_process";
-import { cpSync, globSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, globSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import config from "../deno.json" with { type: "json" };
@@ -33,10 +33,13 @@ try {
   }
   for (const module of globSync("**/*.js", { cwd: staged })) rmSync(join(staged, module));
   cpSync(bundled, staged, { recursive: true });
+  // pi lists an extension under its package's name only if its file is an index.
+  renameSync(join(staged, "mod.js"), join(staged, "index.js"));
+  writeFileSync(join(staged, "mod.js"), 'export { default } from "./index.js";\n');
 
   // `deno pack` drops the `pi` key, without which pi loads nothing, and lists pi's own packages as dependencies.
   const { main, types, exports } = JSON.parse(readFileSync(join(staged, "package.json"), "utf8"));
-  const manifest = { ...source, private: undefined, main, types, exports, pi: { extensions: [main] } };
+  const manifest = { ...source, private: undefined, main, types, exports, pi: { extensions: ["./index.js"] } };
   writeFileSync(join(staged, "package.json"), JSON.stringify(manifest, null, 2) + "\n");
   cpSync(join(root, "CHANGELOG.md"), join(staged, "CHANGELOG.md"));
 

@@ -4,9 +4,16 @@ import { Notices } from "../lib/host/notices.ts";
 import { splitSections } from "../lib/session/sections.ts";
 import { parseSettings } from "../lib/host/settings.ts";
 
-Deno.test("every part is on unless the setting says false", () => {
-  assert.deepEqual(parseSettings(undefined), { on: { trim: true, pin: true, keep: true, report: true }, warnings: [] });
-  assert.deepEqual(parseSettings({ keep: false, pin: true }).on, { trim: true, pin: true, keep: false, report: true });
+Deno.test("only what the user has set is a switch", () => {
+  assert.deepEqual(parseSettings({ theme: "dark" }), { switches: {}, warnings: [] });
+  assert.deepEqual(parseSettings({ systemPin: { keep: false, pin: true } }).switches, { keep: false, pin: true });
+});
+
+Deno.test("a near miss of the setting's name is named", () => {
+  for (const key of ["system-pin", "system_pin", "SystemPin", "systempin", "pi-system-pin"]) {
+    const warnings = [`Ignoring the setting "${key}": it is spelled "systemPin".`];
+    assert.deepEqual(parseSettings({ [key]: { keep: false } }), { switches: {}, warnings });
+  }
 });
 
 Deno.test("a wrong setting is named and changes nothing", () => {
@@ -19,8 +26,8 @@ Deno.test("a wrong setting is named and changes nothing", () => {
       [["keep"], /got \["keep"\]/],
     ]
   ) {
-    const { on, warnings } = parseSettings(value);
-    assert(Object.values(on).every(Boolean));
+    const { switches, warnings } = parseSettings({ systemPin: value });
+    assert.deepEqual(switches, {});
     assert.equal(warnings.length, 1);
     assert.match(warnings[0], named);
   }
@@ -41,7 +48,7 @@ Deno.test("a failing handler returns nothing and is reported once, as text", asy
   const ctx = { hasUI: true, ui: { notify: (text) => shown.push(text) } };
   const handler = new Notices().guard("do it", (n) => Promise.reject(new Error(`bad\x1b[2J ${n}`)));
   assert.deepEqual([await handler(1, ctx), await handler(2, ctx)], [undefined, undefined]);
-  assert.deepEqual(shown, ["system-pin: Cannot do it: bad\\u001b[2J 1. The request goes out as pi built it."]);
+  assert.deepEqual(shown, ["system-pin: Cannot do it: bad\\u001b[2J 1. pi goes on as it would alone."]);
 });
 
 Deno.test("a prompt splits at its top-level tags only", () => {

@@ -1,9 +1,10 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Cause } from "../session/cause.ts";
-import { abilitiesOf } from "../models.ts";
+import { countPromptTokens } from "../session/messages.ts";
+import { abilitiesOf } from "../wire/apis.ts";
 import { explainMiss, inferMove, inferPatch } from "./infer.ts";
-import { countMissedTokens, countPromptTokens, extraCostPerToken, reportsCache } from "./misses.ts";
+import { countMissedTokens, extraCostPerToken, reportsCache } from "./misses.ts";
 import { listSteps, type Step } from "./timeline.ts";
 
 /** @internal Tells `deno doc --lint` that this type is pi's to export, not ours. */
@@ -106,7 +107,7 @@ export function analyzeSession(entries: readonly PiSessionEntry[], options: Anal
     if (missed) add(analysis.misses, missed);
     if (!missed && (!previous || step.compacted)) continue;
 
-    const abilities = abilitiesOf(model);
+    const abilities = abilitiesOf({ api: step.reply.api, compat: model?.compat });
     const estimated = !reportsCache(baseline, usage);
     const patch = inferPatch(step, abilities);
     // Where the provider's figures show no miss, a patch alone is no evidence of a break.

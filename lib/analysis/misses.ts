@@ -1,6 +1,7 @@
 // pi's rule for counting misses (core/cache-stats.js), which it does not export. A test holds the two equal.
 
 import type { Usage } from "@earendil-works/pi-ai";
+import { countPromptTokens } from "../session/messages.ts";
 
 export const CACHE_TTL_MS = 5 * 60 * 1000;
 const NOISE_FLOOR_TOKENS = 1024;
@@ -10,10 +11,6 @@ export interface Baseline {
   promptTokens: number;
   timestamp: number;
   reportedCache: boolean;
-}
-
-export function countPromptTokens(usage: Usage): number {
-  return usage.input + usage.cacheRead + usage.cacheWrite;
 }
 
 export function advanceBaseline(baseline: Baseline | undefined, usage: Usage, timestamp: number, warmed = false) {

@@ -2,19 +2,19 @@
 
 import { type AssistantMessage, getCurrentSystemMessage, type SystemMessage, type Usage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { isRecord } from "../json.ts";
 import {
   BREAK_ENTRY,
   type BreakData,
   HEAD_ENTRY,
   type HeadReason,
-  isRecord,
   NOTE_ENTRY,
   PATCH_ENTRY,
   readKey,
   unseal,
 } from "../session/entries.ts";
-import { advanceBaseline, type Baseline, countPromptTokens } from "./misses.ts";
-import { guessTokens } from "./snapshot.ts";
+import { countPromptTokens, guessTokens } from "../session/messages.ts";
+import { advanceBaseline, type Baseline } from "./misses.ts";
 
 interface Events {
   recorded?: BreakData;

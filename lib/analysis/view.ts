@@ -1,9 +1,9 @@
 // `/system-pin` as text, within one screen of 80 by 24.
 
-import { plural } from "../text.ts";
+import { formatTokens, plural } from "../text.ts";
 import type { Analysis, Finding, Total } from "./analyze.ts";
 import { isChange } from "./infer.ts";
-import { adviceFor, describeCause, formatTokens, labelOf } from "./wording.ts";
+import { adviceFor, describeCause, labelOf } from "./wording.ts";
 
 const MAX_CHART_REQUESTS = 24;
 const MAX_CAUSES = 4;

@@ -76,7 +76,3 @@ function formatPause(ms: number): string {
   const minutes = Math.round(ms / 60_000);
   return minutes < 120 ? `${minutes} min` : `${Math.round(minutes / 60)} h`;
 }
-
-export function formatTokens(tokens: number): string {
-  return new Intl.NumberFormat("en", { notation: "compact" }).format(tokens).replace("K", "k");
-}

@@ -26,7 +26,7 @@ export class Notices {
       try {
         return await handler(event, ctx);
       } catch (error) {
-        const text = `Cannot ${action}: ${describeError(error)}. The request goes out as pi built it.`;
+        const text = `Cannot ${action}: ${describeError(error)}. pi goes on as it would alone.`;
         this.once(ctx, text, "warning", action);
       }
     };

@@ -1,29 +1,62 @@
-import { isRecord } from "../session/entries.ts";
+import {
+  type ExtensionAPI,
+  type ExtensionContext,
+  getAgentDir,
+  SettingsManager,
+} from "@earendil-works/pi-coding-agent";
+import { asRecord, type Fields, isRecord } from "../json.ts";
 
-const PARTS = ["trim", "pin", "keep", "report"] as const;
+const KEY = "systemPin";
+export const PARTS = ["trim", "pin", "keep", "report"] as const;
+const SWITCHES = [...PARTS] as const;
 
-export type PartName = typeof PARTS[number];
+export type Switch = typeof SWITCHES[number];
 
 export interface Settings {
-  on: Record<PartName, boolean>;
+  /** What the user has set. A switch that is missing is on. */
+  switches: Partial<Record<Switch, boolean>>;
   warnings: string[];
 }
 
-/** Reads the `systemPin` value of pi's settings. Whatever is wrong in it is named and ignored. */
-export function parseSettings(value: unknown = {}): Settings {
-  const on = { trim: true, pin: true, keep: true, report: true };
+/** pi's settings files, read anew. An SDK's own agent dir cannot be seen this way. */
+export function openSettingsFiles(ctx: ExtensionContext): SettingsManager {
+  return SettingsManager.create(ctx.cwd, getAgentDir(), { projectTrusted: ctx.isProjectTrusted() });
+}
+
+/** All of pi's settings, with the project's over the global ones. */
+export function readPiSettings(pi: ExtensionAPI, ctx: ExtensionContext): Fields {
+  if (pi.getSettings) return { ...pi.getSettings() };
+  // pi 0.87 does not hand its settings out.
+  const files = openSettingsFiles(ctx);
+  const global = asRecord(files.getGlobalSettings());
+  const project = asRecord(files.getProjectSettings());
+  const merged = { ...global, ...project };
+  if (isRecord(global[KEY]) && isRecord(project[KEY])) merged[KEY] = { ...global[KEY], ...project[KEY] };
+  return merged;
+}
+
+/** Picks our setting out of pi's. Whatever is wrong in it is named and ignored. */
+export function parseSettings(all: Fields): Settings {
+  const switches: Settings["switches"] = {};
+  const warnings = Object.keys(all).filter(isNearMiss).map((key) => ignoring(key, `it is spelled "${KEY}"`));
+  const { [KEY]: value = {} } = all;
   if (!isRecord(value)) {
-    const got = JSON.stringify(value);
-    return { on, warnings: [`Ignoring the setting "systemPin": expected an object like {"keep": false}, got ${got}.`] };
+    warnings.push(ignoring(KEY, `expected an object like {"keep": false}, got ${JSON.stringify(value)}`));
   }
-  const warnings: string[] = [];
-  for (const [key, wanted] of Object.entries(value)) {
-    const part = PARTS.find((name) => name === key);
-    if (part && typeof wanted === "boolean") on[part] = wanted;
-    else {
-      const rule = part ? `expected true or false, got ${JSON.stringify(wanted)}` : `the parts are ${PARTS.join(", ")}`;
-      warnings.push(`Ignoring the setting "systemPin.${key}": ${rule}.`);
-    }
+  for (const [key, wanted] of Object.entries(asRecord(value))) {
+    const name = SWITCHES.find((known) => known === key);
+    if (name && typeof wanted === "boolean") switches[name] = wanted;
+    else if (name) warnings.push(ignoring(`${KEY}.${key}`, `expected true or false, got ${JSON.stringify(wanted)}`));
+    else warnings.push(ignoring(`${KEY}.${key}`, `the parts are ${SWITCHES.join(", ")}`));
   }
-  return { on, warnings };
+  return { switches, warnings };
+}
+
+function isNearMiss(key: string): boolean {
+  const letters = key.toLowerCase().replace(/[^a-z]/g, "");
+  return key !== KEY && letters.includes(KEY.toLowerCase());
+}
+
+function ignoring(key: string, why: string): string {
+  return `Ignoring the setting "${key}": ${why}.`;
 }

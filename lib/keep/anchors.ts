@@ -1,7 +1,8 @@
 // Notes are anchored to saved entries, but a request holds copies of their messages, without ids.
 
-import { type SessionEntry, sessionEntryToContextMessages } from "@earendil-works/pi-coding-agent";
-import { isReply, type Message, sameJson } from "../session/messages.ts";
+import { sameJson } from "../json.ts";
+import { isReply, type Message } from "../session/messages.ts";
+import type { Turn } from "./turn.ts";
 
 type Carrier = Extract<Message, { role: "user" | "custom" | "toolResult" }>;
 
@@ -15,90 +16,103 @@ interface Saved {
   id: string;
   message: Carrier;
   /** It came after the model's last reply, so no earlier request has it. */
-  fresh: boolean;
+  isNew: boolean;
 }
 
-/** Matches the saved messages of some roles with their copies in one request. */
-class Matcher {
-  readonly saved = new Map<string, Saved>();
-  readonly #messages: readonly Message[];
-  readonly #byTime = new Map<number, { twins: Saved[]; indexes: number[] }>();
-
-  constructor(branch: readonly SessionEntry[], messages: readonly Message[], fits: (m: Message) => m is Carrier) {
-    const lastReply = branch.findLastIndex(isReply);
-    branch.forEach((entry, index) => {
-      if (entry.type !== "message" && entry.type !== "custom_message") return;
-      const message = entry.type === "message" ? entry.message : sessionEntryToContextMessages(entry)[0];
-      if (!fits(message)) return;
-      const saved = { id: entry.id, message, fresh: index > lastReply };
-      this.saved.set(entry.id, saved);
-      const group = this.#byTime.get(message.timestamp);
-      if (group) group.twins.push(saved);
-      else this.#byTime.set(message.timestamp, { twins: [saved], indexes: [] });
-    });
-    messages.forEach((message, index) => fits(message) && this.#byTime.get(message.timestamp)?.indexes.push(index));
-    this.#messages = messages;
-  }
-
-  locate(id: string): number {
-    const saved = this.saved.get(id);
-    if (!saved) return -1;
-    const { role, timestamp, content } = saved.message;
-    let { twins, indexes } = this.#byTime.get(timestamp)!;
-    if (twins.length === 1 && indexes.length === 1 && this.#messages[indexes[0]].role === role) return indexes[0];
-    // Timestamps repeat. Content decides only if it must, because other extensions may have edited it.
-    const tests = [(m: Message) => m.role === role, (m: Message) => "content" in m && sameJson(m.content, content)];
-    for (const alike of tests) {
-      twins = twins.filter(({ message }) => alike(message));
-      indexes = indexes.filter((index) => alike(this.#messages[index]));
-      if (twins.length === indexes.length) return indexes[twins.indexOf(saved)];
-    }
-    return -1;
-  }
+function isCarrier(message: Message | undefined): message is Carrier {
+  return message?.role === "user" || message?.role === "custom" || message?.role === "toolResult";
 }
 
-/** Where the notes of a branch belong in one request. */
+/** Matches the saved messages that can carry a note with their copies in one request. */
 export class Anchors {
-  readonly #prompts: () => Matcher;
-  readonly #results: () => Matcher;
+  readonly #turn: Pick<Turn, "project" | "messages">;
   readonly #located = new Map<string, number>();
-  readonly #count: number;
+  #saved?: Saved[];
 
-  constructor(branch: readonly SessionEntry[], messages: readonly Message[]) {
-    // Most requests need neither, and only a tool that is declared in place is anchored to a result.
-    let prompts: Matcher | undefined, results: Matcher | undefined;
-    this.#prompts = () => prompts ??= new Matcher(branch, messages, (m) => m.role === "user" || m.role === "custom");
-    this.#results = () => results ??= new Matcher(branch, messages, (m) => m.role === "toolResult");
-    this.#count = messages.length;
+  constructor(turn: Pick<Turn, "project" | "messages">) {
+    this.#turn = turn;
   }
 
   /** The position of an entry's message in the request, or -1 if it was left out or cannot be told from another. */
   locate(id: string): number {
-    const index = this.#located.get(id) ??
-      (this.#prompts().saved.has(id) ? this.#prompts() : this.#results()).locate(id);
-    this.#located.set(id, index);
-    return index;
+    if (!this.#located.has(id)) this.locateAll([id]);
+    return this.#located.get(id)!;
   }
 
-  /**
-   * The message that starts the run, no earlier than position `from`. Unless `sentToo`, only one that no request has
-   * had. A user's message is preferred: extensions filter out the custom ones that they add to a prompt.
-   */
-  findStart(from: number, sentToo: boolean): Anchor | undefined {
-    // Providers leave an empty message out, so a note in one would add a message.
-    const joinable = [...this.#prompts().saved.values()].filter(({ message }) => message.content?.length > 0);
-    const fresh = joinable.filter((saved) => saved.fresh);
-    const users = fresh.filter(({ message }) => message.role === "user");
-    for (const { id } of [...users.reverse(), ...fresh, ...sentToo ? joinable.reverse() : []]) {
-      const index = this.locate(id);
-      if (index >= from) return { id, index };
+  /** Finds several messages in one pass over the request. */
+  locateAll(ids: readonly string[]): void {
+    if (ids.length === 0) return;
+    const sought = new Set(ids);
+    const targets = this.#listSaved().filter(({ id }) => sought.has(id));
+    const groups = new Map(targets.map(({ message }) => [message.timestamp, new Twins()]));
+    for (const saved of this.#listSaved()) groups.get(saved.message.timestamp)?.saved.push(saved);
+    for (const [index, message] of this.#turn.messages.entries()) {
+      groups.get(message.timestamp)?.copies.push({ index, message });
     }
+    for (const id of ids) this.#located.set(id, -1);
+    for (const target of targets) this.#located.set(target.id, groups.get(target.message.timestamp)!.find(target));
   }
 
-  /** The tool result that ends the request, if one does. */
-  findLastResult(): Anchor | undefined {
-    const last = [...this.#results().saved.values()].at(-1);
-    const index = this.#count - 1;
-    if (last?.fresh && this.locate(last.id) === index) return { id: last.id, index };
+  listPrompts(): string[] {
+    return this.#listPrompts().map(({ id }) => id);
+  }
+
+  /** The prompts that no request has had. The user's come first: extensions filter out the ones that they add. */
+  listNewPrompts(): string[] {
+    const prompts = this.#listPrompts().filter(({ isNew }) => isNew);
+    const users = prompts.filter(({ message }) => message.role === "user");
+    return [...users.reverse(), ...prompts].map(({ id }) => id);
+  }
+
+  /** The last tool result, if no request has had it. */
+  listLastResult(): string[] {
+    const last = this.#listSaved().findLast(({ message }) => message.role === "toolResult");
+    return last?.isNew ? [last.id] : [];
+  }
+
+  /** Whether no other prompt of the user lies between two anchors. */
+  inSuccessiveRuns(earlier: string | null, later: Anchor | undefined): boolean {
+    if (!earlier || !later) return false;
+    const between = this.#turn.messages.slice(this.locate(earlier) + 1, later.index);
+    return !between.some(({ role }) => role === "user");
+  }
+
+  #listPrompts(): Saved[] {
+    // Providers leave an empty message out, so a note in one would add a message.
+    return this.#listSaved().filter(({ message }) => message.role !== "toolResult" && message.content.length > 0);
+  }
+
+  #listSaved(): Saved[] {
+    if (this.#saved) return this.#saved;
+    const entries = this.#turn.project();
+    const lastReply = entries.findLastIndex(({ sourceEntry }) => isReply(sourceEntry));
+    this.#saved = [];
+    for (const [index, { sourceEntry, messages }] of entries.entries()) {
+      if (isCarrier(messages[0])) {
+        this.#saved.push({ id: sourceEntry.id, message: messages[0], isNew: index > lastReply });
+      }
+    }
+    return this.#saved;
+  }
+}
+
+/** The saved messages and the request's messages that share one timestamp. */
+class Twins {
+  readonly saved: Saved[] = [];
+  readonly copies: { index: number; message: Message }[] = [];
+
+  find(target: Saved): number {
+    const { role, content } = target.message;
+    const sameRole = ({ message }: { message: Message }): boolean => message.role === role;
+    const sameText = ({ message }: { message: Message }): boolean =>
+      "content" in message && sameJson(message.content, content);
+    let { saved, copies } = this;
+    // Content decides only if it must, because other extensions may have edited it.
+    for (const alike of [sameRole, sameText]) {
+      saved = saved.filter(alike);
+      copies = copies.filter(alike);
+      if (saved.length === copies.length) return copies[saved.indexOf(target)].index;
+    }
+    return -1;
   }
 }

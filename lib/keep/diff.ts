@@ -19,8 +19,14 @@ export function diffLines(before: readonly string[], after: readonly string[]): 
 
   function diff(beforeStart: number, beforeEnd: number, afterStart: number, afterEnd: number): Hunk[] {
     const bothLeft = (): boolean => beforeStart < beforeEnd && afterStart < afterEnd;
-    while (bothLeft() && a[beforeStart] === b[afterStart]) beforeStart++, afterStart++;
-    while (bothLeft() && a[beforeEnd - 1] === b[afterEnd - 1]) beforeEnd--, afterEnd--;
+    while (bothLeft() && a[beforeStart] === b[afterStart]) {
+      beforeStart++;
+      afterStart++;
+    }
+    while (bothLeft() && a[beforeEnd - 1] === b[afterEnd - 1]) {
+      beforeEnd--;
+      afterEnd--;
+    }
     if (beforeStart === beforeEnd && afterStart === afterEnd) return [];
 
     const [left, right] = [a.slice(beforeStart, beforeEnd), b.slice(afterStart, afterEnd)];
@@ -69,7 +75,8 @@ export function diffText(before: string, after: string): Splice[] {
 /** The lengths of the whole lines that two texts share at their start and at their end. Most changes are small. */
 function measureSameEnds(a: string, b: string): [start: number, end: number] {
   const shortest = Math.min(a.length, b.length);
-  const start = a.slice(0, findLongest(shortest, (n) => a.slice(0, n) === b.slice(0, n))).lastIndexOf("\n") + 1;
+  const lead = findLongest(shortest, (n) => a.slice(0, n) === b.slice(0, n));
+  const start = a.slice(0, lead).lastIndexOf("\n") + 1;
   const tail = findLongest(shortest - start, (n) => a.slice(-n) === b.slice(-n));
   const newline = a.indexOf("\n", a.length - tail);
   return [start, newline < 0 ? 0 : a.length - newline - 1];

@@ -1,14 +1,19 @@
 import { crc32 } from "node:zlib";
-import type { BuildSystemPromptOptions, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { HEAD_ENTRY, NOTE_ENTRY, RESET_ENTRY, seal } from "../session/entries.ts";
-import { abilitiesOf, modelKey } from "../models.ts";
-import type { Notices } from "../host/notices.ts";
-import { plural } from "../text.ts";
-import { MAX_NOTES_BYTES, measureNotes } from "./decide.ts";
-import { isDefeated, type Ledger, type Reading, readLedger, recallForced } from "./ledger.ts";
-import { deliver, expect, type Expected, swapHead } from "./payload.ts";
+import type { AssistantMessage } from "@earendil-works/pi-ai";
+import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { isTruncated, measureGrowth } from "../analysis/truncation.ts";
+import type { Host } from "../host/host.ts";
+import { digestNeighbours } from "../host/neighbours.ts";
+import { HAZARD_ENTRY, HEAD_ENTRY, NOTE_ENTRY, record, RESET_ENTRY, RUN_ENTRY } from "../session/entries.ts";
+import { countPromptTokens, isAnswer, type Message, modelKey, modelOf } from "../session/messages.ts";
+import { abilitiesOf, wireOf } from "../wire/apis.ts";
+import { deliver, type Expected, type Harm, listExpected } from "./delivery.ts";
+import { hasHazard, isBeingCut, isDefeated, isMarked } from "./history.ts";
+import { type Ledger, readLedger, recallForced } from "./ledger.ts";
 import { planRequest } from "./plan.ts";
-import { renderNoteEntry } from "./render.ts";
+import { describeHarm, describeStatus, whyStandDown } from "./status.ts";
+import { renderNoteEntry } from "./transcript.ts";
+import type { Turn } from "./turn.ts";
 
 export interface Keep {
   status(ctx: ExtensionContext): string;
@@ -18,97 +23,125 @@ export interface Keep {
 }
 
 /** Sends each model the head that it was first sent, and every change since as a note. */
-export function registerKeep(pi: ExtensionAPI, notices: Notices): Keep {
-  /** The live options of the latest run, in which a forced prompt lands whichever extension loads first. */
-  let options: BuildSystemPromptOptions | undefined;
+export function registerKeep(pi: ExtensionAPI, host: Host): Keep {
+  const { notices, requests } = host;
   /** pi reads the user's own prompt only at load, so later differences are the work of extensions. */
   let ownPrompt: number | undefined;
   /** What the latest request must carry. Undefined until this copy of the extension has seen one. */
-  let latest: { expected?: Expected; forced?: boolean } | undefined;
+  let latest: { expected?: Expected } | undefined;
   let known: Ledger | undefined;
 
   pi.registerEntryRenderer(NOTE_ENTRY, renderNoteEntry);
 
-  pi.on("before_agent_start", (event) => {
-    options = event.systemPromptOptions;
+  pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
     ownPrompt ??= crc32(JSON.stringify([options.customPrompt, options.appendSystemPrompt]));
   });
 
   pi.on(
     "context_with_system",
-    notices.guard("keep the head", ({ messages }, ctx) => {
+    notices.guard("keep the head", async ({ messages }, ctx) => {
       latest = {};
-      const branch = ctx.sessionManager.getBranch();
-      if (!ctx.model || whyStandDown(ctx, branch)) return;
-      const forced = options ? options.forceSystemPrompt : recallForced(branch);
-      const plan = planRequest({
-        model: modelKey(ctx.model.provider, ctx.model.id),
-        abilities: abilitiesOf(ctx.model),
-        branch,
-        messages,
-        forced: forced === undefined ? undefined : { text: forced, lost: forced !== ctx.getSystemPrompt() },
-        ownPrompt,
-        hiddenTools: options?.hiddenTools?.toSorted(),
-        known,
-      });
+      const turn = await describeTurn(messages, ctx.sessionManager.getBranch(), ctx);
+      if (!turn) return;
+      const plan = planRequest(turn, known);
       if (plan.head) pi.appendEntry(HEAD_ENTRY, plan.head);
       if (plan.note) pi.appendEntry(NOTE_ENTRY, plan.note);
       known = plan.ledger;
-      if (!plan.messages) return;
-      latest = { expected: expect(plan.ledger), forced: forced !== undefined };
-      return { messages: plan.messages };
+      latest = { expected: listExpected(plan.ledger, turn.forced?.applied === true) };
+      return plan.messages && { messages: plan.messages };
     }),
   );
 
   pi.on(
     "before_provider_request",
     notices.guard("put the kept head in the payload", (event, ctx) => {
-      if (!latest) {
-        // A cache-warming replay of a request from before a reload.
-        const ledger = read(ctx)?.ledger;
-        return ledger?.told.forced ? swapHead(event.payload, expect(ledger)) : undefined;
-      }
-      if (!latest.expected) return;
-      const { payload, missing } = deliver(event.payload, latest.expected, latest.forced === true);
-      if (missing && !isDefeated(ctx.sessionManager.getBranch())) {
-        pi.appendEntry(RESET_ENTRY, seal({ reason: "defeated" }));
-        const harm = missing === "head" ? "replaced its head" : "removed its notes";
-        notices.once(ctx, `keep stands down for this session: another extension ${harm}. ${RETRY}`);
-      }
+      const wire = wireOf(ctx.model?.api);
+      const expected = latest ? latest.expected : recallExpected(ctx);
+      if (!wire || !expected) return;
+      const { payload, harms } = deliver(wire, event.payload, expected);
+      if (requests.classify(event.payload, ctx) !== "replay") recordHarms(harms, expected, ctx);
       return payload;
     }),
   );
 
+  pi.on(
+    "message_end",
+    notices.guard("check what the provider got", ({ message }, ctx) => {
+      const expected = latest?.expected;
+      if (message.role !== "assistant" || !expected) return;
+      const branch = ctx.sessionManager.getBranch();
+      if (!isMarked(branch)) record(pi, RUN_ENTRY, {});
+      checkLaterEdits(expected, ctx);
+      if (isAnswer(message)) checkTruncation(message, branch, ctx);
+    }),
+  );
+
+  async function describeTurn(
+    messages: readonly Message[],
+    branch: readonly SessionEntry[],
+    ctx: ExtensionContext,
+  ): Promise<Turn | undefined> {
+    if (!ctx.model || whyStandDown(ctx.model, branch)) return undefined;
+    const { options } = requests;
+    const forced = options ? options.forceSystemPrompt : recallForced(branch);
+    const { neighbours } = await host.neighbourhood(ctx);
+    let projection: ReturnType<Turn["project"]> | undefined;
+    return {
+      model: modelKey(ctx.model),
+      abilities: abilitiesOf(ctx.model),
+      branch,
+      project: () => projection ??= ctx.sessionManager.buildSessionProjection().entries,
+      messages,
+      forced: forced === undefined ? undefined : { text: forced, applied: forced === ctx.getSystemPrompt() },
+      ownPrompt,
+      hiddenTools: options?.hiddenTools?.toSorted(),
+      earlierEditors: digestNeighbours(neighbours.filter((other) => other.editsPayloads && other.loads !== "after")),
+      hasAdapter: wireOf(ctx.model.api) !== undefined,
+    };
+  }
+
+  /** For a cache-warming replay of a request from before a reload. */
+  function recallExpected(ctx: ExtensionContext): Expected | undefined {
+    const ledger = ctx.model && readLedger(ctx.sessionManager.getBranch(), modelKey(ctx.model)).ledger;
+    return ledger?.told.forced ? listExpected(ledger, true) : undefined;
+  }
+
+  function recordHarms(harms: readonly Harm[], expected: Expected, ctx: ExtensionContext): void {
+    for (const harm of harms) {
+      const branch = ctx.sessionManager.getBranch();
+      if (isDefeated(branch) || harm !== "note-removed" && hasHazard(branch, harm)) continue;
+      if (harm === "note-removed") record(pi, RESET_ENTRY, { reason: "defeated" });
+      else record(pi, HAZARD_ENTRY, { kind: harm });
+      const notice = describeHarm(harm, expected);
+      if (notice) notices.once(ctx, notice);
+    }
+  }
+
+  /** By the time of the reply, later handlers have made their in-place edits to the payload. */
+  function checkLaterEdits(expected: Expected, ctx: ExtensionContext): void {
+    const sent = requests.current;
+    const wire = wireOf(sent?.model.api);
+    if (!sent || !wire) return;
+    const { harms } = deliver(wire, sent.payload, { ...expected, forced: undefined });
+    recordHarms(harms, expected, ctx);
+  }
+
+  function checkTruncation(reply: AssistantMessage, branch: readonly SessionEntry[], ctx: ExtensionContext): void {
+    const growth = measureGrowth(branch, reply);
+    const model = modelOf(reply);
+    if (!growth || !isTruncated(growth, reply) || isBeingCut(branch, model)) return;
+    if (requests.compare(ctx, reply).kind === "break") return;
+    const tokens = Math.max(countPromptTokens(growth.previous.usage), countPromptTokens(reply.usage));
+    record(pi, HAZARD_ENTRY, { kind: "cut", model, tokens });
+  }
+
   return {
-    status(ctx) {
-      const why = whyStandDown(ctx);
-      const reading = read(ctx);
-      return why ? `stands down: ${why}` : describe(reading?.ended ? undefined : reading?.ledger);
+    status: (ctx) => describeStatus(ctx.model, ctx.sessionManager.getBranch()),
+    holdsHead({ model, sessionManager }) {
+      const branch = sessionManager.getBranch();
+      if (!model || whyStandDown(model, branch) || hasHazard(branch, "prompt-edited")) return false;
+      return readLedger(branch, modelKey(model)).kind === "open";
     },
-    holdsHead(ctx) {
-      const reading = read(ctx);
-      return !whyStandDown(ctx) && reading !== undefined && !reading.ended;
-    },
-    refresh: () => pi.appendEntry(RESET_ENTRY, seal({ reason: "refresh" })),
+    refresh: () => record(pi, RESET_ENTRY, { reason: "refresh" }),
   };
-}
-
-const RETRY = "/system-pin refresh tries again.";
-
-function whyStandDown(ctx: ExtensionContext, branch = ctx.sessionManager.getBranch()): string | undefined {
-  if (ctx.model?.api === "pi-virtual") return "a virtual model hides the real one";
-  if (isDefeated(branch)) return `another extension undid its work. ${RETRY}`;
-}
-
-function read({ model, sessionManager }: ExtensionContext): Reading | undefined {
-  return model && readLedger(sessionManager.getBranch(), modelKey(model.provider, model.id));
-}
-
-function describe(ledger: Ledger | undefined): string {
-  const notes = ledger?.notes.filter(({ text }) => text) ?? [];
-  if (notes.length === 0) return "on, no notes outstanding";
-  const { dropped } = ledger!.told;
-  const size = `${(measureNotes(notes) / 1000).toFixed(1)} of ${MAX_NOTES_BYTES / 1000} KB`;
-  const tools = dropped.length > 0 ? `, ${plural(dropped.length, "dropped tool")} held` : "";
-  return `on, ${plural(notes.length, "note")} outstanding (${size})${tools}`;
 }

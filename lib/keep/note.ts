@@ -3,19 +3,17 @@
 import { PREAMBLE, UNTAGGED } from "../session/sections.ts";
 import { fileName } from "../text.ts";
 import { type Change, EXCERPT_CHARS } from "./changes.ts";
+import type { News } from "./news.ts";
 
 /** Longer text that the model already has is identified by its two ends. */
 const MAX_REPEATED_CHARS = 300;
 
 const WRAPPER = "prompt_update";
-
-export interface ToolChanges {
-  off: string[];
-  on: string[];
-}
+/** How every note starts, in any format. */
+export const OPENING = `<${WRAPPER}`;
 
 /** The note for these changes, or "" if there are none. */
-export function renderNote(changes: readonly Change[], tools: ToolChanges): string {
+export function renderNote({ changes, ...tools }: Pick<News, "changes" | "off" | "on">): string {
   const body = [
     ...changes.map(renderChange),
     ...tools.off.map((name) => `The tool ${quote(name)} is not available now. Do not call it.`),
@@ -27,7 +25,7 @@ export function renderNote(changes: readonly Change[], tools: ToolChanges): stri
 }
 
 /** A few words for the transcript view. */
-export function summarize(changes: readonly Change[], tools: ToolChanges): string {
+export function summarize({ changes, ...tools }: News): string {
   const places = changes.map(({ file, section }) => file ? fileName(file) : section || "added text");
   const switched = [...tools.off.map((name) => `${name} off`), ...tools.on.map((name) => `${name} on`)];
   return [...new Set(places), ...switched].join(", ");

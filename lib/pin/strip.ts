@@ -1,6 +1,7 @@
 import { getCurrentSystemMessage, type SystemMessage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { isSystem, listPatches, type Message, sameJson } from "../session/messages.ts";
+import { sameJson } from "../json.ts";
+import { isCompaction, isSystem, listPatches, type Message } from "../session/messages.ts";
 import type { HeldChange } from "./pinned.ts";
 
 /** Leaves the held section changes out of a request, also where pi has folded them into its head. */
@@ -40,7 +41,7 @@ function listFolded(later: readonly SystemMessage[], branch: readonly SessionEnt
   const all = listPatches(branch);
   const timestamps = new Set(all.map((patch) => patch.timestamp));
   if (!later.some((patch) => timestamps.has(patch.timestamp))) return all;
-  return listPatches(branch.slice(0, branch.findLastIndex((entry) => entry.type === "compaction") + 1));
+  return listPatches(branch.slice(0, branch.findLastIndex(isCompaction) + 1));
 }
 
 function sameHead(a: SystemMessage | undefined, b: SystemMessage): boolean {

@@ -1,4 +1,6 @@
 import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
+import { COMMAND } from "../host/copies.ts";
+import type { Host } from "../host/host.ts";
 import { show } from "../host/notices.ts";
 import { describeError, printable } from "../text.ts";
 import { type Analysis, analyzeSession } from "../analysis/analyze.ts";
@@ -13,13 +15,11 @@ const SUBCOMMANDS = {
 export interface Parts {
   /** Whether each part is on, and why it stands down if it does. */
   describe(ctx: ExtensionContext): Record<string, string>;
-  analyzes: boolean;
-  /** Missing while keep is off. */
-  refresh?: () => void;
+  refresh(): void;
 }
 
-export function registerCommand(pi: ExtensionAPI, parts: Parts): void {
-  pi.registerCommand("system-pin", {
+export function registerCommand(pi: ExtensionAPI, host: Host, parts: Parts): void {
+  pi.registerCommand(COMMAND, {
     description: "Show what broke the prompt cache, and what it cost",
     getArgumentCompletions: (prefix) =>
       Object.entries(SUBCOMMANDS)
@@ -27,7 +27,7 @@ export function registerCommand(pi: ExtensionAPI, parts: Parts): void {
         .map(([name, description]) => ({ value: name, label: name, description })),
     handler(args, ctx) {
       try {
-        run(args.trim(), parts, ctx);
+        run(args.trim(), host, parts, ctx);
       } catch (error) {
         show(ctx, `system-pin: Cannot run the command: ${printable(describeError(error))}.`, "error");
       }
@@ -36,9 +36,9 @@ export function registerCommand(pi: ExtensionAPI, parts: Parts): void {
   });
 }
 
-function run(subcommand: string, parts: Parts, ctx: ExtensionContext): void {
+function run(subcommand: string, host: Host, parts: Parts, ctx: ExtensionContext): void {
   const analyze = (): Analysis | undefined =>
-    parts.analyzes
+    host.isOn("report", ctx)
       ? analyzeSession(ctx.sessionManager.getEntries(), { findModel: (...id) => ctx.modelRegistry.find(...id) })
       : undefined;
 
@@ -51,8 +51,9 @@ function run(subcommand: string, parts: Parts, ctx: ExtensionContext): void {
     // JSON escapes only some of the control characters.
     show(ctx, printable(JSON.stringify({ pi: VERSION, parts: parts.describe(ctx), ...analyze() })), "info");
   } else if (subcommand === "refresh") {
-    parts.refresh?.();
-    const outcome = parts.refresh ? "The next request starts a new head." : "keep is off, so no head is held.";
+    const keeps = host.isOn("keep", ctx);
+    if (keeps) parts.refresh();
+    const outcome = keeps ? "The next request starts a new head." : "keep is off, so no head is held.";
     show(ctx, `system-pin: ${outcome}`, "info");
   } else {
     const valid = Object.keys(SUBCOMMANDS).map((name) => `/system-pin ${name}`).join(", ");

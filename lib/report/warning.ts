@@ -2,8 +2,9 @@ import type { Usage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { BREAK_ENTRY, type BreakData, HEAD_ENTRY, unseal } from "../session/entries.ts";
 import type { Break } from "../analysis/compare.ts";
-import { countPromptTokens } from "../analysis/misses.ts";
-import { adviceFor, describeCause, formatTokens } from "../analysis/wording.ts";
+import { countPromptTokens } from "../session/messages.ts";
+import { adviceFor, describeCause } from "../analysis/wording.ts";
+import { formatTokens } from "../text.ts";
 
 const COSTLY_TOKENS = 4_000;
 

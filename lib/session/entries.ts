@@ -2,17 +2,22 @@
 
 import { crc32 } from "node:zlib";
 import type { SystemMessage, Tool } from "@earendil-works/pi-ai";
-import type { CustomEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { CustomEntry, ExtensionAPI, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { isRecord } from "../json.ts";
 import type { Cause } from "./cause.ts";
 
 export const PATCH_ENTRY = "system-pin.patch";
 export const RELEASE_ENTRY = "system-pin.release";
 export const HEAD_ENTRY = "system-pin.head";
 export const NOTE_ENTRY = "system-pin.note";
+export const RUN_ENTRY = "system-pin.run";
+export const HAZARD_ENTRY = "system-pin.hazard";
 export const RESET_ENTRY = "system-pin.reset";
 export const BREAK_ENTRY = "system-pin.break";
 
-const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 2;
+/** Format 2 only adds to format 1, so one reader serves both. */
+const READABLE_VERSIONS: readonly unknown[] = [1, 2];
 
 export type Head = Pick<SystemMessage, "content" | "sections" | "toolsAdded">;
 
@@ -33,6 +38,10 @@ export type HeadReason =
   | "new-tool"
   | "rejected"
   | "damaged"
+  | "unbuilt"
+  | "cut"
+  | "edited"
+  | "unchecked"
   | "patched";
 
 export interface HeadData {
@@ -42,6 +51,12 @@ export interface HeadData {
   /** A checksum of the user's own system prompt. Null if no run has shown it yet. */
   ownPrompt: number | null;
   hiddenTools: string[];
+  /** The timestamp of the last patch before this head. Format 1 lacks this and the next two. */
+  lastPatch?: number;
+  /** Whether the patches up to that one are folded into the head. If not, a model that takes them gets them in place. */
+  folded?: boolean;
+  /** A digest of the earlier extensions that edit payloads, all of which have seen this head. */
+  seenBy?: string;
   /** The head, or how its JSON differs from that in the earlier entry whose sum is `base`. */
   head: Head | { base: number; edits: Splice[] };
 }
@@ -65,6 +80,13 @@ export interface NoteData {
   streak: number;
 }
 
+/** Something that makes a note unsafe, until the next refresh. */
+export type HazardData =
+  /** Another extension removed or replaced text of the head on its way to the provider. */
+  | { kind: "prompt-edited" | "tools-edited" }
+  /** The model's server cut the conversation. `tokens` is the most that it was seen to take. */
+  | { kind: "cut"; model: string; tokens: number };
+
 export interface BreakData {
   cause: Cause;
   /** An estimate of what the previous request held from the first difference on. */
@@ -79,16 +101,14 @@ interface SealedData {
   [BREAK_ENTRY]: BreakData;
   [HEAD_ENTRY]: HeadData;
   [NOTE_ENTRY]: NoteData;
+  [RUN_ENTRY]: Record<never, never>;
+  [HAZARD_ENTRY]: HazardData;
   [RESET_ENTRY]: { reason: "refresh" | "defeated" };
 }
 
 export type Sealed<Data> = Data & { v: number; sum: number };
 
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
-function isEntry<Type extends string>(
+export function isEntry<Type extends string>(
   entry: SessionEntry,
   type: Type,
 ): entry is CustomEntry & { customType: Type } {
@@ -101,19 +121,36 @@ export function readKey(entry: SessionEntry, type: typeof PATCH_ENTRY | typeof R
 }
 
 /** A copy of `data`, as it will read back from the file, with the format's version and a checksum. */
-export function seal<Data extends SealedData[keyof SealedData]>(data: Data): Sealed<Data> {
+export function seal<Data extends object>(data: Data): Sealed<Data> {
   const json = JSON.stringify({ v: FORMAT_VERSION, ...data });
   return { ...JSON.parse(json), sum: crc32(json) };
 }
 
-/** The data of an intact entry in this format. A checksum also catches damage that leaves the shape valid. */
+/** The data of an intact entry in a known format. A checksum also catches damage that leaves the shape valid. */
 export function unseal<Type extends keyof SealedData>(
   entry: SessionEntry,
   type: Type,
 ): Sealed<SealedData[Type]> | undefined {
   if (!isEntry(entry, type) || !isRecord(entry.data)) return undefined;
   const { sum, ...data } = entry.data;
-  if (data.v === FORMAT_VERSION && sum === crc32(JSON.stringify(data))) {
+  if (READABLE_VERSIONS.includes(data.v) && sum === crc32(JSON.stringify(data))) {
     return entry.data as unknown as Sealed<SealedData[Type]>;
   }
+}
+
+/** The data of the intact entries of one type. */
+export function listSealed<Type extends keyof SealedData>(
+  entries: readonly SessionEntry[],
+  type: Type,
+): Sealed<SealedData[Type]>[] {
+  return entries.filter((entry) => isEntry(entry, type)).flatMap((entry) => unseal(entry, type) ?? []);
+}
+
+/** Saves an entry on the branch. */
+export function record<Type extends keyof SealedData>(
+  pi: Pick<ExtensionAPI, "appendEntry">,
+  type: Type,
+  data: SealedData[Type],
+): void {
+  pi.appendEntry(type, seal(data));
 }

@@ -1,15 +1,33 @@
-import type { AssistantMessage, SystemMessage } from "@earendil-works/pi-ai";
+import type { AssistantMessage, SystemMessage, Usage } from "@earendil-works/pi-ai";
 import type { ContextEvent, SessionEntry, SessionMessageEntry } from "@earendil-works/pi-coding-agent";
 
 /** Any message of a request, as pi hands it to extensions. */
 export type Message = ContextEvent["messages"][number];
 
+export type ReplyEntry = SessionMessageEntry & { message: AssistantMessage };
+
+export const CHARACTERS_PER_TOKEN = 4;
+
 export function isSystem(message: Message): message is SystemMessage {
   return message.role === "system";
 }
 
-export function isReply(entry: SessionEntry): entry is SessionMessageEntry & { message: AssistantMessage } {
+export function isReply(entry: SessionEntry): entry is ReplyEntry {
   return entry.type === "message" && entry.message.role === "assistant";
+}
+
+/** A user's or an extension's message: what starts a run, or steers one. */
+export function isPrompt(entry: SessionEntry): boolean {
+  return entry.type === "custom_message" || entry.type === "message" && entry.message.role === "user";
+}
+
+export function isCompaction(entry: SessionEntry): boolean {
+  return entry.type === "compaction";
+}
+
+/** Whether the model got to the end of its reply. pi leaves the others out of later requests. */
+export function isAnswer({ stopReason }: AssistantMessage): boolean {
+  return stopReason !== "error" && stopReason !== "aborted";
 }
 
 /** The patches among `entries`, including those that a compaction has folded since. */
@@ -21,7 +39,29 @@ export function listPatches(entries: readonly SessionEntry[]): SystemMessage[] {
   return patches;
 }
 
-/** Equality as a provider would see it: the order of keys counts. */
-export function sameJson(a: unknown, b: unknown): boolean {
-  return JSON.stringify(a) === JSON.stringify(b);
+/** The entries after the last one that `matches`, or all if none does. */
+export function listSince(entries: readonly SessionEntry[], matches: (entry: SessionEntry) => boolean): SessionEntry[] {
+  return entries.slice(entries.findLastIndex(matches) + 1);
+}
+
+export function modelKey({ provider, id }: { provider: string; id: string }): string {
+  return `${provider}/${id}`;
+}
+
+/** The model that was asked, as `provider/id`. */
+export function modelOf({ provider, model }: AssistantMessage): string {
+  return modelKey({ provider, id: model });
+}
+
+export function countPromptTokens(usage: Usage): number {
+  return usage.input + usage.cacheRead + usage.cacheWrite;
+}
+
+/** pi's rule of thumb, for data of any shape. */
+export function guessTokens(value: unknown): number {
+  if (typeof value === "string") return value.length / CHARACTERS_PER_TOKEN;
+  if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return 0;
+  let tokens = 0;
+  for (const inner of Object.values(value)) tokens += guessTokens(inner);
+  return tokens;
 }

@@ -1,20 +1,12 @@
 // Where keep stays out of the way.
 
 import assert from "node:assert/strict";
-import { APIS, breaks, call, MID_CONVERSATION, newHeads, start } from "../support/pi.ts";
+import { APIS, breaks, call, newHeads, start, TAKES_TOOLS } from "../support/pi.ts";
 import { twins } from "../support/twins.ts";
 import { since } from "../support/versions.ts";
 
 const parts = ["keep"];
 const bytesOf = ({ requests }) => requests.map(({ bytes }) => bytes);
-const TAKES_TOOLS = {
-  compat: {
-    ...MID_CONVERSATION.compat,
-    supportsMidConvoToolAdditions: true,
-    supportsMidConvoToolChanges: true,
-    supportsAdditionalTools: true,
-  },
-};
 
 async function changeSection(pi) {
   await pi.prompt();
@@ -68,33 +60,6 @@ Deno.test("a later handler that edits tools in place does not edit the ledger", 
   assert.match(ours.requests[1].head, /Edited\./);
   assert.deepEqual([breaks(alone.requests), breaks(ours.requests)], [[2], []]);
 });
-
-const RIVALS = {
-  "replaced its head": (pi) =>
-    pi.on("context_with_system", ({ messages: [head, ...rest] }, ctx) => ({
-      messages: [{ ...head, content: ctx.getSystemPrompt(), sections: {} }, ...rest.filter((m) => m.role !== "system")],
-    })),
-  "removed its notes": (pi) =>
-    pi.on("context_with_system", ({ messages }) => {
-      for (const message of messages) if (message.role === "user") message.content = message.content.slice(0, 1);
-      return { messages };
-    }),
-};
-
-for (const [harm, rival] of Object.entries(RIVALS)) {
-  Deno.test(`when another extension has ${harm}, the model has the current prompt and keep stands down`, async () => {
-    const { ours, alone } = await twins({ parts, extensions: [rival] }, async (pi) => {
-      await changeSection(pi);
-      await pi.restart();
-      pi.order({ sections: { clock: "Dusk." } });
-      await pi.prompt();
-    });
-    assert.equal(ours.requests[1].system, alone.requests[1].system);
-    assert.equal(ours.requests[2].bytes, alone.requests[2].bytes);
-    assert.equal(ours.notices.length, 1);
-    assert(ours.notices[0].includes(`keep stands down for this session: another extension ${harm}`));
-  });
-}
 
 Deno.test("a cache-warming replay warms what was really sent, also after a reload", async () => {
   const warm = (pi) => pi.on("cache_warming_decision", () => ({ action: "warm" }));

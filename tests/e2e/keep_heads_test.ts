@@ -48,13 +48,13 @@ const CASES = [
     needs: "1.3.0",
   }],
   ["a new tool", "new-tool", (pi) => pi.tools({ on: ["grep"] })],
-  ["a rejected request", "rejected", async (pi) => {
-    await pi.tools({ off: ["write"] });
+  ["a second failed run", "rejected", async (pi) => {
     await pi.prompt("Fail.", { status: 400 });
+    await pi.prompt("Fail again.", { status: 403 });
   }],
   ["a damaged note", "damaged", tamper("note", ({ data }) => data.text = data.text.replace("Noon", "Nine"))],
   ["a head without data", "damaged", tamper("head", (entry) => entry.data = null)],
-  ["an entry of a newer format", "damaged", tamper("note", ({ data }) => data.v = 2)],
+  ["an entry of a newer format", "damaged", tamper("note", ({ data }) => data.v = 3)],
   ["a change in the middle of a run", "mid-run", (pi) => pi.server.script.push(call("work", { off: ["write"] }))],
 ];
 

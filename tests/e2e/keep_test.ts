@@ -2,11 +2,10 @@
 
 import assert from "node:assert/strict";
 import { existsSync, statSync } from "node:fs";
-import { fileOfPi } from "../support/launch.ts";
-import { APIS, breaks, call, MID_CONVERSATION, newHeads, start } from "../support/pi.ts";
-import { AGENTS_MD, lines, TOOL_OUTPUT } from "../support/samples.ts";
+import { APIS, breaks, call, example, MID_CONVERSATION, newHeads, start } from "../support/pi.ts";
+import { AGENTS_MD, TOOL_OUTPUT } from "../support/samples.ts";
 import { record, twins } from "../support/twins.ts";
-import { CURRENT, FLAWED, OWN_VERSIONS, since } from "../support/versions.ts";
+import { FLAWED, OWN_VERSIONS, since } from "../support/versions.ts";
 
 const parts = ["pin", "keep"];
 const files = { "project/AGENTS.md": AGENTS_MD };
@@ -74,16 +73,6 @@ for (const [i, api] of APIS.entries()) {
   });
 }
 
-Deno.test("a user message that equals the forced prompt is left alone", async () => {
-  const [first, second] = ["A", "B"].map((letter) => `${lines(20)}\n${letter}`);
-  await using pi = await start({ parts, orders: { force: first } });
-  await pi.prompt();
-  pi.order({ force: second });
-  const { system, newest } = await pi.prompt(second);
-  assert.equal(system, first);
-  assert(newest.startsWith(`${second}\n<prompt_update>`));
-});
-
 Deno.test("an upgrade of pi travels as a note", OWN_VERSIONS, async () => {
   const { ours, alone } = await twins({ version: "1.9.1", parts }, async (pi) => {
     await pi.prompt(TOOL_OUTPUT);
@@ -127,7 +116,7 @@ Deno.test("a dropped tool stays declared and never runs, and restoring it is fre
 });
 
 Deno.test("toggling pi's plan-mode example changes the head once, although it deletes messages", async () => {
-  const extensions = [fileOfPi(CURRENT, "examples/extensions/plan-mode/index.ts")];
+  const extensions = [example("plan-mode/index.ts")];
   const { ours, alone } = await twins({ parts, extensions }, async (pi) => {
     await pi.prompt(TOOL_OUTPUT);
     for (let toggles = 0; toggles < 4; toggles++) {
@@ -216,5 +205,28 @@ for (const version of FLAWED) {
     assert(!alone.requests[2].text.includes("FORCED"));
     assert.deepEqual(breaks(ours.requests), []);
     assert(ours.requests.every((request) => request.system.endsWith("FORCED") && countNotes(request) === 0));
+  });
+}
+
+Deno.test("a change that comes with run after run is counted, so that the transcript can hide it", async () => {
+  await using pi = await start({ parts });
+  for (const clock of ["1", "2", "3", "4", "4", "5"]) {
+    pi.order({ sections: { clock } });
+    await pi.prompt();
+  }
+  assert.deepEqual(pi.saved("note").map(({ streak }) => streak), [1, 2, 3, 1]);
+});
+
+for (const version of FLAWED) {
+  Deno.test(`on pi ${version}, a head that a custom run starts holds through an edit`, async () => {
+    await using pi = await start({ version, parts, files });
+    await pi.prompt(TOOL_OUTPUT);
+    await pi.prompt();
+    await pi.compact();
+    await pi.restart();
+    await pi.wake();
+    await pi.edit("project/AGENTS.md", `${AGENTS_MD}\nUse tabs.`);
+    assert.match((await pi.prompt()).newest, /Use tabs\./);
+    assert.deepEqual(pi.saved("head").map(({ reason }) => reason), ["first-request", "compaction"]);
   });
 }

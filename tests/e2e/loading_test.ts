@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { Pi, start } from "../support/pi.ts";
-import { OWN_VERSIONS, TOO_OLD } from "../support/versions.ts";
+import { breaks, Pi, start } from "../support/pi.ts";
+import { FIXED, FLAWED, OWN_VERSIONS, TOO_OLD } from "../support/versions.ts";
 
 Deno.test("a wrong setting gets one warning each, in a file with a BOM and CRLF, and the rest applies", async () => {
   await using pi = new Pi({ settings: { systemPin: { kep: false, pin: "no", trim: false } } });
@@ -29,3 +29,32 @@ Deno.test(`on pi ${TOO_OLD} the package says so once and does nothing`, OWN_VERS
   assert.deepEqual(pi.notices, [`system-pin: Doing nothing: this needs pi 0.87.0 or later, got ${TOO_OLD}.`]);
   assert(!pi.entries.some((entry) => entry.type === "custom"));
 });
+
+for (const version of [...FIXED, ...FLAWED]) {
+  Deno.test(`on pi ${version}, a project's setting overrides the global one, and a near miss is named`, async () => {
+    await using pi = await start({
+      version,
+      settings: { "systemPin": { trim: false, keep: false }, "system-pin": {} },
+      files: { "project/.pi/settings.json": { systemPin: { keep: true, report: false } } },
+      args: ["--approve"],
+    });
+    assert.deepEqual(pi.notices, ['system-pin: Ignoring the setting "system-pin": it is spelled "systemPin".']);
+    const { parts } = JSON.parse(await pi.command("/system-pin json"));
+    assert.deepEqual([parts.trim, parts.keep, parts.report], ["off", "on, no notes outstanding", "off"]);
+  });
+
+  Deno.test(`on pi ${version}, a second copy does nothing and says so once`, async () => {
+    await using pi = new Pi({ version });
+    pi.options.extensions = [pi.box.copyCheckout()];
+    await pi.open();
+    await pi.prompt();
+    await pi.reload();
+    pi.order({ sections: { clock: "Noon." } });
+    await pi.prompt();
+    assert.equal((await pi.prompt()).text.split("<prompt_update>").length, 2);
+    assert.deepEqual([breaks(pi.requests), pi.saved("head").length, pi.saved("note").length], [[], 1, 1]);
+    assert.equal(pi.notices.length, 1);
+    assert.match(pi.notices[0], /loaded twice/);
+    assert.match(await pi.command("/system-pin"), /1 note outstanding/);
+  });
+}

@@ -53,11 +53,21 @@ Deno.test("trim moves a variant's extra bullet and leaves its plain line", async
   assert(pi.box.read(SKILL).endsWith("\n- Bolt: fast\n"));
 });
 
+for (const files of [{}, { "agent/skills/deploy/SKILL.md": skill("deploy") }]) {
+  Deno.test(`trim treats an earlier forced prompt like pi's own, with ${Object.keys(files).length} skills`, async () => {
+    await using pi = await start({ parts, last: true, files });
+    const plain = await pi.prompt();
+    pi.order({ force: "Forced.\n$PROMPT" });
+    assert.equal((await pi.prompt()).system, `Forced.\n${plain.system}`);
+    assert.equal(pi.entries.filter((entry) => entry.message?.role === "system").length, 1);
+  });
+}
+
 const FAIL_CLOSED = {
   "SYSTEM.md": { files: { "agent/SYSTEM.md": "Mine.\n\n<docs>\nPi documentation (mine):\n- a\n</docs>" } },
   "a rewritten docs section": { orders: { sections: { docs: "- Ask the team." } } },
   "neither read nor bash": { args: ["--tools", "edit,write"] },
-  "a forced prompt": { orders: { force: "$PROMPT\n\nForced." } },
+  "a forced prompt without pi's text": { orders: { force: "You are a poet." } },
   "a skills section of another extension": { orders: { sections: { skills: "None today." } } },
   "the user's own pi-docs": { files: { "agent/skills/pi-docs/SKILL.md": skill("pi-docs") } },
   "the user's own pi-docs, switched off": {

@@ -76,7 +76,7 @@ Deno.test("the tarball has types and pi's manifest, and its ./core runs on Node 
   const read = (name) => readFileSync(join(installed, name), "utf8");
   const { dependencies, peerDependencies, keywords, exports, private: unlisted } = JSON.parse(read("package.json"));
   assert.deepEqual([dependencies, unlisted, keywords.includes("pi-package")], [undefined, undefined, true]);
-  const imported = [...read("mod.js").matchAll(/^import .* from "(?!node:)(.*)";$/gm)].map(([, name]) => [name, "*"]);
+  const imported = [...read("index.js").matchAll(/^import .* from "(?!node:)(.*)";$/gm)].map(([, name]) => [name, "*"]);
   assert.deepEqual(peerDependencies, Object.fromEntries(imported));
   assert.match(read(exports["."].types) + read(exports["./core"].types), /function systemPin[^]*analyzeSession/);
   assert.equal(read("pi-compat.json"), readFileSync(join(ROOT, "pi-compat.json"), "utf8"));
@@ -109,18 +109,28 @@ Deno.test("a Deno program imports ./core without pi, and passes the default expo
   assert.deepEqual(["pi-ai", "pi-coding-agent"].map((name) => loaded.join().includes(name)), [true, false]);
 
   const program = `
-    import { createAgentSession, DefaultResourceLoader, getAgentDir } from "@earendil-works/pi-coding-agent";
+    import { createAgentSession, createEventBus, DefaultResourceLoader, getAgentDir } from "@earendil-works/pi-coding-agent";
     import systemPin from "${NAME}";
     let hour = 0;
     const clock = (pi) => pi.on("before_agent_start", (e) => void (e.systemPromptOptions.sections.clock = ++hour + ":00"));
-    const resourceLoader =
-      new DefaultResourceLoader({ cwd: ".", agentDir: getAgentDir(), extensionFactories: [systemPin, clock] });
-    await resourceLoader.reload();
-    const { session } = await createAgentSession({ resourceLoader });
-    await session.prompt("One.");
-    await session.prompt("Two.");
-    session.dispose();`;
+    const eventBus = createEventBus();
+    const sessions = [];
+    for (const agentDir of [getAgentDir(), "../own"]) {
+      const resourceLoader =
+        new DefaultResourceLoader({ cwd: ".", agentDir, eventBus, extensionFactories: [systemPin, clock] });
+      await resourceLoader.reload();
+      const { session } = await createAgentSession({ resourceLoader, agentDir });
+      await session.prompt("One.");
+      await session.prompt("Two.");
+      sessions.push(session);
+    }
+    for (const session of sessions) session.dispose();`;
+  box.write("own/models.json", box.read("agent/models.json"));
+  box.write("own/settings.json", { ...JSON.parse(box.read("agent/settings.json")), systemPin: { trim: false } });
   await deno("run", "-A", box.write("project/sdk.js", program));
-  assert.deepEqual(breaks(pi.requests), []);
+  assert.deepEqual(breaks(pi.requests), [3]);
   assert.match(pi.requests[1].newest, /<prompt_update>[^]*2:00/);
+  // The second session shares an event bus with the first, and has settings of its own.
+  assert.match(pi.requests[3].newest, /<prompt_update>[^]*4:00/);
+  assert.deepEqual(pi.requests.map(({ system }) => system.includes("pi-docs")), [true, true, false, false]);
 });

@@ -1,41 +1,76 @@
-// Random histories on a folding model, judged by what a reader of the request would believe.
+// Random histories, judged by what a reader of each request would believe.
 
 import assert from "node:assert/strict";
 import fc from "fast-check";
+import { Host } from "../../lib/host/host.ts";
 import { registerKeep } from "../../lib/keep/index.ts";
-import { Notices } from "../../lib/host/notices.ts";
-import { deepFreeze } from "../support/entries.ts";
-import { Simulator } from "../support/simulator.ts";
-import { applyNotes, readPrompt } from "../support/reader.ts";
+import { deepFreeze, tool } from "../support/entries.ts";
+import { Reader } from "../support/reader.ts";
 import { lines } from "../support/samples.ts";
+import { seeded } from "../support/seed.ts";
+import { Simulator } from "../support/simulator.ts";
 
-const line = fc.constantFrom("a", "b", "  c", "```", "x </prompt_update>", 'é "q" \\', "long ".repeat(70) + "end");
-const name = fc.constantFrom("rules", "memory", "clock");
+const SECRET = "sk-123";
+const MODELS = {
+  folding: {},
+  patches: { supportsMidConvoSystemMessages: true },
+  additions: { supportsMidConvoSystemMessages: true, supportsMidConvoToolAdditions: true },
+};
+
+const LINES = ["a", "b", "  c", "```", "x </prompt_update>", 'é "q" \\', `key ${SECRET}`, "long ".repeat(70) + "end"];
+const line = fc.constantFrom(...LINES);
+const name = fc.constantFrom("style", "memory", "clock");
+const toolName = fc.constantFrom("read", "bash", "write");
 const step = (kind, fields = {}) => fc.record({ kind: fc.constant(kind), ...fields });
 const edit = step("edit", { name, at: fc.nat(6), remove: fc.nat(3), add: fc.array(line, { maxLength: 3 }) });
-const toggle = step("toggle", { name: fc.constantFrom("read", "bash", "write") });
+const toggle = step("toggle", { name: toolName });
 const change = fc.oneof(
-  { weight: 5, arbitrary: edit },
-  { weight: 2, arbitrary: toggle },
-  step("force", { text: fc.constantFrom(undefined, "$PROMPT\n\nCalm.", "Keen.\n$PROMPT", "A poet.") }),
+  { weight: 6, arbitrary: edit },
+  { weight: 3, arbitrary: toggle },
+  step("redefine", { name: toolName }),
+  step("force", { text: fc.constantFrom(undefined, undefined, "$PROMPT\n\nCalm.", "Keen.\n$PROMPT", "A poet.") }),
   step("switch"),
-  step("filter", { word: fc.constantFrom(undefined, "red", "green") }),
-  fc.oneof(step("compact"), step("restart"), step("restart")),
+  step("filter", { word: fc.constantFrom(undefined, undefined, "red", "green") }),
+  fc.oneof(step("compact"), step("restart"), step("restart"), step("off-or-on")),
 );
 const run = fc.record({
   before: fc.array(change, { maxLength: 3 }),
   text: fc.constantFrom("red", "green", "blue"),
   during: fc.option(fc.oneof(edit, toggle, step("nothing")), { freq: 2 }),
+  fails: fc.nat(5).map((roll) => roll === 5),
+});
+const history = fc.record({
+  kind: fc.constantFrom("folding", ...Object.keys(MODELS)),
+  redacts: fc.nat(3).map((roll) => roll === 3),
+  runs: fc.array(run, { minLength: 4, maxLength: 14 }),
 });
 
-class World {
-  host = new Simulator((pi) => registerKeep(pi, new Notices()));
-  texts = { rules: ["a", "b", "a"] };
-  /** For each model: its last request, and what has happened since. */
-  models = { m: { since: [] }, n: { since: [] } };
+function loadKeep(pi) {
+  const host = new Host(pi);
+  host.neighbourhood = () => Promise.resolve({ neighbours: [], complete: true });
+  registerKeep(host.apiFor("keep"), host);
+  host.requests.watch(host.apiFor("keep"));
+}
 
-  constructor(readonly tally) {
-    this.host.around = (handler, event, ctx) => {
+const redact = (value) => JSON.parse(JSON.stringify(value).replaceAll(SECRET, "[x]"));
+const isNote = ({ text }) => text?.startsWith("<prompt_update");
+const listNotes = ({ messages }) => messages.flatMap(({ content }) => [content].flat().filter(isNote));
+
+function extendsList(next, previous) {
+  return JSON.stringify(next.slice(0, previous.length)) === JSON.stringify(previous);
+}
+
+class World {
+  pi = new Simulator(loadKeep);
+  texts = { style: ["a", "b", "a"] };
+  /** For each model: its last request, and what has happened since. */
+  models = { m: { since: [], failedRuns: 0 }, n: { since: [], failedRuns: 0 } };
+  keeps = true;
+
+  constructor({ kind, redacts }, readonly tally) {
+    this.pi.model.compat = MODELS[kind];
+    if (redacts) this.pi.redact = redact;
+    this.pi.around = (handler, event, ctx) => {
       deepFreeze([event.messages, event.payload, ctx.sessionManager.getBranch()]);
       return handler(event, ctx);
     };
@@ -43,84 +78,117 @@ class World {
   }
 
   apply({ kind, name, at, remove, add, text, word }, when = "") {
-    const { host } = this;
+    const { pi } = this;
     for (const { since } of Object.values(this.models)) since.push(when + kind);
+    const current = pi.tools.find((tool) => tool.name === name);
+    const others = pi.tools.filter((tool) => tool !== current);
     if (kind === "edit") (this.texts[name] ??= []).splice(at, remove, ...add);
-    if (kind === "toggle") host.tools = [...new Set(host.tools).symmetricDifference(new Set([name]))];
-    if (kind === "force") host.force = text;
-    if (kind === "switch") host.model = { ...host.model, id: host.model.id === "m" ? "n" : "m" };
-    if (kind === "filter") host.filter = word && ((message) => message.content?.[0].text !== word);
-    if (kind === "restart") host.restart();
-    const kept = host.session.getBranch().findLast(({ message }) => message?.role === "user");
-    if (kind === "compact" && kept) host.session.appendCompaction("A summary.", kept.id, 0);
+    if (kind === "toggle") pi.tools = current ? others : [...others, tool(name)];
+    if (kind === "redefine") pi.tools = [...others, tool(name, current?.description === name ? "Better." : name)];
+    if (kind === "force") pi.force = text;
+    if (kind === "switch") pi.model = { ...pi.model, id: pi.model.id === "m" ? "n" : "m" };
+    if (kind === "filter") pi.filter = word && ((message) => message.content?.[0].text !== word);
+    if (kind === "off-or-on") this.keeps = !this.keeps;
+    pi.settings = { systemPin: { keep: this.keeps } };
+    if (kind === "restart" || kind === "off-or-on") pi.restart();
+    const kept = pi.session.getBranch().findLast(({ message }) => message?.role === "user");
+    if (kind === "compact" && kept) pi.session.appendCompaction("A summary.", kept.id, 0);
     const filled = Object.entries(this.texts).filter(([, lines]) => lines.length > 0);
-    host.sections = {
-      preamble: lines(100),
+    pi.sections = {
+      preamble: lines(400),
       ...Object.fromEntries(filled.map(([name, lines]) => [name, `<${name}>\n${lines.join("\n")}\n</${name}>`])),
     };
   }
 
-  async request() {
-    const { host } = this;
-    const seen = host.session.getEntries().length;
-    const { payload, alone } = await host.request();
-    const [system, ...rest] = payload.messages;
-    const notes = rest.flatMap(({ role, content }) => role === "user" ? content.slice(1).map(({ text }) => text) : []);
-    const believed = applyNotes(system.content, payload.tools.map(({ name }) => name), notes);
-    assert.deepEqual(believed, { sections: readPrompt(host.wanted), tools: host.tools.toSorted() });
-    const withoutNotes = rest.map(({ role, content }) => ({ role, content: content.slice(0, 1) }));
-    assert.deepEqual(withoutNotes, alone.messages.slice(1));
-    assert.deepEqual(host.notices, []);
-
-    const last = this.models[host.model.id];
-    const head = host.session.getEntries().slice(seen).findLast(({ customType }) => customType === "system-pin.head");
-    if (head) assert(this.allows(head.data.reason, last), `A new head for no reason: ${head.data.reason}`);
-    else {
-      assert.deepEqual([payload.tools, system], [last.payload.tools, last.payload.messages[0]]);
-      if (extendsList(alone.messages.slice(1), last.alone.messages.slice(1))) {
-        assert(extendsList(payload.messages, last.payload.messages));
-      }
+  async request(fails) {
+    const { pi } = this;
+    const seen = pi.session.getEntries().length;
+    const { payload, alone } = await pi.request(() => fails ? { stopReason: "error" } : {});
+    const last = this.models[pi.model.id];
+    if (this.keeps) {
+      this.checkBelief(payload, alone);
+      const head = pi.session.getEntries().slice(seen).findLast(({ customType }) => customType === "system-pin.head");
+      if (head) assert(this.allows(head.data.reason, last), `A new head for no reason: ${head.data.reason}`);
+      else if (last.keeps) this.checkExtension(payload, alone, last);
+      this.tally.add(head?.data.reason ?? (listNotes(payload).length > 0 ? "notes" : "plain"));
     }
-    this.tally.add(head?.data.reason ?? (notes.length > 0 ? "notes" : "plain"));
-    this.models[host.model.id] = { payload, alone, wanted: host.wanted, notes, since: [] };
+    const failedRuns = fails ? last.failedRuns + 1 : 0;
+    const unbuilt = !this.keeps && !fails || last.unbuilt && fails && !this.keeps;
+    const forced = pi.force !== undefined;
+    const facts = { failedRuns, unbuilt, forced, keeps: this.keeps, wanted: pi.wanted, since: [] };
+    if (!this.keeps) Object.assign(last, facts, { since: last.since });
+    else this.models[pi.model.id] = { ...facts, payload, alone };
   }
 
-  allows(reason, { payload, wanted, notes, since }) {
-    const { host } = this;
+  checkBelief(payload, alone) {
+    const { pi } = this;
+    const [system, ...rest] = payload.messages;
+    const wanted = pi.redact(pi.wanted);
+    const reader = new Reader(system.content, payload.tools.map((tool) => tool.function));
+    // Where the redactor has kept the forced prompt from being swapped, the notes repeat what that prompt says.
+    reader.hasCurrentPrompt = pi.force !== undefined && system.content === wanted && wanted !== pi.wanted;
+    for (const { role, content, sections, tools } of rest) {
+      if (role === "system") reader.readPatch(sections, tools);
+      else content.filter(isNote).forEach(({ text }) => reader.readNote(text));
+    }
+    assert.deepEqual(reader.belief, new Reader(wanted, pi.tools).belief);
+    if (pi.redact === redact) assert(!JSON.stringify(payload).includes(SECRET));
+
+    const conversation = ({ messages }) => messages.filter(({ role }) => role !== "system");
+    const withoutNotes = conversation(payload).map(({ role, content }) => ({ role, content: content.slice(0, 1) }));
+    assert.deepEqual(withoutNotes, conversation(alone));
+    assert.deepEqual(pi.notices.filter((text) => !text.includes("replaced its head")), []);
+  }
+
+  checkExtension(payload, alone, last) {
+    const { pi } = this;
+    if (pi.redact === redact && pi.force !== undefined && pi.wanted.includes(SECRET)) return;
+    // pi drops what it had sent in place when it forces or folds a request.
+    const inPlace = last.payload.messages.slice(1).some(({ role }) => role === "system");
+    if (inPlace && (pi.force !== undefined || pi.filter)) return;
+    assert.deepEqual([payload.tools, payload.messages[0]], [last.payload.tools, last.payload.messages[0]]);
+    const conversation = ({ messages }) => messages.filter(({ role }) => role !== "system");
+    if (!extendsList(conversation(alone), conversation(last.alone))) return;
+    if (!last.since.includes("filter")) assert(extendsList(payload.messages, last.payload.messages));
+  }
+
+  allows(reason, { payload, wanted, since, failedRuns }) {
+    const { pi } = this;
+    const declared = JSON.stringify(payload?.tools ?? []);
+    const noteBytes = payload ? JSON.stringify(listNotes(payload)).length : 0;
     return {
       "first-request": () => !payload,
       "compaction": () => since.includes("compact"),
-      "rewritten": () => [wanted, host.wanted].includes("A poet."),
-      "new-tool": () => host.tools.some((name) => !payload.tools.some((tool) => tool.name === name)),
-      "no-tools": () => host.tools.length === 0,
-      "notes-size": () => notes.join("").length + Math.abs(host.wanted.length - wanted.length) > 2000,
+      "unbuilt": () => since.includes("off-or-on"),
+      "rejected": () => failedRuns > 0,
+      "edited": () => pi.redact === redact,
+      "rewritten": () => [wanted, pi.wanted, payload.messages[0].content].includes("A poet."),
+      "new-tool": () => pi.tools.some((tool) => !declared.includes(JSON.stringify(tool))),
+      "no-tools": () => pi.tools.length === 0,
+      "notes-size": () => noteBytes + Math.abs(pi.wanted.length - wanted.length) > 2000,
       // Without its starting message, a run is all middle.
-      "mid-run": () => since.some((kind) => /^during (edit|toggle)/.test(kind)) || host.filter !== undefined,
+      "mid-run": () => since.some((kind) => /^during (edit|toggle)/.test(kind)) || pi.filter !== undefined,
     }[reason]?.();
   }
 }
 
-function extendsList(next, previous) {
-  return JSON.stringify(next.slice(0, previous.length)) === JSON.stringify(previous);
-}
-
 Deno.test("head plus notes say what pi wants, and extend the last request unless a listed reason applies", async () => {
   const tally = new Set();
-  const property = fc.asyncProperty(fc.array(run, { minLength: 4, maxLength: 14 }), async (runs) => {
-    const world = new World(tally);
-    for (const { before, text, during } of runs) {
+  const property = fc.asyncProperty(history, async ({ runs, ...setup }) => {
+    const world = new World(setup, tally);
+    for (const { before, text, during, fails } of runs) {
       for (const change of before) world.apply(change);
-      await world.host.startRun(text);
-      await world.request();
+      await world.pi.startRun(text);
+      await world.request(fails && !during);
       if (!during) continue;
       world.apply(during, "during ");
-      world.host.session.appendMessage({ role: "toolResult", content: [{ text: "done" }], timestamp: world.host.now });
-      world.host.writePatch();
-      await world.request();
+      const result = { role: "toolResult", content: [{ type: "text", text: "done" }], timestamp: world.pi.now };
+      world.pi.session.appendMessage(result);
+      world.pi.writePatch();
+      await world.request(fails);
     }
   });
-  await fc.assert(property, { seed: Number(Deno.env.get("SEED") ?? 1), numRuns: 300 });
-  for (const outcome of ["plain", "notes", "compaction", "rewritten", "new-tool", "no-tools", "mid-run"]) {
-    assert(tally.has(outcome), `No history led to ${outcome}`);
-  }
+  await fc.assert(property, seeded(250));
+  const outcomes = "plain notes compaction unbuilt rejected edited rewritten new-tool no-tools mid-run".split(" ");
+  assert.deepEqual(outcomes.filter((outcome) => !tally.has(outcome)), []);
 });

@@ -1,27 +1,29 @@
 import assert from "node:assert/strict";
+import { buildSessionProjection } from "@earendil-works/pi-coding-agent";
 import fc from "fast-check";
 import { seal } from "../../lib/session/entries.ts";
 import { Anchors } from "../../lib/keep/anchors.ts";
 import { findChanges } from "../../lib/keep/changes.ts";
 import { applySplices, diffText } from "../../lib/keep/diff.ts";
-import { isRejection } from "../../lib/keep/ledger.ts";
+import { readHead, storeHead } from "../../lib/keep/heads.ts";
+import { countFailedRuns } from "../../lib/keep/history.ts";
 import { renderNote } from "../../lib/keep/note.ts";
-import { deliver, swapHead } from "../../lib/keep/payload.ts";
-import { renderNoteEntry } from "../../lib/keep/render.ts";
-import { assistant, branchOf, custom, deepFreeze, user } from "../support/entries.ts";
+import { renderNoteEntry } from "../../lib/keep/transcript.ts";
+import { assistant, branchOf, custom, user } from "../support/entries.ts";
 import { lines } from "../support/samples.ts";
+import { seeded } from "../support/seed.ts";
 
 const section = (name, text) => `<${name}>\n${text}\n</${name}>`;
-const noteFor = (told, wanted) => renderNote(findChanges(told, wanted), { off: [], on: [] });
+const noteFor = (told, wanted) => renderNote({ changes: findChanges(told, wanted), off: [], on: [] });
 
 Deno.test("splices turn any text into any other, also past the size that pi's diff is given", () => {
   const line = fc.oneof(fc.constantFrom("", "a", "},", "\\n", "\r", "@@ -1,1 +1,1"), fc.nat(400).map(String));
   const text = fc.array(line, { maxLength: 600, size: "max" }).map((all) => all.join("\n"));
   const roundTrips = (a, b) => applySplices(a, diffText(a, b)) === b;
-  fc.assert(fc.property(text, text, roundTrips), { seed: 1, numRuns: 60 });
+  fc.assert(fc.property(text, text, roundTrips), seeded(60));
   // Short texts of few letters share their ends, which may overlap.
   const short = fc.string({ unit: fc.constantFrom("a", "\n"), maxLength: 6 });
-  fc.assert(fc.property(short, short, roundTrips), { seed: 1, numRuns: 1000 });
+  fc.assert(fc.property(short, short, roundTrips), seeded(1000));
 });
 
 Deno.test("two edits far apart in a long file are two small changes", () => {
@@ -33,7 +35,7 @@ Deno.test("two edits far apart in a long file are two small changes", () => {
 Deno.test("a note says where, what no longer applies and what applies now", () => {
   const file = (text) => section("project_context", `<project_instructions path="/p/AGENTS.md">\nStyle\n${text}`);
   assert.equal(
-    renderNote(findChanges(file("Use spaces."), file("Use tabs.")), { off: ["write"], on: [] }),
+    renderNote({ changes: findChanges(file("Use spaces."), file("Use tabs.")), off: ["write"], on: [] }),
     `<prompt_update>
 Your system prompt has changed.
 
@@ -72,32 +74,36 @@ Deno.test("line endings, empty lines and the order of sections make no note", ()
 
 Deno.test("messages with one timestamp are told apart, and not guessed at", () => {
   const [a, b, twin] = [user(1, "a"), user(1, "b"), user(1, "a")];
-  const locate = (messages) => ["e0", "e1", "e2"].map((id) => new Anchors(branchOf(a, b, twin), messages).locate(id));
+  const project = () => buildSessionProjection(branchOf(a, b, twin)).entries;
+  const locate = (messages) => ["e0", "e1", "e2"].map((id) => new Anchors({ project, messages }).locate(id));
   assert.deepEqual(locate([a, b, twin]), [0, 1, 2]);
   assert.deepEqual(locate([a, twin]), [0, -1, 1]);
   assert.deepEqual(locate([b, twin]), [-1, 0, -1]);
 });
 
-Deno.test("only a fault in the request counts as a rejection", () => {
-  const rejected = (errorMessage) => isRejection(assistant(1, { stopReason: "error", errorMessage }));
-  assert.deepEqual(["400 bad tool", "422 schema", "Invalid tool schema"].map(rejected), [true, true, true]);
-  assert(!["401 no key", "429 slow down", "503 busy", "Connection error."].some(rejected));
+Deno.test("a run counts as failed once it has ended in an error, whatever pi retried on the way", () => {
+  const [ok, error] = [assistant(1), assistant(1, { stopReason: "error" })];
+  const count = (...messages) => countFailedRuns(branchOf(...messages), "p/m");
+  assert.equal(count(user(1), error, error), 0);
+  assert.equal(count(user(1), error, ok, user(1)), 0);
+  assert.equal(count(user(1), error, error, error, user(1)), 1);
+  assert.equal(count(user(1), error, user(1), error), 1);
+  assert.equal(count(user(1), ok, error, user(1), ok, error, user(1)), 2);
+  assert.equal(count(user(1), error, user(1), ok, user(1), error, user(1)), 1);
 });
 
-const expected = { head: "OLD", wanted: "NEW", superseded: ["OLD"], notes: ["NOTE"] };
-
-Deno.test("the swap changes the head alone, in a payload that is not plain JSON", () => {
-  const rest = { tools: [{ description: "NEW" }], signal: new AbortController().signal, bytes: new Uint8Array(1) };
-  const payload = { system: [{ text: "NEW" }], messages: deepFreeze([{ role: "user", content: "NEW" }]), ...rest };
-  const swapped = swapHead(Object.freeze(payload), expected);
-  assert.deepEqual(swapped.system, [{ text: "OLD" }]);
-  for (const key of ["messages", "tools", "signal", "bytes"]) assert.equal(swapped[key], payload[key]);
-});
-
-Deno.test("a kept head never goes out without its notes", () => {
-  const send = (content) => deliver({ system: "OLD", messages: [{ role: "user", content }] }, expected, false);
-  assert.deepEqual([send("hi\nNOTE").payload.system, send("hi\nNOTE").missing], ["OLD", undefined]);
-  assert.deepEqual([send("hi").payload.system, send("hi").missing], ["NEW", "notes"]);
+Deno.test("saved heads grow with the changes, and each reads back", () => {
+  const rules = lines(400).split("\n");
+  const branch = [];
+  const sizes = [];
+  for (let count = 1; count <= 1000; count++) {
+    rules[count * 7 % 400] = `Law ${count}.`;
+    const head = { content: "", sections: { rules: rules.join("\n") } };
+    branch.push(custom("head", seal({ head: storeHead(head, branch) })));
+    if (count % 50 === 0) assert.deepEqual(readHead(branch, branch.length - 1), head);
+    if (count === 100 || count === 1000) sizes.push(JSON.stringify(branch).length);
+  }
+  assert(sizes[1] < 11 * sizes[0] && sizes[1] < 500_000, `${sizes}`);
 });
 
 Deno.test("the transcript shows a note as one line, its text on demand, and no flood of repeats", () => {

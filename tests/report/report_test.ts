@@ -5,13 +5,18 @@ import { analyzeSession } from "../../lib/core.ts";
 import { seal } from "../../lib/session/entries.ts";
 import { registerCommand } from "../../lib/report/command.ts";
 import { findBreak } from "../../lib/analysis/compare.ts";
-import { takeSnapshot } from "../../lib/analysis/snapshot.ts";
+import { wireOf } from "../../lib/wire/apis.ts";
+import { takeSnapshot } from "../../lib/wire/read.ts";
+import { seeded } from "../support/seed.ts";
 import { renderAnalysis } from "../../lib/analysis/view.ts";
 import { assistant, branchOf, custom, deepFreeze, patch, user } from "../support/entries.ts";
 import { fileOfPi } from "../support/launch.ts";
 import { CURRENT } from "../support/versions.ts";
 
-const causeOf = (a, b) => findBreak(takeSnapshot(a), takeSnapshot(b), false)?.cause;
+function causeOf(a, b, api = "openai-completions") {
+  return findBreak(takeSnapshot(wireOf(api), a), takeSnapshot(wireOf(api), b), false)?.cause;
+}
+
 const chat = (...texts) => ({ messages: texts.map((content, i) => ({ role: i % 2 ? "assistant" : "user", content })) });
 
 Deno.test("a removed or inserted message is told from a rewritten one", () => {
@@ -24,14 +29,20 @@ Deno.test("a removed or inserted message is told from a rewritten one", () => {
 });
 
 Deno.test("removed and reordered tools are named, also in Google's and Bedrock's shapes", () => {
-  const shapes = [
-    (names) => ({ ...chat("a"), tools: names.map((name) => ({ function: { name } })) }),
-    (names) => ({ contents: [], config: { tools: [{ functionDeclarations: names.map((name) => ({ name })) }] } }),
-    (names) => ({ ...chat("a"), toolConfig: { tools: names.map((name) => ({ toolSpec: { name } })) } }),
-  ];
-  for (const shape of shapes) {
-    assert.deepEqual(causeOf(shape(["a", "b"]), shape(["a"])), { kind: "tool-removed", tool: "b" });
-    assert.deepEqual(causeOf(shape(["a", "b"]), shape(["b", "a"])), { kind: "tools-reordered" });
+  const shapes = {
+    "openai-completions": (names) => ({ ...chat("a"), tools: names.map((name) => ({ function: { name } })) }),
+    "google-vertex": (names) => ({
+      contents: [],
+      config: { tools: [{ functionDeclarations: names.map((name) => ({ name })) }] },
+    }),
+    "bedrock-converse-stream": (names) => ({
+      ...chat("a"),
+      toolConfig: { tools: names.map((name) => ({ toolSpec: { name } })) },
+    }),
+  };
+  for (const [api, shape] of Object.entries(shapes)) {
+    assert.deepEqual(causeOf(shape(["a", "b"]), shape(["a"]), api), { kind: "tool-removed", tool: "b" });
+    assert.deepEqual(causeOf(shape(["a", "b"]), shape(["b", "a"]), api), { kind: "tools-reordered" });
   }
 });
 
@@ -52,7 +63,7 @@ Deno.test("miss totals equal pi's on random sessions, which stay as they are", a
     const { missCount: count, missedTokens, missedCost: cost } = computeCacheWaste(entries, { getModel: findModel });
     assert.deepEqual(analyzeSession(entries, { findModel }).misses, { count, tokens: missedTokens, cost });
   });
-  fc.assert(property, { seed: 1, numRuns: 500 });
+  fc.assert(property, seeded(500));
 });
 
 /** A session with one miss for each cause. */

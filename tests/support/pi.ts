@@ -3,7 +3,7 @@
 import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ExtensionFactory, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { launcher } from "./launch.ts";
+import { fileOfPi, launcher } from "./launch.ts";
 import type { Orders } from "./puppet.ts";
 import { Rpc, type RpcEvent } from "./rpc.ts";
 import { ROOT, Sandbox } from "./sandbox.ts";
@@ -41,6 +41,19 @@ export interface Options {
 
 /** The `model` option for a model that takes system messages mid-conversation. */
 export const MID_CONVERSATION = { compat: { supportsMidConvoSystemMessages: true } };
+
+/** For one that also takes tools there, on any API that can. */
+export const TAKES_TOOLS = {
+  compat: {
+    ...MID_CONVERSATION.compat,
+    supportsMidConvoToolAdditions: true,
+    supportsMidConvoToolChanges: true,
+    supportsAdditionalTools: true,
+  },
+};
+
+/** The path of one of the example extensions that come with pi. */
+export const example = (name: string): string => fileOfPi(CURRENT, `examples/extensions/${name}`);
 
 export class Pi {
   readonly box = new Sandbox();

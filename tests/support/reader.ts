@@ -33,21 +33,39 @@ export function readPrompt(prompt) {
   return sections;
 }
 
-/** The prompt and the available tools, after `notes`. */
-export function applyNotes(prompt, declared, notes) {
-  const sections = readPrompt(prompt);
-  const tools = new Set(declared);
-  for (const note of notes) {
+export class Reader {
+  hasCurrentPrompt = false;
+  off = new Set();
+
+  constructor(prompt, tools) {
+    this.sections = readPrompt(prompt);
+    this.tools = new Map(tools.map((tool) => [tool.name, tool]));
+  }
+
+  get belief() {
+    const tools = [...this.tools].filter(([name]) => !this.off.has(name));
+    return { sections: this.sections, tools: Object.fromEntries(tools) };
+  }
+
+  readPatch(sections = {}, tools = []) {
+    for (const [name, text] of Object.entries(sections)) {
+      delete this.sections[name];
+      Object.assign(this.sections, readPrompt(text ?? ""));
+    }
+    for (const tool of tools) this.tools.set(tool.name, tool);
+  }
+
+  readNote(note) {
     const [, , body] = note.match(/^<(\w+)>\nYour system prompt has changed\.\n\n([^]*)\n<\/\1>$/);
     for (STATEMENT.lastIndex = 0; STATEMENT.lastIndex < body.length;) {
       const said = STATEMENT.exec(body)?.groups;
       assert(said, `Cannot read the note ${note}`);
-      if (said.tool) tools[said.state.startsWith("not") ? "delete" : "add"](JSON.parse(said.tool));
-      else if (said.gone) delete sections[JSON.parse(said.gone)];
-      else edit(sections, said);
+      if (said.tool) this.off[said.state.startsWith("not") ? "add" : "delete"](JSON.parse(said.tool));
+      else if (this.hasCurrentPrompt) continue;
+      else if (said.gone) delete this.sections[JSON.parse(said.gone)];
+      else edit(this.sections, said);
     }
   }
-  return { sections, tools: [...tools].sort() };
 }
 
 function edit(sections, { section, opening, nth = 1, ends, landmark, removed, count = 1, from, to, added }) {

@@ -71,7 +71,7 @@ export class Request {
     const prompts = separate ? [separate] : leading.filter(({ content }) => content);
     const tools = [body, fields(body.toolConfig), ...leading].flatMap((holder) => list(holder.tools));
 
-    this.declarations = tools.flatMap((tool) => tool.functionDeclarations ? list(tool.functionDeclarations) : tool);
+    this.declarations = tools.flatMap((tool) => list(tool.functionDeclarations ?? [tool]));
     this.system = textOf(prompts);
     this.items = all.slice(start);
     const prompt = prompts.map((message) => body.context ? textOf(message) : message);

@@ -1,0 +1,74 @@
+// Some servers, Ollama among them, drop old messages that do not fit, and say nothing. Only their token count shows it.
+
+import type { AssistantMessage } from "@earendil-works/pi-ai";
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { countPromptTokens, guessTokens, isAnswer, isPrompt, isReply, modelOf } from "../session/messages.ts";
+
+/** No real count of a pi request is lower, so a server that gives one is making its figures up. */
+const MIN_PROMPT_TOKENS = 512;
+/** Text has at least this share of the tokens that the rule of thumb gives it. */
+const MIN_SHARE_OF_GUESS = 0.25;
+/** A template wraps reasoning in some tokens of its own. */
+const REASONING_MARGIN = 1.25;
+
+/** How the conversation has grown between two requests. */
+export interface Growth {
+  /** The reply to the earlier one. */
+  previous: AssistantMessage;
+  /** A guess at the tokens of the text that was added. */
+  added: number;
+  /** At most this many tokens of reasoning, which a template may have dropped at a new prompt. */
+  reasoning: number;
+  /** A guess at the tokens of all text, for a server whose count stands still. */
+  guessTotal(): number;
+}
+
+/** Whether the later request, although it extends the earlier one, has fewer tokens than it must have. */
+export function isTruncated({ previous, added, reasoning, guessTotal }: Growth, reply: AssistantMessage): boolean {
+  const before = countPromptTokens(previous.usage);
+  const now = countPromptTokens(reply.usage);
+  if (Math.min(before, now) < MIN_PROMPT_TOKENS) return false;
+  if (now === before && now >= guessTotal()) return false;
+  return now - before + reasoning * REASONING_MARGIN < added * MIN_SHARE_OF_GUESS;
+}
+
+/** The growth from a branch's last answered request to its end. Undefined if more than growth may have happened. */
+export function measureGrowth(branch: readonly SessionEntry[], reply: AssistantMessage): Growth | undefined {
+  const index = branch.findLastIndex((entry) => isReply(entry) && isAnswer(entry.message));
+  const last = branch[index];
+  if (!last || !isReply(last) || modelOf(last.message) !== modelOf(reply)) return undefined;
+  const since = branch.slice(index);
+  if (last.message.responseModel !== reply.responseModel || since.some(isRewrite)) return undefined;
+  return {
+    previous: last.message,
+    added: guessTextTokens(since),
+    reasoning: since.some(isPrompt) ? countReasoning(branch.slice(0, index)) : 0,
+    guessTotal: () => guessTextTokens(branch),
+  };
+}
+
+function isRewrite({ type }: SessionEntry): boolean {
+  return ["compaction", "branch_summary", "context_edit", "thinking_level_change"].includes(type);
+}
+
+/** The output of the last run's replies that had reasoning. */
+function countReasoning(entries: readonly SessionEntry[]): number {
+  const run = entries.slice(entries.findLastIndex(isPrompt) + 1);
+  return run.filter(isReply).reduce((tokens, { message }) => tokens + countReasoningTokens(message), 0);
+}
+
+export function countReasoningTokens({ content, usage }: AssistantMessage): number {
+  const thinking = content.filter((block) => block.type === "thinking");
+  return thinking.length > 0 ? Math.max(usage.output, guessTokens(thinking)) : 0;
+}
+
+/** Only text blocks count. Images and reasoning may never reach the model. */
+export function guessTextTokens(entries: readonly SessionEntry[]): number {
+  let tokens = 0;
+  for (const entry of entries) {
+    if (entry.type !== "message" || !("content" in entry.message) || !Array.isArray(entry.message.content)) continue;
+    if (isReply(entry) && !isAnswer(entry.message)) continue;
+    for (const block of entry.message.content) tokens += block.type === "text" ? guessTokens(block.text) : 0;
+  }
+  return tokens;
+}

@@ -1,0 +1,103 @@
+// What has happened on the branch that bears on whether a head may be held.
+
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import {
+  HAZARD_ENTRY,
+  type HazardData,
+  HEAD_ENTRY,
+  isEntry,
+  listSealed,
+  NOTE_ENTRY,
+  PATCH_ENTRY,
+  RESET_ENTRY,
+  RUN_ENTRY,
+  unseal,
+} from "../session/entries.ts";
+import {
+  countPromptTokens,
+  isAnswer,
+  isCompaction,
+  isPrompt,
+  isReply,
+  listPatches,
+  listSince,
+  modelOf,
+} from "../session/messages.ts";
+
+/** A server that has since taken this much more than where it seemed to cut has no limit there. */
+const CUT_MARGIN = 1.1;
+
+type Branch = readonly SessionEntry[];
+
+function isReset(entry: SessionEntry): boolean {
+  return isEntry(entry, RESET_ENTRY);
+}
+
+export function isDefeated(branch: Branch): boolean {
+  const reset = branch.findLast(isReset);
+  return reset !== undefined && unseal(reset, RESET_ENTRY)?.reason === "defeated";
+}
+
+/** Whether the user has asked for a new head since the last compaction, which folds the patches as a refresh does. */
+export function isRefreshed(branch: Branch): boolean {
+  return listSince(branch, isCompaction).some(isReset);
+}
+
+export function hasHazard(branch: Branch, kind: HazardData["kind"]): boolean {
+  return listSealed(listSince(branch, isReset), HAZARD_ENTRY).some((hazard) => hazard.kind === kind);
+}
+
+/** Whether the model's server is cutting old messages from this conversation. */
+export function isBeingCut(branch: Branch, model: string): boolean {
+  const recent = listSince(branch, (entry) => isReset(entry) || isCompaction(entry));
+  const cut = listSealed(recent, HAZARD_ENTRY).findLast((hazard) => hazard.kind === "cut" && hazard.model === model);
+  if (cut?.kind !== "cut") return false;
+  const replies = listSince(recent, (entry) => unseal(entry, HAZARD_ENTRY)?.sum === cut.sum).filter(isReply);
+  return replies.every(({ message }) => countPromptTokens(message.usage) <= cut.tokens * CUT_MARGIN);
+}
+
+/** How many of the model's runs in a row, since its head, have ended in an error. One under way has not ended. */
+export function countFailedRuns(branch: Branch, model: string): number {
+  let failed = 0;
+  let runEndsHere = false;
+  for (let index = branch.length - 1; index >= 0; index--) {
+    const entry = branch[index];
+    if (unseal(entry, HEAD_ENTRY)?.model === model) break;
+    if (isPrompt(entry)) runEndsHere = true;
+    if (!isReply(entry) || modelOf(entry.message) !== model) continue;
+    if (isAnswer(entry.message) && (runEndsHere || failed === 0)) break;
+    if (runEndsHere && entry.message.stopReason === "error") failed++;
+    runEndsHere = false;
+  }
+  return failed;
+}
+
+function isMark(entry: SessionEntry): boolean {
+  return isEntry(entry, RUN_ENTRY) || isEntry(entry, NOTE_ENTRY) || isEntry(entry, HEAD_ENTRY);
+}
+
+/** Whether keep has left an entry since the last prompt. It cannot be switched on or off in the middle of a run. */
+export function isMarked(entries: Branch): boolean {
+  const last = entries.findLast((entry) => isMark(entry) || isPrompt(entry));
+  return last !== undefined && isMark(last);
+}
+
+/**
+ * Whether the model's last answer was to a request that keep did not build. `notesEveryPatch` if keep would have
+ * recorded any patch, which is all the evidence that format 1 has.
+ */
+export function answeredUnbuilt(branch: Branch, model: string, notesEveryPatch: boolean): boolean {
+  const index = branch.findLastIndex((entry) => {
+    if (isReply(entry)) return isAnswer(entry.message) && modelOf(entry.message) === model;
+    return unseal(entry, HEAD_ENTRY)?.model === model;
+  });
+  if (index < 0 || !isReply(branch[index])) return false;
+  const before = branch.slice(0, index);
+  if (isMarked(before)) return false;
+
+  const mark = before.findLast(isMark);
+  const format = mark && (unseal(mark, NOTE_ENTRY) ?? unseal(mark, HEAD_ENTRY))?.v;
+  if (format !== 1) return true;
+  const hasPins = before.some((entry) => isEntry(entry, PATCH_ENTRY));
+  return notesEveryPatch && !hasPins && listPatches(listSince(before, isMark)).length > 0;
+}

@@ -1,0 +1,116 @@
+// When a ledger cannot go on. The first rule that applies gives the new head its reason.
+
+import { Buffer } from "node:buffer";
+import { estimateTokens } from "@earendil-works/pi-coding-agent";
+import { sameJson } from "../json.ts";
+import type { HeadReason, NoteData } from "../session/entries.ts";
+import { CHARACTERS_PER_TOKEN, isSystem, type Message } from "../session/messages.ts";
+import { textOf } from "./heads.ts";
+import { answeredUnbuilt, countFailedRuns, hasHazard, isBeingCut } from "./history.ts";
+import type { Ledger } from "./ledger.ts";
+import { type News, removesAny } from "./news.ts";
+import type { Patches } from "./patches.ts";
+import type { Turn, Wanted } from "./turn.ts";
+
+/** About 6,000 tokens, against pi's compaction reserve of 16,384. */
+export const MAX_NOTES_BYTES = 24_000;
+/** Up to pi's noise floor of 1,024 tokens, notes may be longer than the conversation. */
+const SMALL_NOTES_BYTES = 4_096;
+const MAX_DROPPED_TOOLS = 16;
+
+/** What would be sent if the ledger went on. */
+export interface Proposal {
+  turn: Turn;
+  wanted: Wanted;
+  ledger: Ledger;
+  patches?: Patches;
+  news: News;
+  /** The words of the next note. Empty if the model needs none. */
+  text: string;
+  /** Whether that note, or a declaration, has no message to go with. */
+  unplaced: boolean;
+  /** Whether the request would differ from pi's. */
+  holds: boolean;
+}
+
+const RULES: [HeadReason, (proposal: Proposal) => boolean][] = [
+  ["unbuilt", missedARequest],
+  ["patched", lacksPatchRecord],
+  ["rejected", mayCauseErrors],
+  ["cut", ({ holds, turn }) => holds && isBeingCut(turn.branch, turn.model)],
+  ["edited", ({ holds, turn }) => holds && hasHazard(turn.branch, "prompt-edited")],
+  ["unchecked", swapsUnchecked],
+  ["own-prompt", changesOwnPrompt],
+  ["hidden-tools", ({ turn, ledger }) => !!turn.hiddenTools && !sameJson(turn.hiddenTools, ledger.entry.hiddenTools)],
+  ["no-tools", ({ news, wanted }) => news.dropped.length > 0 && wanted.tools.length === 0],
+  ["dropped-tools", ({ news }) => news.dropped.length > MAX_DROPPED_TOOLS],
+  ["new-tool", bringsUndeliverableTool],
+  ["rewritten", isMostlyRewritten],
+  ["notes-size", outgrowsRoom],
+  ["mid-run", ({ unplaced }) => unplaced],
+];
+
+export function findReasonToEnd(proposal: Proposal): HeadReason | undefined {
+  return RULES.find(([, applies]) => applies(proposal))?.[0];
+}
+
+function missedARequest({ turn, ledger }: Proposal): boolean {
+  return answeredUnbuilt(turn.branch, turn.model, !turn.abilities.patches && !ledger.told.forced);
+}
+
+/** A head of format 1 lacks the tools that pi-ai had moved into it. The new one has them, and changes no byte. */
+function lacksPatchRecord({ patches, turn, ledger }: Proposal): boolean {
+  return !!patches && turn.abilities.tools === "additions" && ledger.entry.lastPatch === undefined;
+}
+
+/** No status code tells a refused request from a passing fault, so the user's reaction and repetition decide. */
+function mayCauseErrors({ holds, turn, news }: Proposal): boolean {
+  if (!holds) return false;
+  const failedRuns = countFailedRuns(turn.branch, turn.model);
+  return failedRuns >= 2 || failedRuns === 1 && removesAny(news);
+}
+
+/** Under a forced prompt, the head goes into the payload behind the back of earlier handlers. They must have seen it. */
+function swapsUnchecked({ turn, ledger, wanted }: Proposal): boolean {
+  if (!turn.forced?.applied || textOf(ledger.head) === wanted.text) return false;
+  return !turn.hasAdapter || turn.earlierEditors !== "" && turn.earlierEditors !== ledger.entry.seenBy;
+}
+
+function changesOwnPrompt({ turn, ledger, news }: Proposal): boolean {
+  const before = ledger.entry.ownPrompt;
+  if (before === null || turn.ownPrompt === undefined) return false;
+  return before !== turn.ownPrompt && news.text !== ledger.told.text;
+}
+
+function bringsUndeliverableTool({ news, turn }: Proposal): boolean {
+  if (news.fresh.length === 0) return false;
+  // pi moves every declaration into the head of a forced prompt.
+  if (turn.forced || turn.abilities.tools === "none") return true;
+  return news.redefines && turn.abilities.tools === "additions";
+}
+
+function isMostlyRewritten({ news, ledger }: Proposal): boolean {
+  const added = sum(news.changes, ({ added }) => added.length);
+  const removed = sum(news.changes, ({ removed }) => removed.length);
+  return added > news.text.length / 2 || removed > ledger.told.text.length / 2;
+}
+
+function outgrowsRoom({ text, ledger, turn }: Proposal): boolean {
+  if (!text) return false;
+  const bytes = measureNotes([...ledger.notes, { text }]);
+  if (bytes <= SMALL_NOTES_BYTES) return false;
+  const conversation = turn.messages.filter((message) => !isSystem(message));
+  return bytes > MAX_NOTES_BYTES || bytes > countTokens(conversation) * CHARACTERS_PER_TOKEN;
+}
+
+export function measureNotes(notes: readonly Pick<NoteData, "text">[]): number {
+  return sum(notes, ({ text }) => Buffer.byteLength(text));
+}
+
+function countTokens(messages: readonly Message[]): number {
+  return sum(messages, estimateTokens);
+}
+
+function sum<Item>(items: readonly Item[], measure: (item: Item) => number): number {
+  return items.reduce((total, item) => total + measure(item), 0);
+}

@@ -1,0 +1,39 @@
+// One request, as keep is asked to build it.
+
+import { getCurrentSystemMessage, type Tool } from "@earendil-works/pi-ai";
+import type { ProjectedSessionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { Head } from "../session/entries.ts";
+import type { Message } from "../session/messages.ts";
+import type { Abilities } from "../wire/adapter.ts";
+import { textOf, toHead } from "./heads.ts";
+
+export interface Turn {
+  model: string;
+  abilities: Abilities;
+  branch: readonly SessionEntry[];
+  /** The saved entries from which pi has built the request. Most requests do not need them. */
+  project(): readonly ProjectedSessionEntry[];
+  messages: readonly Message[];
+  /** The wanted forced prompt. It is not `applied` where pi loses it, as in a custom run before 1.2. */
+  forced?: { text: string; applied: boolean };
+  /** These two are unknown until a run has shown its prompt options. */
+  ownPrompt?: number;
+  hiddenTools?: string[];
+  /** A digest of the extensions that edit a payload before keep sees it. */
+  earlierEditors: string;
+  /** False on an API whose payloads keep cannot read. */
+  hasAdapter: boolean;
+}
+
+/** What pi wants the model to know. */
+export interface Wanted {
+  head: Head;
+  text: string;
+  tools: Tool[];
+}
+
+export function findWanted({ messages, forced }: Turn): Wanted {
+  const built = toHead(getCurrentSystemMessage(messages));
+  const head = forced ? { content: forced.text, toolsAdded: built.toolsAdded } : built;
+  return { head, text: textOf(head), tools: head.toolsAdded ?? [] };
+}

@@ -1,0 +1,25 @@
+// Servers that behave as some real ones do.
+
+import type { Request } from "./request.ts";
+import type { Quirks } from "./server.ts";
+
+const serialize = (items: unknown[]): string => items.map((item) => JSON.stringify(item) + "\n").join("");
+
+/** Like Ollama: it keeps the head, and drops the oldest messages until the prompt fits. */
+export function truncating(tokens: number): Quirks {
+  return {
+    render({ head, items }: Request): string {
+      let first = 0;
+      while (first < items.length - 1 && (head + serialize(items.slice(first))).length > 4 * tokens) first++;
+      return head + serialize(items.slice(first));
+    },
+  };
+}
+
+/** Like Qwen3's chat template: only the reasoning since the last user message is rendered. */
+export function dropsReasoning({ head, items }: Request): string {
+  const lastUser = items.findLastIndex(({ role }) => role === "user");
+  return head + serialize(items.map(({ reasoning_content, ...item }, index) => {
+    return index > lastUser ? { reasoning_content, ...item } : item;
+  }));
+}
