@@ -1,0 +1,50 @@
+// The rules that keep the parts apart.
+
+import assert from "node:assert/strict";
+import { globSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { ROOT } from "./support/sandbox.ts";
+
+const sources = globSync("lib/**/*.ts", { cwd: ROOT }).map((path) => ({
+  path,
+  folder: folderOf(path),
+  code: readFileSync(join(ROOT, path), "utf8").replace(/\/\*[^]*?\*\/|^\s*\/\/.*/gm, ""),
+}));
+
+function folderOf(path) {
+  const [, folder, file] = path.split("/");
+  return file ? folder : undefined;
+}
+
+/** Each may import those before it. A part may import all of them. */
+const LAYERS = ["wire", "session", "analysis", "host"];
+
+const listOffenders = (pattern, among = sources) =>
+  among.filter(({ code }) => pattern.test(code)).map(({ path }) => path);
+
+Deno.test("no part imports another, and no layer imports one above it", () => {
+  const imports = sources.filter(({ folder }) => folder).flatMap(({ path, folder, code }) =>
+    [...code.matchAll(/from "(\.\.\/.*)"/g)]
+      .map(([, target]) => ({ path, folder, target: folderOf(join(dirname(path), target)) }))
+  );
+  assert(imports.some(({ folder, target }) => folder === "keep" && target === "wire"));
+  const allowed = (folder) => LAYERS.includes(folder) ? LAYERS.slice(0, LAYERS.indexOf(folder)) : LAYERS;
+  assert.deepEqual(imports.filter(({ folder, target }) => target && !allowed(folder).includes(target)), []);
+});
+
+Deno.test("only wire/ knows the providers' fields and the names of their APIs", () => {
+  const words = [
+    "cache_control cachePoint tool_call_id tool_calls tool_use tool_result function_call functionResponse toolSpec",
+    "systemInstruction system_instruction max_tokens max_output_tokens prompt_cache_key reasoning_effort",
+    "openai-completions openai-responses anthropic-messages bedrock-converse google-vertex supportsMidConvo",
+  ].join(" ").split(" ");
+  const [inWire, others] = [true, false].map((is) => sources.filter(({ folder }) => (folder === "wire") === is));
+  assert.deepEqual(words.filter((word) => listOffenders(new RegExp(word), inWire).length === 0), []);
+  assert.deepEqual(listOffenders(new RegExp(words.join("|")), others), []);
+  assert.deepEqual(listOffenders(/payload\??\.\w|payload as /, others), []);
+});
+
+Deno.test("no module has a variable of its own, and none opens a connection", () => {
+  assert.deepEqual(listOffenders(/^(export )?(let|var) |^(export )?const \w+ = new (Weak)?(Map|Set)\b/m), []);
+  assert.deepEqual(listOffenders(/\bfetch\(|WebSocket|"node:(https?|net|tls|dgram|child_process)"/), []);
+});
