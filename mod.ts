@@ -5,15 +5,16 @@
  * @module
  */
 
-import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
+import { type ExtensionAPI, VERSION } from "@earendil-works/pi-coding-agent";
 import { checkCompatibility } from "./lib/host/compat.ts";
 import { Host } from "./lib/host/host.ts";
-import type { Switch } from "./lib/host/settings.ts";
 import { registerKeep } from "./lib/keep/index.ts";
-import { registerPin } from "./lib/pin/index.ts";
-import { registerCommand } from "./lib/report/command.ts";
+import { registerPin, stripHeld } from "./lib/pin/index.ts";
+import { registerCommand, type Statuses } from "./lib/report/command.ts";
 import { registerReport } from "./lib/report/index.ts";
+import { registerSummary } from "./lib/summary/index.ts";
 import { registerTrim } from "./lib/trim/index.ts";
+import { registerWarm } from "./lib/warm/index.ts";
 import { abilitiesOf } from "./lib/wire/apis.ts";
 
 const LOADED_TWICE = "The package is loaded twice, so this copy does nothing. `pi list` shows the installs.";
@@ -58,23 +59,29 @@ export default function systemPin(pi: PiExtensionAPI): void {
   });
   if (!runs) return;
 
-  // pi calls handlers in this order: keep must see what pin lets through, and the host what keep sends.
+  // pi calls handlers in this order. keep must see what pin lets through, a summary must wait for a read-ahead, and
+  // the host must see what keep sends.
   const trimStatus = registerTrim(host.apiFor("trim"), host.notices, {
     flaps: (ctx) => flaps && !host.isOn("pin", ctx),
     survivesChange: (ctx) => abilitiesOf(ctx.model).patches || host.isOn("keep", ctx) && keep.holdsHead(ctx),
   });
   if (flaps) registerPin(host.apiFor("pin"), host.notices);
   const keep = registerKeep(host.apiFor("keep"), host);
+  const warmStatus = registerWarm(host.apiFor("warm"), host, async (saved, branch, ctx) => {
+    const messages = flaps && host.isOn("pin", ctx) ? await stripHeld(saved, branch) : saved;
+    return host.isOn("keep", ctx) ? keep.rebuild(messages, branch, ctx) : { messages, commit() {} };
+  });
+  const summaryStatus = registerSummary(host.apiFor("summary"), host);
   registerReport(host.apiFor("report"), host);
-  host.requests.watch(host.apiFor("keep", "report"));
+  host.requests.watch(host.apiFor("keep", "summary", "warm", "report"));
 
-  const statuses: [Switch, (ctx: ExtensionContext) => string][] = [
+  const statuses: Statuses = [
     ["trim", trimStatus],
     ["pin", () => flaps ? "on" : "not needed since pi 1.2"],
     ["keep", keep.status],
+    ["summary", summaryStatus],
+    ["warm", warmStatus],
     ["report", () => "on"],
   ];
-  const describe = (ctx: ExtensionContext): Record<string, string> =>
-    Object.fromEntries(statuses.map(([part, status]) => [part, host.isOn(part, ctx) ? status(ctx) : "off"]));
-  host.claim(() => registerCommand(pi, host, { describe, refresh: keep.refresh }));
+  host.claim(() => registerCommand(pi, host, { statuses, refresh: keep.refresh }));
 }

@@ -12,6 +12,7 @@ import {
   getAgentDir,
   parseArgs,
 } from "@earendil-works/pi-coding-agent";
+import type { SummaryKind } from "../session/entries.ts";
 import { listOurCommands, ROLL_CALL } from "./copies.ts";
 import { openSettingsFiles } from "./settings.ts";
 
@@ -19,12 +20,20 @@ import { openSettingsFiles } from "./settings.ts";
 const MAX_SOURCE_CHARS = 8_000_000;
 const RELATIVE_IMPORT = /\b(?:from|import|require)\s?\(?["'](\.[^"'\n]*)["']/g;
 
+/** An event, and the keys of its result that would be lost to a later handler's. */
+const SUPPLIERS: { kind: SummaryKind; event: string; result: RegExp }[] = [
+  { kind: "compaction", event: "session_before_compact", result: /[{,]\s*compaction\s*[:,}]/ },
+  { kind: "branch", event: "session_before_tree", result: /[{,]\s*(summary|customInstructions|label)\s*[:,}]/ },
+];
+
 export interface Neighbour {
   path: string;
   /** Its place in the load order, against ours. */
   loads: "before" | "after" | "unknown";
   checksum: number;
   editsPayloads: boolean;
+  /** The summaries that it seems to write, or to give instructions for. */
+  supplies: SummaryKind[];
 }
 
 export interface Neighbourhood {
@@ -62,7 +71,15 @@ function judge(path: string, source: string, loads: Neighbour["loads"]): Neighbo
     loads,
     checksum: crc32(source),
     editsPayloads: source.includes("before_provider_request"),
+    supplies: SUPPLIERS.filter(({ event, result }) => source.includes(event) && result.test(source)).map(({ kind }) =>
+      kind
+    ),
   };
+}
+
+/** Whether a payload may be replaced after our last sight of it. */
+export function mayEditUnseen({ neighbours, complete }: Neighbourhood): boolean {
+  return !complete || neighbours.some(({ editsPayloads, loads }) => editsPayloads && loads !== "before");
 }
 
 /** Changes when one of these extensions comes, goes, moves in the order or is edited. Empty for none. */

@@ -1,6 +1,13 @@
 // The one place that knows the requests as they were sent.
 
-import type { Api, AssistantMessage, Model } from "@earendil-works/pi-ai";
+import {
+  type Api,
+  type AssistantMessage,
+  getDeclaredTools,
+  type Model,
+  type ProviderHeaders,
+  type Tool,
+} from "@earendil-works/pi-ai";
 import type {
   BuildSystemPromptOptions,
   ExtensionAPI,
@@ -8,6 +15,7 @@ import type {
   SessionEntry,
 } from "@earendil-works/pi-coding-agent";
 import { type Break, findBreak } from "../analysis/compare.ts";
+import type { ThinkingLevel } from "../session/entries.ts";
 import { isCompaction, modelKey, modelOf } from "../session/messages.ts";
 import { wireOf } from "../wire/apis.ts";
 import { readOutputLimit, takeSnapshot } from "../wire/read.ts";
@@ -15,11 +23,20 @@ import { readOutputLimit, takeSnapshot } from "../wire/read.ts";
 /** pi warms a cache by asking for one token, which some APIs raise to this many. */
 const MAX_REPLAY_OUTPUT_TOKENS = 16;
 
-export interface Sent {
+/** What is known of a turn before its payload is built. */
+interface Draft {
+  tools: Tool[];
+  headers?: ProviderHeaders;
+}
+
+export interface Sent extends Draft {
   model: Model<Api>;
   /** As it left our last handler. Later handlers' edits show only if they make them in place. */
   payload: unknown;
   forced: boolean;
+  thinking: ThinkingLevel;
+  /** The `Server` header of the response. */
+  server?: string;
   /** The session's last entry at the time. */
   leafId: string | null;
 }
@@ -38,8 +55,7 @@ export class Requests {
   /** The last turn that the provider did not refuse. */
   last?: Answered;
 
-  /** A turn whose messages are built, and whose payload is not. */
-  #building = false;
+  #draft?: Draft;
   #compared?: { reply: AssistantMessage; comparison: Comparison };
 
   /** Call it after the parts have registered, so that it sees what they send, and they see `current` at the reply. */
@@ -47,20 +63,38 @@ export class Requests {
     pi.on("before_agent_start", (event) => {
       this.options = event.systemPromptOptions;
     });
-    pi.on("context_with_system", () => {
-      this.#building = true;
+    pi.on("context_with_system", ({ messages }) => {
+      this.#draft = { tools: getDeclaredTools(messages) };
+    });
+    pi.on("before_provider_headers", ({ headers }) => {
+      // Every handler edits this one object in place.
+      if (this.#draft) this.#draft.headers = headers;
     });
     pi.on("before_provider_request", ({ payload }, ctx) => {
       if (!ctx.model || this.classify(payload, ctx) === "replay") return;
-      const forced = this.options?.forceSystemPrompt !== undefined;
-      this.current = { model: ctx.model, payload, forced, leafId: ctx.sessionManager.getLeafId() };
-      this.#building = false;
+      this.current = {
+        ...this.#draft ?? this.current!,
+        model: ctx.model,
+        payload,
+        forced: this.options?.forceSystemPrompt !== undefined,
+        thinking: pi.getThinkingLevel(),
+        leafId: ctx.sessionManager.getLeafId(),
+      };
+      this.#draft = undefined;
+    });
+    pi.on("after_provider_response", ({ headers }) => {
+      if (this.current) this.current.server = headers.server;
     });
     pi.on("message_end", ({ message }) => {
       if (message.role !== "assistant") return;
-      if (this.current && message.stopReason !== "error") this.last = { ...this.current, reply: message };
+      if (this.current && message.stopReason !== "error") {
+        // A request that was aborted early has no response to name its server.
+        const sameModel = this.last && modelOf(this.last.reply) === modelOf(message);
+        const server = this.current.server ?? (sameModel ? this.last?.server : undefined);
+        this.last = { ...this.current, server, reply: message };
+      }
       this.current = undefined;
-      this.#building = false;
+      this.#draft = undefined;
       this.#compared = undefined;
     });
   }
@@ -69,7 +103,7 @@ export class Requests {
   classify(payload: unknown, ctx: ExtensionContext): "turn" | "retry" | "replay" {
     const wire = wireOf(ctx.model?.api);
     const limit = wire && readOutputLimit(wire, payload);
-    if (this.#building) return "turn";
+    if (this.#draft) return "turn";
     return this.current && (limit ?? Infinity) > MAX_REPLAY_OUTPUT_TOKENS ? "retry" : "replay";
   }
 

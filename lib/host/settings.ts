@@ -1,13 +1,15 @@
+import process from "node:process";
 import {
   type ExtensionAPI,
   type ExtensionContext,
   getAgentDir,
   SettingsManager,
 } from "@earendil-works/pi-coding-agent";
+import type { Retention } from "../analysis/lifetime.ts";
 import { asRecord, type Fields, isRecord } from "../json.ts";
 
 const KEY = "systemPin";
-export const PARTS = ["trim", "pin", "keep", "report"] as const;
+export const PARTS = ["trim", "pin", "keep", "summary", "warm", "report"] as const;
 const SWITCHES = [...PARTS] as const;
 
 export type Switch = typeof SWITCHES[number];
@@ -33,6 +35,11 @@ export function readPiSettings(pi: ExtensionAPI, ctx: ExtensionContext): Fields 
   const merged = { ...global, ...project };
   if (isRecord(global[KEY]) && isRecord(project[KEY])) merged[KEY] = { ...global[KEY], ...project[KEY] };
   return merged;
+}
+
+/** How long pi asks providers to keep a prompt. */
+export function readRetention(): Retention {
+  return process.env.PI_CACHE_RETENTION === "long" ? "long" : "short";
 }
 
 /** Picks our setting out of pi's. Whatever is wrong in it is named and ignored. */

@@ -1,9 +1,15 @@
 import { crc32 } from "node:zlib";
 import type { AssistantMessage } from "@earendil-works/pi-ai";
-import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import {
+  buildSessionProjection,
+  type ExtensionAPI,
+  type ExtensionContext,
+  type SessionEntry,
+} from "@earendil-works/pi-coding-agent";
 import { isTruncated, measureGrowth } from "../analysis/truncation.ts";
 import type { Host } from "../host/host.ts";
 import { digestNeighbours } from "../host/neighbours.ts";
+import type { Rebuilt } from "../host/side.ts";
 import { HAZARD_ENTRY, HEAD_ENTRY, NOTE_ENTRY, record, RESET_ENTRY, RUN_ENTRY } from "../session/entries.ts";
 import { countPromptTokens, isAnswer, type Message, modelKey, modelOf } from "../session/messages.ts";
 import { abilitiesOf, wireOf } from "../wire/apis.ts";
@@ -20,6 +26,8 @@ export interface Keep {
   /** Whether a prompt change would now travel as a note. */
   holdsHead(ctx: ExtensionContext): boolean;
   refresh(): void;
+  /** A request outside a run, with the head and notes that a turn would have. Undefined if it would need a new note. */
+  rebuild(messages: Message[], branch: SessionEntry[], ctx: ExtensionContext): Promise<Rebuilt | undefined>;
 }
 
 /** Sends each model the head that it was first sent, and every change since as a note. */
@@ -78,7 +86,7 @@ export function registerKeep(pi: ExtensionAPI, host: Host): Keep {
 
   async function describeTurn(
     messages: readonly Message[],
-    branch: readonly SessionEntry[],
+    branch: SessionEntry[],
     ctx: ExtensionContext,
   ): Promise<Turn | undefined> {
     if (!ctx.model || whyStandDown(ctx.model, branch)) return undefined;
@@ -90,7 +98,7 @@ export function registerKeep(pi: ExtensionAPI, host: Host): Keep {
       model: modelKey(ctx.model),
       abilities: abilitiesOf(ctx.model),
       branch,
-      project: () => projection ??= ctx.sessionManager.buildSessionProjection().entries,
+      project: () => projection ??= buildSessionProjection(branch).entries,
       messages,
       forced: forced === undefined ? undefined : { text: forced, applied: forced === ctx.getSystemPrompt() },
       ownPrompt,
@@ -141,6 +149,15 @@ export function registerKeep(pi: ExtensionAPI, host: Host): Keep {
       const branch = sessionManager.getBranch();
       if (!model || whyStandDown(model, branch) || hasHazard(branch, "prompt-edited")) return false;
       return readLedger(branch, modelKey(model)).kind === "open";
+    },
+    async rebuild(messages, branch, ctx) {
+      const turn = await describeTurn(messages, branch, ctx);
+      if (!turn) return { messages, commit() {} };
+      const told = readLedger(branch, turn.model).ledger?.told;
+      const forced = told?.forced ? { text: told.text, applied: false } : undefined;
+      const plan = planRequest({ ...turn, forced }, known);
+      if (plan.note || plan.head?.reason === "mid-run") return undefined;
+      return { messages: plan.messages ?? messages, commit: () => plan.head && pi.appendEntry(HEAD_ENTRY, plan.head) };
     },
     refresh: () => record(pi, RESET_ENTRY, { reason: "refresh" }),
   };

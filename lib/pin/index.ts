@@ -1,6 +1,6 @@
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { PATCH_ENTRY, RELEASE_ENTRY } from "../session/entries.ts";
-import { isSystem } from "../session/messages.ts";
+import { isSystem, type Message } from "../session/messages.ts";
 import type { Notices } from "../host/notices.ts";
 import { findHeld, patchKey } from "./pinned.ts";
 import { holdChanges } from "./strip.ts";
@@ -36,4 +36,10 @@ export function registerPin(pi: ExtensionAPI, notices: Notices): void {
       if (held.length > 0) return { messages: holdChanges(messages, branch, held) };
     }),
   );
+}
+
+/** A request outside a run, without the changes that are held back. */
+export async function stripHeld(messages: Message[], branch: readonly SessionEntry[]): Promise<Message[]> {
+  const held = await findHeld(branch);
+  return held.length > 0 ? holdChanges(messages, branch, held) : messages;
 }

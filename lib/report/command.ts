@@ -1,6 +1,7 @@
 import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
 import { COMMAND } from "../host/copies.ts";
 import type { Host } from "../host/host.ts";
+import type { Switch } from "../host/settings.ts";
 import { show } from "../host/notices.ts";
 import { describeError, printable } from "../text.ts";
 import { type Analysis, analyzeSession } from "../analysis/analyze.ts";
@@ -12,9 +13,11 @@ const SUBCOMMANDS = {
   refresh: "Start a new head, without notes",
 };
 
+/** For each part that is on: what it is doing, or why it stands down. */
+export type Statuses = [Switch, (ctx: ExtensionContext) => string | Promise<string>][];
+
 export interface Parts {
-  /** Whether each part is on, and why it stands down if it does. */
-  describe(ctx: ExtensionContext): Record<string, string>;
+  statuses: Statuses;
   refresh(): void;
 }
 
@@ -25,18 +28,19 @@ export function registerCommand(pi: ExtensionAPI, host: Host, parts: Parts): voi
       Object.entries(SUBCOMMANDS)
         .filter(([name]) => name.startsWith(prefix.trim()))
         .map(([name, description]) => ({ value: name, label: name, description })),
-    handler(args, ctx) {
+    async handler(args, ctx) {
       try {
-        run(args.trim(), host, parts, ctx);
+        await run(args.trim(), host, parts, ctx);
       } catch (error) {
         show(ctx, `system-pin: Cannot run the command: ${printable(describeError(error))}.`, "error");
       }
-      return Promise.resolve();
     },
   });
 }
 
-function run(subcommand: string, host: Host, parts: Parts, ctx: ExtensionContext): void {
+async function run(subcommand: string, host: Host, parts: Parts, ctx: ExtensionContext): Promise<void> {
+  const statuses: Record<string, string> = {};
+  for (const [part, status] of parts.statuses) statuses[part] = host.isOn(part, ctx) ? await status(ctx) : "off";
   const analyze = (): Analysis | undefined =>
     host.isOn("report", ctx)
       ? analyzeSession(ctx.sessionManager.getEntries(), { findModel: (...id) => ctx.modelRegistry.find(...id) })
@@ -44,12 +48,12 @@ function run(subcommand: string, host: Host, parts: Parts, ctx: ExtensionContext
 
   if (subcommand === "") {
     const analysis = analyze();
-    const lines = [`system-pin on pi ${VERSION}`, ...renderParts(parts.describe(ctx))];
+    const lines = [`system-pin on pi ${VERSION}`, ...renderParts(statuses)];
     const text = [...lines, ...analysis ? ["", ...renderAnalysis(analysis)] : []].join("\n");
     show(ctx, text, "info");
   } else if (subcommand === "json") {
     // JSON escapes only some of the control characters.
-    show(ctx, printable(JSON.stringify({ pi: VERSION, parts: parts.describe(ctx), ...analyze() })), "info");
+    show(ctx, printable(JSON.stringify({ pi: VERSION, parts: statuses, ...analyze() })), "info");
   } else if (subcommand === "refresh") {
     const keeps = host.isOn("keep", ctx);
     if (keeps) parts.refresh();

@@ -1,7 +1,7 @@
 // The custom entries that parts write to a session. They are a public contract: see docs/entries.md.
 
 import { crc32 } from "node:zlib";
-import type { SystemMessage, Tool } from "@earendil-works/pi-ai";
+import type { SystemMessage, Tool, Usage } from "@earendil-works/pi-ai";
 import type { CustomEntry, ExtensionAPI, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { isRecord } from "../json.ts";
 import type { Cause } from "./cause.ts";
@@ -13,6 +13,9 @@ export const NOTE_ENTRY = "system-pin.note";
 export const RUN_ENTRY = "system-pin.run";
 export const HAZARD_ENTRY = "system-pin.hazard";
 export const RESET_ENTRY = "system-pin.reset";
+export const SUMMARY_ENTRY = "system-pin.summary";
+export const SENT_ENTRY = "system-pin.sent";
+export const WARM_ENTRY = "system-pin.warm";
 export const BREAK_ENTRY = "system-pin.break";
 
 const FORMAT_VERSION = 2;
@@ -87,6 +90,68 @@ export type HazardData =
   /** The model's server cut the conversation. `tokens` is the most that it was seen to take. */
   | { kind: "cut"; model: string; tokens: number };
 
+/** What a provider had to read for a side request. */
+export interface Read {
+  tokens: number;
+  cachedTokens: number;
+  /** Of the whole prompt, in dollars. */
+  cost: number;
+}
+
+export function toRead({ input, cacheWrite, cacheRead, cost }: Usage): Read {
+  return { tokens: input + cacheWrite, cachedTokens: cacheRead, cost: cost.input + cost.cacheWrite + cost.cacheRead };
+}
+
+export type SummaryKind = "compaction" | "branch";
+
+export type AsideReason =
+  | "theirs"
+  | "probe"
+  | "unseen"
+  | "overflow"
+  | "no-request"
+  | "no-adapter"
+  | "no-room"
+  | "expired"
+  | "costlier"
+  | "error"
+  | "empty"
+  | "cut-off"
+  | "tool-call";
+
+export interface SummaryData {
+  kind: SummaryKind;
+  /** Why the summary is not ours, if it is not. */
+  aside?: AsideReason;
+  /** Our request, if one was sent. */
+  read?: Read;
+  /** An estimate of what pi's own request would have read. Zero if it did not come to that. */
+  aloneTokens: number;
+}
+
+export type ThinkingLevel = ReturnType<ExtensionAPI["getThinkingLevel"]>;
+
+/** A run's last request, for warm to check its own rebuild against. */
+export interface SentData {
+  model: string;
+  /** The id of the entry that holds the reply. */
+  reply: string;
+  thinking: ThinkingLevel;
+  /** The `Server` header of that reply. */
+  server?: string;
+  digest: number;
+  /** A digest of the other extensions. */
+  neighbours: string;
+}
+
+export type Occasion = "compaction" | "branch-summary" | "reasoning" | "resume";
+
+export interface WarmData {
+  occasion: Occasion;
+  read: Read;
+  ms: number;
+}
+
 export interface BreakData {
   cause: Cause;
   /** An estimate of what the previous request held from the first difference on. */
@@ -103,6 +168,9 @@ interface SealedData {
   [NOTE_ENTRY]: NoteData;
   [RUN_ENTRY]: Record<never, never>;
   [HAZARD_ENTRY]: HazardData;
+  [SUMMARY_ENTRY]: SummaryData;
+  [SENT_ENTRY]: SentData;
+  [WARM_ENTRY]: WarmData;
   [RESET_ENTRY]: { reason: "refresh" | "defeated" };
 }
 

@@ -2,10 +2,11 @@
 
 import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import type { ExtensionFactory, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { fileOfPi, launcher } from "./launch.ts";
 import type { Orders } from "./puppet.ts";
-import { Rpc, type RpcEvent } from "./rpc.ts";
+import { Rpc, type RpcEvent, TIMEOUT_MS } from "./rpc.ts";
 import { ROOT, Sandbox } from "./sandbox.ts";
 import { call, ModelServer, type Quirks, type Step } from "./server.ts";
 import { CURRENT } from "./versions.ts";
@@ -14,19 +15,25 @@ import type { Request } from "./request.ts";
 
 export { call };
 export { ALL_APIS, APIS } from "./apis.ts";
-export { breaks, newHeads } from "./request.ts";
+export { asksForSummary, breaks, newHeads } from "./request.ts";
 
 export const PUPPET = join(ROOT, "tests/support/puppet.ts");
+
+const SWITCHES = ["trim", "pin", "keep", "summary", "warm", "report"];
 
 export interface Options {
   version?: string;
   api?: ApiName;
   /** The parts that are on. With `false` the package is not loaded at all. */
   parts?: string[] | false;
+  /** The switches that are set to true. */
+  insist?: string[];
   /** Loads the package after the other extensions instead of before them. */
   last?: boolean;
   /** Paths, or functions that use nothing outside themselves. */
   extensions?: (string | ExtensionFactory)[];
+  /** False leaves out the extension that takes `orders` and runs the commands below. */
+  puppet?: boolean;
   orders?: Orders;
   files?: Record<string, string | object>;
   /** Additions to each model in models.json. */
@@ -35,6 +42,8 @@ export interface Options {
   server?: Quirks;
   env?: Record<string, string>;
   args?: string[];
+  /** How long a run may take. */
+  timeoutMs?: number;
   /** Runs this command in place of pi under Deno. */
   command?: string[];
 }
@@ -51,6 +60,9 @@ export const TAKES_TOOLS = {
     supportsAdditionalTools: true,
   },
 };
+
+/** The `model` option for a self-hosted model. */
+export const UNPRICED = { cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 } };
 
 /** The path of one of the example extensions that come with pi. */
 export const example = (name: string): string => fileOfPi(CURRENT, `examples/extensions/${name}`);
@@ -71,24 +83,56 @@ export class Pi {
 
   configure(): void {
     const { parts, model, settings } = this.options;
-    const systemPin = parts && Object.fromEntries(["trim", "pin", "keep", "report"].map((p) => [p, parts.includes(p)]));
-    this.box.configure(this.server, model, { ...systemPin && { systemPin }, ...settings });
+    const off = parts ? SWITCHES.filter((name) => !parts.includes(name)) : [];
+    const on = this.options.insist ?? [];
+    const systemPin = Object.fromEntries([...off.map((name) => [name, false]), ...on.map((name) => [name, true])]);
+    this.box.configure(this.server, model, { systemPin, ...settings });
   }
 
   /** Starts pi, on the same session if there is one. */
   async open(): Promise<this> {
-    const { version = CURRENT, parts, last, extensions = [], env, args = [], command } = this.options;
-    // As plain JavaScript, which spares each start of pi a compiler.
-    const others = extensions.map((extension, i) =>
-      typeof extension === "string" ? extension : this.box.write(`extension${i}.mjs`, `export default ${extension}`)
-    );
-    const ours = parts === false ? [] : [ROOT];
-    const loaded = last ? [PUPPET, ...others, ...ours] : [...ours, PUPPET, ...others];
-    const argv = [...command ?? launcher(version), "--mode", "rpc", ...loaded.flatMap((path) => ["-e", path]), ...args];
-    if (this.sessionFile) argv.push("--session", this.sessionFile);
-    this.rpc = new Rpc(argv, this.box.cwd, { ...this.box.env, ...env }, this.events);
+    const { version = CURRENT, command = launcher(version) } = this.options;
+    this.rpc = new Rpc([...command, "--mode", "rpc", ...this.args], this.box.cwd, this.env, this.events);
     await this.#findSession();
     return this;
+  }
+
+  /** Runs one prompt in a process of its own, as `pi -c -p` does. */
+  async print(message: string, ...steps: Step[]): Promise<void> {
+    this.server.script.push(...steps);
+    this.sessionFile ??= this.box.path("session.jsonl");
+    const [program, ...args] = [
+      ...launcher(this.options.version ?? CURRENT),
+      "--mode",
+      "text",
+      ...this.args,
+      "-p",
+      message,
+    ];
+    const options = { args, cwd: this.box.cwd, env: this.env, clearEnv: true };
+    const { success, stderr } = await new Deno.Command(program, options).output();
+    if (!success) throw new Error(`pi failed: ${new TextDecoder().decode(stderr)}`);
+  }
+
+  /** The extensions, the session and any other arguments. */
+  get args(): string[] {
+    const { parts, last, puppet = true, extensions = [], args = [] } = this.options;
+    // As plain JavaScript, which spares each start of pi a compiler.
+    const files = extensions.map((extension, i) =>
+      typeof extension === "string" ? extension : this.box.write(`extension${i}.mjs`, `export default ${extension}`)
+    );
+    const others = puppet ? [PUPPET, ...files] : files;
+    const ours = parts === false ? [] : [ROOT];
+    const loaded = last ? [...others, ...ours] : [...ours, ...others];
+    return [
+      ...loaded.flatMap((path) => ["-e", path]),
+      ...args,
+      ...this.sessionFile ? ["--session", this.sessionFile] : [],
+    ];
+  }
+
+  get env(): Record<string, string> {
+    return { ...this.box.env, ...this.options.env };
   }
 
   /** Quits, runs `meanwhile`, and resumes the session with the changed options. */
@@ -109,6 +153,20 @@ export class Pi {
     return this.events.filter((event) => event.method === "notify").map((event) => event.message ?? "");
   }
 
+  /** What extensions have shown in the footer. Undefined clears it. */
+  get statuses(): (string | undefined)[] {
+    return this.events.filter((event) => event.method === "setStatus").map((event) => event.statusText);
+  }
+
+  /** Waits until something has come about outside a run. */
+  async until(what: string, holds: () => unknown): Promise<void> {
+    const deadline = Date.now() + TIMEOUT_MS;
+    while (!holds()) {
+      if (Date.now() > deadline) throw new Error(`pi timed out before ${what}`);
+      await setTimeout(10);
+    }
+  }
+
   order(orders: Orders): void {
     this.box.write("orders.json", orders);
   }
@@ -117,7 +175,7 @@ export class Pi {
   async prompt(message = "Go on.", ...steps: Step[]): Promise<Request> {
     this.server.script.push(...steps);
     await Promise.all([
-      this.rpc.next("the end of the run", (event) => event.type === "agent_settled"),
+      this.rpc.next("the end of the run", (event) => event.type === "agent_settled", this.options.timeoutMs),
       this.rpc.send("prompt", { message }),
     ]);
     return this.requests.at(-1)!;
@@ -167,13 +225,13 @@ export class Pi {
     await this.rpc.send("set_model", { provider, modelId });
   }
 
-  async compact(): Promise<void> {
-    await this.rpc.send("compact");
+  async compact(customInstructions?: string): Promise<void> {
+    await this.rpc.send("compact", { customInstructions });
   }
 
   /** `/tree`, back to just before the user message that contains `text`. */
-  async tree(text: string): Promise<void> {
-    await this.command(`/puppet ${JSON.stringify({ tree: this.#findPrompt(text) })}`);
+  async tree(text: string, options: { summarize?: boolean; customInstructions?: string } = {}): Promise<void> {
+    await this.command(`/puppet ${JSON.stringify({ tree: this.#findPrompt(text), options })}`);
   }
 
   /** `/fork`, from just before the user message that contains `text`. */

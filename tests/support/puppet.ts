@@ -47,13 +47,13 @@ export default function puppet(pi: ExtensionAPI): void {
 
   pi.registerCommand("puppet", {
     async handler(args, ctx) {
-      const { wake, reload, tree, on, off, awaitTool } = JSON.parse(args);
+      const { wake, reload, tree, options, on, off, awaitTool } = JSON.parse(args);
       if (wake) pi.sendMessage({ customType: "wake", content: wake, display: true }, { triggerTurn: true });
       if (on || off) switchTools(on, off);
       while (awaitTool && !pi.getAllTools().some((tool) => `${tool.name} ${tool.description}`.includes(awaitTool))) {
         await new Promise((resolve) => setTimeout(resolve, 10));
       }
-      if (tree) await ctx.navigateTree(tree);
+      if (tree) await ctx.navigateTree(tree, options);
       if (reload) await ctx.reload();
     },
   });

@@ -119,3 +119,8 @@ export function newHeads(requests: Request[]): number[] {
 export function charactersRead(requests: Request[]): number {
   return requests.slice(1).reduce((sum, request, i) => sum + request.bytes.length - request.shared(requests[i]), 0);
 }
+
+/** Whether a request is the package's own for a summary. */
+export function asksForSummary({ newest }: Request): boolean {
+  return newest.includes("Reply with a summary and nothing else.");
+}

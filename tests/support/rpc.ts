@@ -7,12 +7,13 @@ export interface RpcEvent {
   id?: string;
   method?: string;
   message?: string;
+  statusText?: string;
   success?: boolean;
   error?: string;
   data?: Record<string, unknown>;
 }
 
-const TIMEOUT_MS = 60_000;
+export const TIMEOUT_MS = 60_000;
 
 /** A pi process in RPC mode. */
 export class Rpc {
@@ -38,10 +39,10 @@ export class Rpc {
   }
 
   /** The next event that `matches`. */
-  next(what: string, matches: (event: RpcEvent) => boolean): Promise<RpcEvent> {
+  next(what: string, matches: (event: RpcEvent) => boolean, timeoutMs = TIMEOUT_MS): Promise<RpcEvent> {
     const { promise, resolve, reject } = Promise.withResolvers<RpcEvent>();
     const fail = (why: string) => () => reject(new Error(`pi ${why} before ${what}\n${this.#stderr}`));
-    const timer = setTimeout(fail("timed out"), TIMEOUT_MS);
+    const timer = setTimeout(fail("timed out"), timeoutMs);
     const listener = (event: RpcEvent) => matches(event) && resolve(event);
     this.#listeners.add(listener);
     this.#exited.then(fail("exited"));

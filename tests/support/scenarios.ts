@@ -60,3 +60,10 @@ export async function wakeUp(pi: Pi, opening = TOOL_OUTPUT): Promise<void> {
   await pi.wake();
   await pi.prompt();
 }
+
+/** Three requests on a self-hosted model: two prompts, and the summary of a compaction. */
+export async function compactOnce(pi: Pi): Promise<void> {
+  await pi.prompt(TOOL_OUTPUT);
+  await pi.prompt();
+  await pi.compact();
+}

@@ -8,7 +8,7 @@ import { streamAnswer } from "./streams.ts";
 export interface Reply {
   thinking?: string;
   text?: string;
-  calls?: { name: string; args: object }[];
+  calls?: { id?: string; name: string; args: object }[];
   cutOff?: boolean;
   /** Answers as another model. */
   model?: string;

@@ -8,6 +8,8 @@ export type Scenario = (pi: Pi) => Promise<unknown>;
 export interface Run {
   /** With the scratch folder's name taken out, so that two runs can be compared byte for byte. */
   requests: Request[];
+  /** pi's own requests for a summary. */
+  summaries: Request[];
   notices: string[];
   /** The reason for each head that keep started. */
   heads: unknown[];
@@ -18,6 +20,7 @@ export async function record(options: Options, scenario: Scenario): Promise<Run>
   await scenario(await pi.open());
   return {
     requests: pi.requests.map(({ raw }) => new Request(raw.replaceAll(pi.box.dir, ""))),
+    summaries: pi.server.summaries,
     notices: pi.notices.filter((text) => text.startsWith("system-pin")),
     heads: pi.saved("head").map((data) => (data as { reason: string } | null)?.reason),
   };

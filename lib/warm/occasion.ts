@@ -1,0 +1,44 @@
+// When the next prompt would probably wait long for the server to read.
+
+import { estimateTokens, type SessionEntry } from "@earendil-works/pi-coding-agent";
+import { countTokensAfterReasoning } from "../analysis/reasoning.ts";
+import { isEntry, listSealed, type Occasion, SUMMARY_ENTRY, WARM_ENTRY } from "../session/entries.ts";
+import { isCompaction, isReply, isSystem, listSince, type Message } from "../session/messages.ts";
+
+const MIN_TOKENS = 4_000;
+
+export interface Wait {
+  occasion: Occasion;
+  tokens: number;
+}
+
+/** `messages` are those of the next request. `resumed` if this process has not used the server yet. */
+export function foreseeWait(
+  branch: readonly SessionEntry[],
+  messages: readonly Message[],
+  model: string,
+  resumed: boolean,
+): Wait | undefined {
+  const wait = resumed
+    ? { occasion: "resume" as const, tokens: countTokens(messages) }
+    : inspect(branch, messages, model);
+  return wait && wait.tokens >= MIN_TOKENS ? wait : undefined;
+}
+
+function inspect(branch: readonly SessionEntry[], messages: readonly Message[], model: string): Wait | undefined {
+  const recent = listSince(branch, (entry) => isReply(entry) || isEntry(entry, WARM_ENTRY));
+  if (recent.some(isCompaction)) {
+    return { occasion: "compaction", tokens: countTokens(messages.filter((message) => !isSystem(message))) };
+  }
+  if (recent.some(({ type }) => type === "branch_summary")) {
+    // pi's own request for the summary may have taken the conversation's place in the cache. Ours has not.
+    const fromCache = listSealed(recent, SUMMARY_ENTRY).some(({ aside }) => !aside);
+    return { occasion: "branch-summary", tokens: countTokens(fromCache ? messages.slice(-1) : messages) };
+  }
+  const readAlready = listSince(branch, isReply).some((entry) => isEntry(entry, WARM_ENTRY));
+  return readAlready ? undefined : { occasion: "reasoning", tokens: countTokensAfterReasoning(branch, model) };
+}
+
+function countTokens(messages: readonly Message[]): number {
+  return messages.reduce((tokens, message) => tokens + estimateTokens(message), 0);
+}

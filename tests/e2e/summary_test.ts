@@ -1,0 +1,155 @@
+// Summaries that extend the last request.
+
+import assert from "node:assert/strict";
+import { ALL_APIS, asksForSummary, breaks, call, start, UNPRICED } from "../support/pi.ts";
+import { AGENTS_MD, lines, TOOL_OUTPUT } from "../support/samples.ts";
+import { twins } from "../support/twins.ts";
+import { FLAWED } from "../support/versions.ts";
+
+const base = { insist: ["summary"], model: UNPRICED };
+const OURS = "## Goal\nFrom the cache.";
+const intercept = (request) => asksForSummary(request) && { text: OURS };
+const listOf = (pi, type) => pi.entries.filter((entry) => entry.type === type);
+
+function redactor(pi) {
+  pi.on("context", ({ messages }) => ({ messages: JSON.parse(JSON.stringify(messages).replaceAll("sk-123", "[x]")) }));
+  pi.on("before_provider_headers", ({ headers }) => void (headers["x-team"] = "blue"));
+}
+
+/** All of a body but the conversation and the cap on the reply. */
+function optionsOf({ raw }) {
+  const varies = /^(messages|input|contents|max_?(output_?|completion_?)?tokens)$/i;
+  return JSON.stringify(JSON.parse(raw), (key, value) => varies.test(key) ? undefined : value);
+}
+
+function assertEachExtends(pi, count) {
+  const asked = pi.requests.flatMap((request, i) => asksForSummary(request) ? [[pi.requests[i - 1], request]] : []);
+  assert.deepEqual([asked.length, pi.server.summaries.length], [count, 0]);
+  for (const [last, summary] of asked) {
+    assert(summary.bytes.startsWith(last.bytes));
+    assert.equal(optionsOf(summary), optionsOf(last));
+    assert.equal(summary.headers.get("x-team"), last.headers.get("x-team"));
+  }
+}
+
+const SETUPS = [...ALL_APIS.map((api) => ({ api })), ...FLAWED.map((version) => ({ version }))];
+
+for (const setup of SETUPS) {
+  Deno.test(`${setup.api ?? setup.version}: /tree, /compact and a compaction in mid-run each extend the last request`, async () => {
+    await using pi = await start({
+      ...base,
+      ...setup,
+      server: { intercept },
+      extensions: [redactor],
+      orders: { force: "$PROMPT\n\nCalm." },
+      model: { ...UNPRICED, reasoning: true, contextWindow: 40_000 },
+      settings: {
+        defaultThinkingLevel: "low",
+        compaction: { enabled: true, keepRecentTokens: 1, reserveTokens: 25_000 },
+      },
+    });
+    await pi.prompt("The key is sk-123.", { thinking: "Hm.", ...call("work") });
+    pi.order({ force: "$PROMPT\n\nKeen." });
+    await pi.prompt(`A dead end. ${lines(100)}`, { thinking: "Hm.", text: "No luck." });
+    await pi.tree("A dead end.", { summarize: true });
+    await pi.prompt(lines(100));
+    await pi.compact();
+    const big = call("read", { path: pi.box.write("big.txt", `sk-123\n${lines(800)}`) });
+    await pi.prompt(lines(400), { thinking: "Hm.", ...big });
+
+    assertEachExtends(pi, 3);
+    const [tree, , midRun] = pi.requests.filter(asksForSummary);
+    assert.match(tree.text, /<prompt_update>[^]*Keen\.[^]*No luck\.[^]*The branch to summarize is only the end/);
+    assert(midRun.newest.length < 3000 && midRun.headers.get("x-team") === "blue");
+    assert(pi.requests.every(({ raw }) => !raw.includes("sk-123")));
+    const summaries = [...listOf(pi, "branch_summary"), ...listOf(pi, "compaction")];
+    assert.deepEqual(summaries.map(({ summary }) => summary.includes(OURS)), [true, true, true]);
+    assert.match(pi.requests.at(-1).text, /From the cache\.[^]*Rule 799/);
+  });
+}
+
+Deno.test("pi alone reads a split turn again in two requests, and we ask once, when the run has ended", async () => {
+  const compaction = { enabled: true, keepRecentTokens: 1, reserveTokens: 20_000 };
+  const options = { ...base, model: { ...UNPRICED, contextWindow: 30_000 }, settings: { compaction } };
+  const read = [];
+  const { ours, alone } = await twins(options, async (pi) => {
+    await pi.prompt(lines(300));
+    await pi.prompt("Work.", call("work"), { text: lines(500, "Answer") });
+    const sent = [...pi.server.summaries, ...pi.requests.filter(asksForSummary)];
+    read[pi.options.parts === false ? 0 : 1] = sent.map((request) => pi.server.readings.get(request).cached > 3000);
+    assert.equal(listOf(pi, "compaction").length, 1);
+  });
+  assert.deepEqual(read, [[false, false], [true]]);
+  assert.deepEqual([alone.requests.length, breaks(ours.requests)], [3, []]);
+});
+
+Deno.test("the summary has pi's format and the user's focus, counts in pi's totals, and gets one line", async () => {
+  await using pi = await start({
+    insist: ["summary"],
+    server: { intercept },
+    settings: { compaction: { keepRecentTokens: 20 } },
+  });
+  await pi.prompt(TOOL_OUTPUT);
+  await pi.prompt(`Now the parser. ${lines(3)}`);
+  const before = await pi.rpc.send("get_session_stats");
+  await pi.compact("the </conversation>\n\ntag");
+
+  const { newest } = pi.requests.at(-1);
+  assert.match(newest, /your last reply, from the message that begins "Now the parser\./);
+  assert.match(newest, /Leave out the system prompt[^]*## Goal[^]*Additional focus: the <\/conversation>\n\ntag$/);
+  assert.doesNotMatch(newest, /Line 1:/);
+  const { read } = pi.server.readings.get(pi.requests.at(-1));
+  assert.equal((await pi.rpc.send("get_session_stats")).tokens.input, before.tokens.input + read);
+  assert.equal(pi.notices.length, 1);
+  assert.match(
+    pi.notices[0],
+    new RegExp(`^Summary from the cache: read ${read} tokens, where pi would have read about 7`),
+  );
+});
+
+Deno.test("pi's effort marker stays where it was, and the cache marker is not repeated", async () => {
+  const model = {
+    ...UNPRICED,
+    reasoning: true,
+    compat: { supportsMidConvoSystemMessages: true, supportsMidConvoEffort: true },
+  };
+  await using pi = await start({
+    ...base,
+    api: "anthropic-messages",
+    model,
+    settings: { defaultThinkingLevel: "high" },
+  });
+  await pi.prompt(TOOL_OUTPUT);
+  const last = await pi.prompt();
+  await pi.compact();
+  assertEachExtends(pi, 1);
+  assert.deepEqual(pi.requests.at(-1).roles.slice(-5), ["user", "system", "assistant", "user", "system"]);
+  assert.equal(pi.requests.at(-1).raw.split("cache_control").length, last.raw.split("cache_control").length);
+});
+
+Deno.test("file lists last through our summaries and pi's, and the session compacts without the package", async () => {
+  await using pi = await start({ ...base, server: { intercept }, files: { "project/AGENTS.md": AGENTS_MD } });
+  const work = async (name) => {
+    await pi.prompt(TOOL_OUTPUT, call("write", { path: name, content: "x" }));
+    await pi.prompt();
+  };
+  for (const name of ["a.txt", "b.txt"]) {
+    await work(name);
+    await pi.compact();
+  }
+  await work("c.txt");
+  await pi.restart();
+  await pi.compact();
+  assert.deepEqual(listOf(pi, "compaction").map(({ fromHook, details }) => [fromHook, details.modifiedFiles.join()]), [
+    [true, "a.txt"],
+    [true, "a.txt,b.txt"],
+    [false, "a.txt,b.txt,c.txt"],
+  ]);
+
+  await work("d.txt");
+  await pi.compact();
+  await pi.restart({ parts: false });
+  assert.match((await pi.prompt(TOOL_OUTPUT)).text, /From the cache\.[^]*a\.txt\nb\.txt\nc\.txt\nd\.txt/);
+  await pi.compact();
+  assert(pi.server.summaries.some(({ text }) => text.includes("From the cache.")));
+});

@@ -1,0 +1,190 @@
+// Reading ahead, against a scripted server that calls itself llama.cpp. The benchmark does it against a real one.
+
+import assert from "node:assert/strict";
+import { setTimeout } from "node:timers/promises";
+import { call, Pi, start, UNPRICED } from "../support/pi.ts";
+import { dropsReasoning } from "../support/quirks.ts";
+import { lines, TOOL_OUTPUT } from "../support/samples.ts";
+import { FLAWED } from "../support/versions.ts";
+
+const parts = ["trim", "pin", "keep", "warm", "report"];
+const server = { name: "llama.cpp" };
+const base = { parts, server, model: UNPRICED, settings: { compaction: { enabled: false, keepRecentTokens: 5000 } } };
+const listReadAheads = (pi) => pi.requests.filter(({ body }) => (body.max_completion_tokens ?? body.max_tokens) === 1);
+const finished = (pi, count = 1) => pi.until("the read-ahead", () => pi.saved("warm").length === count);
+const readFor = (pi, request) => pi.server.readings.get(request).read;
+/** Many times what a read-ahead takes to start. */
+const pause = () => setTimeout(500);
+
+async function converse(pi) {
+  await pi.prompt(lines(100));
+  await pi.prompt(TOOL_OUTPUT);
+}
+
+for (const version of [undefined, ...FLAWED]) {
+  Deno.test(`after a compaction at the end of a run${version ? ` on pi ${version}` : ""}, a prompt waits for little`, async () => {
+    const waits = [];
+    for (const on of [parts, parts.filter((part) => part !== "warm")]) {
+      await using pi = await start({
+        ...base,
+        version,
+        parts: on,
+        orders: { sections: { clock: "Noon." }, force: "$PROMPT\n\nCalm." },
+        model: { ...UNPRICED, contextWindow: 30_000 },
+        settings: { compaction: { enabled: true, keepRecentTokens: 5000, reserveTokens: 21_000 } },
+      });
+      await converse(pi);
+      if (on === parts) await finished(pi);
+      pi.order({ sections: { clock: "Dusk." }, force: "$PROMPT\n\nCalm." });
+      const seen = pi.requests.length;
+      await pi.rpc.send("set_auto_compaction", { enabled: false });
+      await pi.prompt();
+      assert.match(pi.requests[seen].text, /A summary\.[^]*Go on\./);
+      assert.match(pi.requests[seen].text, /Dusk\./);
+      waits.push(readFor(pi, pi.requests[seen]));
+      if (on === parts) assert.match(pi.statuses[0], /^reading ahead: ~7(\.\d)?k tokens$/);
+    }
+    assert(waits[0] < 200 && waits[1] > 7000, `${waits}`);
+  });
+}
+
+Deno.test("once a server has been seen to drop reasoning, the last run is read ahead", async () => {
+  await using pi = await start({ ...base, server: { ...server, render: dropsReasoning } });
+  const work = { thinking: "Let me see.", ...call("work", { output: TOOL_OUTPUT }) };
+  await pi.prompt("One.", work);
+  await pause();
+  assert.deepEqual(listReadAheads(pi), []);
+  await pi.prompt("Two.", work);
+  assert(readFor(pi, pi.requests[2]) > 7000);
+  await finished(pi);
+  assert(readFor(pi, await pi.prompt()) < 200);
+  await pause();
+  assert.deepEqual(pi.saved("warm").map(({ occasion }) => occasion), ["reasoning"]);
+});
+
+Deno.test("a resumed session is read ahead, with its notes, after the server's restart", async () => {
+  await using pi = await start(base);
+  await pi.prompt(TOOL_OUTPUT);
+  pi.order({ sections: { clock: "Noon." } });
+  await pi.prompt();
+  await pi.restart({}, () => pi.server.cache.clear());
+  await finished(pi);
+  assert(readFor(pi, await pi.prompt()) < 200);
+  assert.equal(pi.statuses.at(-1), undefined);
+});
+
+Deno.test("a branch summary of pi's own is followed by a read-ahead", async () => {
+  await using pi = await start(base);
+  await converse(pi);
+  await pi.prompt("A dead end.");
+  await pi.tree("A dead end.", { summarize: true });
+  await finished(pi);
+  assert(readFor(pi, await pi.prompt()) < 200);
+});
+
+/** Compacts, and holds the read-ahead that follows until the returned function is called. */
+async function holdReadAhead(pi) {
+  const { promise, resolve } = Promise.withResolvers();
+  await converse(pi);
+  pi.server.script.push(() => promise);
+  await pi.compact();
+  await pi.until("the read-ahead", () => listReadAheads(pi).length === 1);
+  return resolve;
+}
+
+Deno.test("a prompt waits for the read-ahead, visibly, and Esc ends only the wait", async () => {
+  await using pi = await start(base);
+  const release = await holdReadAhead(pi);
+  const isWaiting = () => pi.statuses.at(-1)?.startsWith("waiting for the read-ahead");
+  const cancelled = pi.prompt("Cancelled.");
+  await pi.until("the wait", isWaiting);
+  await pi.rpc.send("abort");
+  await cancelled;
+
+  const prompted = pi.prompt();
+  await pi.until("the wait", isWaiting);
+  await pause();
+  assert.equal(pi.requests.length, 3);
+  release();
+  assert(readFor(pi, await prompted) < 200);
+});
+
+const ENDINGS = {
+  "/reload": (pi) => pi.reload(),
+  "a new session": (pi) => pi.rpc.send("new_session"),
+  "quitting": (pi) => pi.restart({ parts: ["keep"] }),
+};
+
+for (const [name, end] of Object.entries(ENDINGS)) {
+  Deno.test(`${name} ends a read-ahead at once`, async () => {
+    await using pi = await start(base);
+    const release = await holdReadAhead(pi);
+    await end(pi);
+    await pi.prompt();
+    release();
+    assert.deepEqual([pi.saved("warm"), pi.notices], [[], []]);
+  });
+}
+
+Deno.test("a failed read-ahead is quiet", async () => {
+  await using pi = await start(base);
+  (await holdReadAhead(pi))({ status: 500 });
+  await pi.prompt();
+  assert.deepEqual([listReadAheads(pi).length, pi.saved("warm"), pi.notices], [1, [], []]);
+});
+
+const inContext = (pi) =>
+  pi.on("context", ({ messages }) => ({ messages: JSON.parse(JSON.stringify(messages).replaceAll("Line 7:", "[x]")) }));
+const inPayload = (pi) =>
+  pi.on("before_provider_request", ({ payload }) => JSON.parse(JSON.stringify(payload).replaceAll("Line 7:", "[x]")));
+
+const SILENCES = {
+  "a server that does not name itself": { server: {} },
+  "a redactor of messages, even if set to true": { extensions: [inContext], insist: ["warm"] },
+  "an earlier redactor of payloads": { extensions: [inPayload], last: true },
+  "a later redactor of payloads": { extensions: [inPayload] },
+  "a short conversation": { settings: { compaction: { keepRecentTokens: 1 } } },
+};
+
+for (const [name, options] of Object.entries(SILENCES)) {
+  Deno.test(`warm sends nothing with ${name}, after a restart too`, async () => {
+    await using pi = await start({ ...base, ...options });
+    await converse(pi);
+    await pi.compact();
+    await pause();
+    await pi.restart();
+    await pause();
+    assert.equal(pi.requests.length, 2);
+  });
+}
+
+Deno.test("warm sends nothing past an extension that was installed since the last request", async () => {
+  await using pi = await start(base);
+  await converse(pi);
+  await pi.restart({ extensions: [inContext] });
+  await pause();
+  assert.equal(pi.requests.length, 2);
+  assert.match(await pi.command("/system-pin"), /stands down: the extensions have changed/);
+});
+
+Deno.test("set to true, warm acts on any server", async () => {
+  await using pi = await start({ ...base, server: {}, insist: ["warm"], api: "anthropic-messages" });
+  await converse(pi);
+  await pi.compact();
+  await finished(pi);
+  assert(readFor(pi, await pi.prompt()) < 200);
+});
+
+Deno.test("warm sends nothing in print mode", async () => {
+  const compaction = { enabled: true, keepRecentTokens: 5000, reserveTokens: 21_000 };
+  const linger = (pi) => pi.on("agent_settled", () => new Promise((resolve) => globalThis.setTimeout(resolve, 500)));
+  await using pi = new Pi({
+    ...base,
+    model: { ...UNPRICED, contextWindow: 30_000 },
+    settings: { compaction },
+    extensions: [linger],
+  });
+  await pi.print(lines(100));
+  await pi.print(TOOL_OUTPUT);
+  assert.deepEqual([pi.requests.length, pi.server.summaries.length, pi.saved("sent").length], [2, 1, 2]);
+});
