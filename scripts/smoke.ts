@@ -1,7 +1,7 @@
 // Runs real pi without and with the package, and shows how much of each request a provider could reuse.
 
-import { DAY_FILES, rereadRatio, TASKS, wakeUp, workDay } from "../tests/support/scenarios.ts";
-import { breaks, type Options } from "../tests/support/pi.ts";
+import { compactOnce, DAY_FILES, rereadRatio, TASKS, wakeUp, workDay } from "../tests/support/scenarios.ts";
+import { breaks, type Options, UNPRICED } from "../tests/support/pi.ts";
 import { record, type Scenario, twins } from "../tests/support/twins.ts";
 import type { Request } from "../tests/support/request.ts";
 
@@ -15,7 +15,9 @@ function row(label: string, alone: string, ours: string): void {
 }
 
 async function compare(title: string, labels: string[], options: Options, scenario: Scenario) {
-  const { ours: { requests: ours }, alone: { requests: alone } } = await twins(options, scenario);
+  const runs = await twins(options, scenario);
+  const ours = runs.ours.requests;
+  const alone = [...runs.alone.requests, ...runs.alone.summaries];
   console.log();
   row(`${title}, pi ${options.version}`, "pi alone", "system-pin");
   labels.forEach((label, i) => row(`${String(i + 1).padStart(3)}  ${label}`, reusable(alone, i), reusable(ours, i)));
@@ -29,6 +31,9 @@ async function compare(title: string, labels: string[], options: Options, scenar
 console.log("The share of the previous request that a provider can reuse");
 const turns = ["user prompt", "wake-up, turn 1", "wake-up, turn 2", "user prompt"];
 await compare("An extension wakes the agent", turns, { version: "1.0.3" }, wakeUp);
+
+const selfHosted = { version: "1.10.0", model: UNPRICED, insist: ["summary"] };
+await compare("A compaction", ["user prompt", "user prompt", "summary"], selfHosted, compactOnce);
 
 const options = { version: "1.10.0", files: DAY_FILES };
 const tasks = ["first task", ...TASKS.map(({ name }) => name)].flatMap((name) => [name, "  tool result"]);

@@ -3,15 +3,18 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Options } from "../../tests/support/pi.ts";
+import type { Request } from "../../tests/support/request.ts";
+import type { Reading } from "../../tests/support/server.ts";
 import { AGENTS_MD, lines } from "../../tests/support/samples.ts";
 import { ROOT, Sandbox } from "../../tests/support/sandbox.ts";
 import { DAY_FILES, wakeUp, workDay } from "../../tests/support/scenarios.ts";
 import { record, type Run, type Scenario, twins } from "../../tests/support/twins.ts";
 import { drawChart, type Pair } from "./chart.ts";
-import { generateModel } from "./gguf.ts";
-import { replay, requireLlamaServer } from "./llama.ts";
+import { writeToyModel } from "./gguf.ts";
+import { LlamaServer } from "./llama.ts";
 import { formatCount, judge, printTable } from "./table.ts";
 
+const ONE_SLOT = ["-c", "65536", "-np", "1"];
 const MIN_GAIN = 100;
 const MAX_DAY_RATIO = 1.05;
 
@@ -33,11 +36,17 @@ const CHANGES: [name: string, Options, Scenario][] = [
   }],
 ];
 
+/** Sends recorded requests, in order, to a llama-server that has seen nothing else. */
+async function replay(requests: Request[], model: string, ramCache: boolean): Promise<Reading[]> {
+  await using llama = await new LlamaServer(model, [...ONE_SLOT, ...ramCache ? [] : ["--cache-ram", "0"]]).start();
+  const readings: Reading[] = [];
+  for (const request of requests) readings.push(await llama.measure(request));
+  return readings;
+}
+
 export async function benchCache(): Promise<void> {
-  requireLlamaServer();
   using box = new Sandbox();
-  const model = box.path("model.gguf");
-  writeFileSync(model, generateModel());
+  const model = writeToyModel(box.dir);
   const measure = async ({ requests }: Run, ramCache: boolean) => {
     const [first, ...later] = await replay(requests, model, ramCache);
     const last = later.at(-1) ?? first;

@@ -1,17 +1,26 @@
 // A llama model with one tiny layer of random weights. It says nothing useful, but llama-server caches it like any other.
 
 import { Buffer } from "node:buffer";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import cl100k from "js-tiktoken/ranks/cl100k_base";
 
-export const CONTEXT_TOKENS = 65_536;
+const CONTEXT_TOKENS = 1_048_576;
 const WIDTH = 32;
 const ALIGNMENT = 32;
 const CONTROL_TOKENS = ["<|im_start|>", "<|im_end|>"];
 
-/** ChatML with tools first. llama.cpp's built-in ChatML drops tools and tool calls. */
+/**
+ * ChatML with tools first, which like Qwen3's renders only the reasoning since the last prompt. llama.cpp's built-in
+ * ChatML drops tools and tool calls.
+ */
 const TEMPLATE = [
   "{% if tools %}<|im_start|>tools\n{{ tools | tojson }}<|im_end|>{% endif %}",
-  "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content or '' }}",
+  "{% set last = namespace(prompt=0) %}",
+  "{% for message in messages %}{% if message.role == 'user' %}{% set last.prompt = loop.index %}{% endif %}{% endfor %}",
+  "{% for message in messages %}<|im_start|>{{ message.role }}\n",
+  "{% if message.reasoning_content and loop.index > last.prompt %}<think>{{ message.reasoning_content }}</think>{% endif %}",
+  "{{ message.content or '' }}",
   "{% for call in message.tool_calls or [] %}<call>{{ call.function | tojson }}</call>{% endfor %}",
   "<|im_end|>{% endfor %}",
   "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}",
@@ -47,8 +56,15 @@ function readVocabulary(): { tokens: string[]; merges: string[] } {
   return { tokens, merges };
 }
 
+/** Returns the file's path. */
+export function writeToyModel(folder: string): string {
+  const path = join(folder, "toy.gguf");
+  writeFileSync(path, generateModel());
+  return path;
+}
+
 /** The bytes of a GGUF v3 file, the same on every run. */
-export function generateModel(): Buffer {
+function generateModel(): Buffer {
   const { tokens, merges } = readVocabulary();
   const metadata = Object.entries({
     "general.architecture": typed.text("llama"),
@@ -81,7 +97,10 @@ export function generateModel(): Buffer {
   const header = [Buffer.from("GGUF"), u32(3), u64(tensors.length, metadata.length)];
   for (const [key, value] of metadata) header.push(text(key), value);
   let seed = 1;
-  const random = (): number => ((seed = seed * 48_271 % 0x7fffffff) / 0x7fffffff - 0.5) * 0.04;
+  const random = (): number => {
+    seed = seed * 48_271 % 0x7fffffff;
+    return (seed / 0x7fffffff - 0.5) * 0.04;
+  };
   let offset = 0;
   const weights = tensors.map(([name, ...shape]) => {
     header.push(text(`${name}.weight`), u32(shape.length), u64(...shape), u32(0), u64(offset));

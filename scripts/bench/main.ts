@@ -1,24 +1,41 @@
-// Runs the named benchmarks, or all of them. It exits non-zero if one cannot run or misses its target.
+// Runs the named benchmarks, or all that need no input. It exits non-zero if one cannot run or misses its target.
 
 import { cpus } from "node:os";
 import { describeError } from "../../lib/text.ts";
 import { benchCache } from "./cache.ts";
 import { benchOverhead } from "./overhead.ts";
+import { benchReplay } from "./replay.ts";
 import { benchStartup } from "./startup.ts";
+import { benchWarm } from "./warm.ts";
 
-const BENCHMARKS = new Map([["cache", benchCache], ["overhead", benchOverhead], ["startup", benchStartup]]);
+const BENCHMARKS = new Map([
+  ["cache", benchCache],
+  ["warm", benchWarm],
+  ["overhead", benchOverhead],
+  ["startup", benchStartup],
+]);
 
-const known = [...BENCHMARKS.keys()];
-const unknown = Deno.args.find((name) => !BENCHMARKS.has(name));
-if (unknown !== undefined) {
-  console.error(`Cannot run the benchmark "${unknown}": expected one of ${known.join(", ")}.`);
+/** Each takes the rest of the command line. */
+const WITH_INPUT = new Map([["replay", benchReplay]]);
+
+function pick([first, ...rest]: string[]): (() => Promise<void>)[] {
+  const withInput = WITH_INPUT.get(first);
+  if (withInput) return [() => withInput(rest)];
+  if (first === undefined) return [...BENCHMARKS.values()];
+  return [first, ...rest].map((name) => BENCHMARKS.get(name) ?? refuse(name));
+}
+
+function refuse(name: string): never {
+  const known = [...BENCHMARKS.keys(), ...WITH_INPUT.keys()];
+  console.error(`Cannot run the benchmark "${name}": expected one of ${known.join(", ")}.`);
   Deno.exit(2);
 }
 
+const picked = pick(Deno.args);
 console.log(`${cpus().length} cores of ${cpus()[0].model}, ${Deno.build.os}`);
-for (const name of Deno.args.length > 0 ? Deno.args : known) {
+for (const benchmark of picked) {
   try {
-    await BENCHMARKS.get(name)!();
+    await benchmark();
   } catch (error) {
     console.error(describeError(error));
     Deno.exitCode = 1;
