@@ -1,6 +1,6 @@
 // Runs real pi without and with the package, and shows how much of each request a provider could reuse.
 
-import { compactOnce, DAY_FILES, rereadRatio, TASKS, wakeUp, workDay } from "../tests/support/scenarios.ts";
+import { compactOnce, DAY_FILES, loadTool, rereadRatio, TASKS, wakeUp, workDay } from "../tests/support/scenarios.ts";
 import { breaks, type Options, UNPRICED } from "../tests/support/pi.ts";
 import { record, type Scenario, twins } from "../tests/support/twins.ts";
 import type { Request } from "../tests/support/request.ts";
@@ -31,6 +31,13 @@ async function compare(title: string, labels: string[], options: Options, scenar
 console.log("The share of the previous request that a provider can reuse");
 const turns = ["user prompt", "wake-up, turn 1", "wake-up, turn 2", "user prompt"];
 await compare("An extension wakes the agent", turns, { version: "1.0.3" }, wakeUp);
+
+await compare(
+  "A tool arrives late",
+  ["user prompt", "the tool is loaded", "its result"],
+  { version: "1.10.0" },
+  loadTool,
+);
 
 const selfHosted = { version: "1.10.0", model: UNPRICED, insist: ["summary"] };
 await compare("A compaction", ["user prompt", "user prompt", "summary"], selfHosted, compactOnce);

@@ -10,7 +10,7 @@ import { asRecord, type Fields, isRecord } from "../json.ts";
 
 const KEY = "systemPin";
 export const PARTS = ["trim", "pin", "keep", "summary", "warm", "report"] as const;
-const SWITCHES = [...PARTS] as const;
+const SWITCHES = [...PARTS, "lateTools"] as const;
 
 export type Switch = typeof SWITCHES[number];
 
@@ -54,7 +54,7 @@ export function parseSettings(all: Fields): Settings {
     const name = SWITCHES.find((known) => known === key);
     if (name && typeof wanted === "boolean") switches[name] = wanted;
     else if (name) warnings.push(ignoring(`${KEY}.${key}`, `expected true or false, got ${JSON.stringify(wanted)}`));
-    else warnings.push(ignoring(`${KEY}.${key}`, `the parts are ${SWITCHES.join(", ")}`));
+    else warnings.push(ignoring(`${KEY}.${key}`, `the switches are ${SWITCHES.join(", ")}`));
   }
   return { switches, warnings };
 }

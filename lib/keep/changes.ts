@@ -1,82 +1,79 @@
-import { findFile, splitSections } from "../session/sections.ts";
-import { diffLines, type Hunk } from "./diff.ts";
+// What differs between two prompts, piece by piece. The order of the pieces tells a model nothing.
 
-/** Finding a change's place reads its whole section, and a note of more places would not fit anyway. */
-const MAX_PLACES_PER_SECTION = 200;
-/** This much of a long line or block is enough to point at it. */
-export const EXCERPT_CHARS = 80;
+import { fileName } from "../text.ts";
+import { type Edit, findEdits } from "./edits.ts";
+import { hasWords, isBlank } from "./lines.ts";
+import { keyOf, type Piece, splitPieces } from "./pieces.ts";
 
-export interface Change {
-  section: string;
-  /** Set where the section itself came or went. */
-  whole?: "added" | "removed";
-  file?: string;
-  /** The last line with any text before the change, and how many lines up to there end as it does. */
-  after?: { line: string; occurrence: number };
-  removed: string;
-  added: string;
-}
+/** About what the words around one edit take. */
+const EDIT_OVERHEAD_CHARS = 100;
+/** Longer text that the model already has is identified by its two ends. */
+export const MAX_REPEATED_CHARS = 300;
 
-/** What differs between two prompts. Line endings, empty lines and the order of sections tell a model nothing. */
+/** `added` came into the prompt, and `removed` left it. */
+export type Change =
+  & { piece: Piece; added: string; removed: string }
+  & (
+    | { kind: "new" | "gone" | "restated" }
+    | { kind: "moved"; from: string }
+    | Edit
+  );
+
 export function findChanges(told: string, wanted: string): Change[] {
-  const [before, after] = [splitSections(told), splitSections(wanted)];
-  return [...new Set([...before.keys(), ...after.keys()])].flatMap((section): Change[] => {
-    const [was, is] = [before.get(section), after.get(section)];
-    if (was === is) return [];
-    if (was !== undefined && is !== undefined) return findEdits(section, was, is);
-    const [removed, added] = [was ?? "", is ?? ""];
-    const whole = was === undefined ? "added" : "removed";
-    return [{ section, whole, file: findFile("", added + removed), removed, added }];
+  const before = splitPieces(told);
+  const after = splitPieces(wanted);
+  const wantedLines = new Set(wanted.split("\n").map((line) => line.trim()));
+  const survives = (line: string): boolean => wantedLines.has(line.trim());
+  const gone = [...before.values()].filter((piece) => !after.has(keyOf(piece)));
+
+  const changes: Change[] = [];
+  for (const piece of after.values()) {
+    const old = before.get(keyOf(piece)) ?? takeMovedFile(piece, gone);
+    if (!old) changes.push({ kind: "new", piece, added: piece.text, removed: "" });
+    if (old && old.name !== piece.name) changes.push({ kind: "moved", piece, from: old.name, added: "", removed: "" });
+    if (old && old.text !== piece.text) changes.push(...compare(old, piece, survives));
+  }
+  const departures = gone.map((piece): Change => ({
+    kind: "gone",
+    piece,
+    added: "",
+    removed: listLeft(piece, survives),
+  }));
+  const tellsSomething = ({ kind, piece }: Change): boolean =>
+    kind !== "new" && kind !== "gone" || !isBlank(piece.text);
+  return [...departures, ...changes].filter(tellsSomething);
+}
+
+/** A file that left while one of the same name came has moved, as when the project's folder is renamed. */
+function takeMovedFile(piece: Piece, gone: Piece[]): Piece | undefined {
+  if (piece.kind !== "file") return undefined;
+  const index = gone.findIndex(({ kind, name }) => kind === "file" && fileName(name) === fileName(piece.name));
+  return index < 0 ? undefined : gone.splice(index, 1)[0];
+}
+
+function compare(old: Piece, piece: Piece, survives: (line: string) => boolean): Change[] {
+  const edits = findEdits(old.text, piece.text, survives);
+  if (edits?.length === 0) return [];
+  if (edits && piece.kind !== "skill" && !isRewritten(edits, piece.text)) {
+    return edits.map((edit) => ({ ...edit, piece }));
+  }
+  const oldLines = new Set(old.text.split("\n"));
+  const added = piece.text.split("\n").filter((line) => !oldLines.has(line)).join("\n");
+  return [{ kind: "restated", piece, added, removed: listLeft(old, survives) }];
+}
+
+/** One small edit always reads best as an edit. Others do if they are well short of the whole new text. */
+function isRewritten(edits: readonly Edit[], text: string): boolean {
+  const [first] = edits;
+  if (edits.length === 1 && first.kind !== "passage" && first.removed.length <= MAX_REPEATED_CHARS) return false;
+  const sizes = edits.map((edit) => {
+    const quoted = edit.kind === "passage" ? edit.text : edit.added;
+    return quoted.length + Math.min(edit.removed.length, MAX_REPEATED_CHARS) + EDIT_OVERHEAD_CHARS;
   });
+  return sizes.reduce((total, size) => total + size) > text.length * 0.75;
 }
 
-function findEdits(section: string, was: string, is: string): Change[] {
-  const [before, after] = [was, is].map((text) => text.split(/\r?\n/));
-  const verbatim = is.split("\n");
-  let hunks = diffLines(before, after).map((hunk, i, all) => align(hunk, before, after, all[i - 1]?.afterEnd ?? 0));
-  if (hunks.length > MAX_PLACES_PER_SECTION) hunks = [span(hunks[0], hunks.at(-1)!)];
-  return hunks.flatMap(({ beforeStart, beforeEnd, afterStart, afterEnd }) => {
-    const [removed, added] = [before.slice(beforeStart, beforeEnd), verbatim.slice(afterStart, afterEnd)]
-      .map((lines) => lines.some(hasText) ? lines.join("\n") : "");
-    if (!removed && !added) return [];
-    const preceding = after.slice(0, afterStart);
-    const line = preceding.findLast(hasText);
-    const alike = (other: string): boolean => other.slice(-EXCERPT_CHARS) === line?.slice(-EXCERPT_CHARS);
-    return {
-      section,
-      file: findFile(preceding.join("\n"), added + removed),
-      after: line ? { line, occurrence: preceding.filter(alike).length } : undefined,
-      removed,
-      added,
-    };
-  });
-}
-
-/**
- * An added or removed block can be cut out at several lines if its neighbour starts like it, as skills do.
- * This moves it up, at most to `floor`, for as long as that makes it start further left.
- */
-function align(hunk: Hunk, before: string[], after: string[], floor: number): Hunk {
-  const { beforeStart, beforeEnd, afterStart, afterEnd } = hunk;
-  if (beforeStart < beforeEnd && afterStart < afterEnd || afterStart <= floor) return hunk;
-  const [lines, start, end] = beforeStart < beforeEnd
-    ? [before, beforeStart, beforeEnd]
-    : [after, afterStart, afterEnd];
-  const indent = (index: number): number => lines[index].search(/\S|$/);
-  if (lines[start - 1] !== lines[end - 1] || indent(start - 1) >= indent(start)) return hunk;
-  const up = {
-    beforeStart: beforeStart - 1,
-    beforeEnd: beforeEnd - 1,
-    afterStart: afterStart - 1,
-    afterEnd: afterEnd - 1,
-  };
-  return align(up, before, after, floor);
-}
-
-function span({ beforeStart, afterStart }: Hunk, { beforeEnd, afterEnd }: Hunk): Hunk {
-  return { beforeStart, beforeEnd, afterStart, afterEnd };
-}
-
-function hasText(line: string): boolean {
-  return /\S/.test(line);
+/** The lines of a piece that are no longer anywhere in the prompt. */
+function listLeft({ text }: Piece, survives: (line: string) => boolean): string {
+  return text.split("\n").filter((line) => hasWords(line) && !survives(line)).join("\n");
 }

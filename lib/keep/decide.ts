@@ -5,7 +5,7 @@ import type { HeadReason, NoteData } from "../session/entries.ts";
 import type { Anchor, Anchors } from "./anchors.ts";
 import { diffText } from "./diff.ts";
 import { textOf } from "./heads.ts";
-import { lastSum, type Ledger, withNotes } from "./ledger.ts";
+import { lastSum, type Ledger, listKnownTools, withNotes } from "./ledger.ts";
 import { findNews, hasToolNews } from "./news.ts";
 import { renderNote, summarize } from "./note.ts";
 import { keepPatches, type Patches } from "./patches.ts";
@@ -29,10 +29,10 @@ export function decide(
   const ledger = withNotes(recorded, listStanding(recorded.notes, turn, anchors));
   const lostNotes = ledger.notes.length < recorded.notes.length;
   const patches = keepPatches(ledger, turn);
-  const news = findNews(ledger.told, wanted, patches);
+  const news = findNews(ledger.told, wanted, patches, turn);
   const text = renderNote(news);
-  const carries = text !== "" || news.fresh.length > 0;
-  const anchor = carries ? placeNote(ledger.notes, text, anchors, lostNotes ? "lost" : prefix) : undefined;
+  const carries = text !== "" || news.inPlace.length > 0;
+  const anchor = carries ? placeNote(ledger.notes, news, anchors, lostNotes ? "lost" : prefix) : undefined;
   const holds = carries || !isAsBuilt(ledger, wanted, patches);
   const proposal = { turn, wanted, ledger, patches, news, text, unplaced: carries && !anchor, holds };
 
@@ -45,11 +45,11 @@ export function decide(
   return { kind: "note", ledger, note: writeNote(proposal, anchor, anchors) };
 }
 
-/** Whether pi's own messages say the same as the ledger, in the same bytes. */
-export function isAsBuilt(ledger: Ledger, wanted: Wanted, patches: Patches | undefined): boolean {
-  if (ledger.notes.some(({ anchor }) => anchor)) return false;
-  if (patches) return patches.untouched && sameJson(patches.declared, wanted.tools);
-  return textOf(ledger.head) === wanted.text && sameJson(ledger.head.toolsAdded ?? [], wanted.tools);
+/** Whether pi's own messages say the same as the ledger, in the same bytes, but for our `call_tool`. */
+export function isAsBuilt({ head, notes, told }: Ledger, wanted: Wanted, patches: Patches | undefined): boolean {
+  if (notes.some(({ anchor }) => anchor)) return false;
+  const declared = listKnownTools(told, patches?.declared);
+  return sameJson(declared, wanted.tools) && (patches ? patches.untouched : textOf(head) === wanted.text);
 }
 
 function writeNote({ turn, ledger, news, text }: Proposal, anchor: Anchor | undefined, anchors: Anchors): NoteData {
@@ -63,7 +63,9 @@ function writeNote({ turn, ledger, news, text }: Proposal, anchor: Anchor | unde
     text,
     edits: diffText(ledger.told.text, news.text),
     dropped: news.dropped,
-    tools: news.fresh,
+    tools: news.inPlace,
+    late: news.late,
+    relays: news.relays,
     forced: turn.forced !== undefined,
     summary,
     streak: repeats ? previous.streak + 1 : 1,

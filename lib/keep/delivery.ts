@@ -33,7 +33,7 @@ export function listExpected({ head, notes, told }: Ledger, forcedIsApplied: boo
     head: dropSurrogates(textOf(head)),
     forced: forcedIsApplied ? dropSurrogates(told.text) : undefined,
     notes: notes.filter(({ text }) => text).map(({ text }) => dropSurrogates(text)),
-    notesOnTools: told.dropped.length > 0,
+    notesOnTools: told.dropped.length + told.late.length > 0,
     toolDescriptions: (head.toolsAdded ?? []).map(({ description }) => description),
   };
 }

@@ -43,8 +43,12 @@ export function isRefreshed(branch: Branch): boolean {
   return listSince(branch, isCompaction).some(isReset);
 }
 
+export function listSinceRefresh(branch: Branch): Branch {
+  return listSince(branch, isReset);
+}
+
 export function hasHazard(branch: Branch, kind: HazardData["kind"]): boolean {
-  return listSealed(listSince(branch, isReset), HAZARD_ENTRY).some((hazard) => hazard.kind === kind);
+  return listSealed(listSinceRefresh(branch), HAZARD_ENTRY).some((hazard) => hazard.kind === kind);
 }
 
 /** Whether the model's server is cutting old messages from this conversation. */
@@ -60,9 +64,7 @@ export function isBeingCut(branch: Branch, model: string): boolean {
 export function countFailedRuns(branch: Branch, model: string): number {
   let failed = 0;
   let runEndsHere = false;
-  for (let index = branch.length - 1; index >= 0; index--) {
-    const entry = branch[index];
-    if (unseal(entry, HEAD_ENTRY)?.model === model) break;
+  for (const entry of listSinceHead(branch, model).toReversed()) {
     if (isPrompt(entry)) runEndsHere = true;
     if (!isReply(entry) || modelOf(entry.message) !== model) continue;
     if (isAnswer(entry.message) && (runEndsHere || failed === 0)) break;
@@ -70,6 +72,11 @@ export function countFailedRuns(branch: Branch, model: string): number {
     runEndsHere = false;
   }
   return failed;
+}
+
+/** The entries since the model's head. */
+export function listSinceHead(branch: Branch, model: string): Branch {
+  return listSince(branch, (entry) => unseal(entry, HEAD_ENTRY)?.model === model);
 }
 
 function isMark(entry: SessionEntry): boolean {

@@ -1,5 +1,5 @@
 import { crc32 } from "node:zlib";
-import type { AssistantMessage } from "@earendil-works/pi-ai";
+import type { AssistantMessage, Tool } from "@earendil-works/pi-ai";
 import {
   buildSessionProjection,
   type ExtensionAPI,
@@ -17,6 +17,7 @@ import { deliver, type Expected, type Harm, listExpected } from "./delivery.ts";
 import { hasHazard, isBeingCut, isDefeated, isMarked } from "./history.ts";
 import { type Ledger, readLedger, recallForced } from "./ledger.ts";
 import { planRequest } from "./plan.ts";
+import { describeRelaying, registerRelay } from "./relay_hooks.ts";
 import { describeHarm, describeStatus, whyStandDown } from "./status.ts";
 import { renderNoteEntry } from "./transcript.ts";
 import type { Turn } from "./turn.ts";
@@ -36,7 +37,7 @@ export function registerKeep(pi: ExtensionAPI, host: Host): Keep {
   /** pi reads the user's own prompt only at load, so later differences are the work of extensions. */
   let ownPrompt: number | undefined;
   /** What the latest request must carry. Undefined until this copy of the extension has seen one. */
-  let latest: { expected?: Expected } | undefined;
+  let latest: { expected?: Expected; callable?: Tool[] } | undefined;
   let known: Ledger | undefined;
 
   pi.registerEntryRenderer(NOTE_ENTRY, renderNoteEntry);
@@ -55,7 +56,9 @@ export function registerKeep(pi: ExtensionAPI, host: Host): Keep {
       if (plan.head) pi.appendEntry(HEAD_ENTRY, plan.head);
       if (plan.note) pi.appendEntry(NOTE_ENTRY, plan.note);
       known = plan.ledger;
-      latest = { expected: listExpected(plan.ledger, turn.forced?.applied === true) };
+      const visible = plan.tools.filter(({ name }) => !turn.hiddenTools?.includes(name));
+      const callable = plan.ledger.told.relays ? visible : undefined;
+      latest = { expected: listExpected(plan.ledger, turn.forced?.applied === true), callable };
       return plan.messages && { messages: plan.messages };
     }),
   );
@@ -84,6 +87,8 @@ export function registerKeep(pi: ExtensionAPI, host: Host): Keep {
     }),
   );
 
+  registerRelay(pi, host, () => latest?.callable);
+
   async function describeTurn(
     messages: readonly Message[],
     branch: SessionEntry[],
@@ -105,6 +110,7 @@ export function registerKeep(pi: ExtensionAPI, host: Host): Keep {
       hiddenTools: options?.hiddenTools?.toSorted(),
       earlierEditors: digestNeighbours(neighbours.filter((other) => other.editsPayloads && other.loads !== "after")),
       hasAdapter: wireOf(ctx.model.api) !== undefined,
+      relaying: () => describeRelaying(pi, host, ctx),
     };
   }
 

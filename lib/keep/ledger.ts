@@ -15,6 +15,7 @@ import {
   unseal,
 } from "../session/entries.ts";
 import { isCompaction, isReply, modelOf } from "../session/messages.ts";
+import { RELAY_NAME } from "../session/relays.ts";
 import { applySplices } from "./diff.ts";
 import { readHead, textOf } from "./heads.ts";
 
@@ -23,6 +24,10 @@ export interface Told {
   text: string;
   /** The head's tools, and those that notes have declared in place. */
   declared: Tool[];
+  /** The tools that notes have defined, in place of any declaration of the same name. */
+  late: Tool[];
+  /** Whether `call_tool` among the declared tools is ours. */
+  relays: boolean;
   /** The names of the tools that the model knows, and must not call. */
   dropped: string[];
   forced: boolean;
@@ -94,7 +99,14 @@ function chain(start: Ledger, recorded: Sealed<NoteData>[]): Ledger | undefined 
 }
 
 export function openLedger(entry: Sealed<HeadData>, head: Head): Ledger {
-  const told = { text: textOf(head), declared: head.toolsAdded ?? [], dropped: [], forced: entry.forced };
+  const told = {
+    text: textOf(head),
+    declared: head.toolsAdded ?? [],
+    late: [],
+    relays: entry.relays === true,
+    dropped: [],
+    forced: entry.forced,
+  };
   return { entry, head, notes: [], told };
 }
 
@@ -107,12 +119,21 @@ export function withNotes(ledger: Ledger, notes: Sealed<NoteData>[]): Ledger {
 }
 
 function applyNote(told: Told, note: NoteData): Told {
+  const stillLate = told.late.filter((tool) => !note.tools.some(({ name }) => name === tool.name));
   return {
     text: applySplices(told.text, note.edits),
     declared: mergeTools(told.declared, note.tools),
+    late: mergeTools(stillLate, note.late ?? []),
+    relays: told.relays || note.relays === true,
     dropped: note.dropped,
     forced: note.forced,
   };
+}
+
+/** The real tools that the model has a definition of. `declared` stands in where patches have declared some. */
+export function listKnownTools(told: Told, declared: readonly Tool[] = told.declared): Tool[] {
+  const real = declared.filter(({ name }) => !told.relays || name !== RELAY_NAME);
+  return mergeTools(real, told.late);
 }
 
 /** A redefined tool keeps its place, and a new one goes last. */

@@ -1,19 +1,26 @@
 // What the model has yet to learn: the difference between what it was told and what pi wants.
 
 import { getToolStateChanges, type Tool } from "@earendil-works/pi-ai";
+import { RELAY_TOOL } from "../session/relays.ts";
 import { type Change, findChanges } from "./changes.ts";
-import type { Told } from "./ledger.ts";
+import { listKnownTools, type Told } from "./ledger.ts";
 import type { Patches } from "./patches.ts";
-import type { Wanted } from "./turn.ts";
+import type { Turn, Wanted } from "./turn.ts";
+
+/** The sections in which pi gives each tool a line, and its guidelines. */
+const TOOL_SECTIONS = ["tools", "rules"];
 
 export interface News {
   /** The prompt that the model is to have. Where patches carry it, that is the one that it was told. */
   text: string;
   changes: Change[];
-  /** Tools that are new or redefined. */
-  fresh: Tool[];
+  /** New or redefined tools that the model takes in place, and those that it cannot. */
+  inPlace: Tool[];
+  late: Tool[];
   /** Whether one of those replaces a definition. */
   redefines: boolean;
+  /** Whether the model has `call_tool`, or gets it in place now. */
+  relays: boolean;
   /** The names of the tools that have gone, and of those that are back. */
   off: string[];
   on: string[];
@@ -21,25 +28,42 @@ export interface News {
   dropped: string[];
 }
 
-export function findNews(told: Told, wanted: Wanted, patches: Patches | undefined): News {
+export function findNews(told: Told, wanted: Wanted, patches: Patches | undefined, turn: Turn): News {
   const text = patches ? told.text : wanted.text;
-  const known = patches ? patches.declared : told.declared;
-  const { toolsAdded: fresh, toolsRemoved: gone } = getToolStateChanges(known, wanted.tools);
+  const known = listKnownTools(told, patches?.declared);
+  const knownNames = new Set(known.map(({ name }) => name));
   const available = new Set(wanted.tools.map(({ name }) => name));
-  const dropped = gone.map(({ name }) => name).filter((name) => !available.has(name));
+  // A tool whose declaration has gone with pi's patches is still one that the model was told not to call.
+  const dropped = [...new Set([...knownNames, ...told.dropped])].filter((name) => !available.has(name));
+
+  const fresh = getToolStateChanges(known, wanted.tools).toolsAdded;
+  // pi moves every declaration into the head of a forced prompt.
+  const takes = turn.forced ? "none" : turn.abilities.tools;
+  const goesInPlace = ({ name }: Tool): boolean =>
+    takes === "changes" || takes === "additions" && !knownNames.has(name);
+  const late = fresh.filter((tool) => !goesInPlace(tool));
+  const getsRelay = late.length > 0 && takes === "additions" && !told.relays;
   return {
     text,
     changes: text === told.text ? [] : findChanges(told.text, text),
-    fresh,
-    redefines: gone.length > dropped.length,
+    inPlace: [...fresh.filter(goesInPlace), ...getsRelay ? [RELAY_TOOL] : []],
+    late,
+    redefines: fresh.some(({ name }) => knownNames.has(name)),
+    relays: told.relays || getsRelay,
     off: dropped.filter((name) => !told.dropped.includes(name)),
     on: told.dropped.filter((name) => available.has(name)),
     dropped,
   };
 }
 
-export function hasToolNews({ fresh, off, on }: News): boolean {
-  return fresh.length + off.length + on.length > 0;
+export function hasToolNews({ inPlace, late, off, on }: News): boolean {
+  return inPlace.length + late.length + off.length + on.length > 0;
+}
+
+/** Whether the news is of tools and their own prompt lines, and nothing else. */
+export function isOnlyOnTools(news: News): boolean {
+  const inToolSection = ({ piece }: Change): boolean => piece.kind === "section" && TOOL_SECTIONS.includes(piece.name);
+  return hasToolNews(news) && news.changes.every(inToolSection);
 }
 
 /** Whether something leaves the prompt or the tools. */

@@ -1,68 +1,118 @@
 // The words of a note. Sessions record them, so changing them here leaves old sessions as they are.
 
+import type { Tool } from "@earendil-works/pi-ai";
+import { RELAY_NAME } from "../session/relays.ts";
 import { PREAMBLE, UNTAGGED } from "../session/sections.ts";
 import { fileName } from "../text.ts";
-import { type Change, EXCERPT_CHARS } from "./changes.ts";
+import { type Change, MAX_REPEATED_CHARS } from "./changes.ts";
+import type { Place } from "./edits.ts";
+import { hasWords, isBlank, type Landmark, toLandmark } from "./lines.ts";
 import type { News } from "./news.ts";
-
-/** Longer text that the model already has is identified by its two ends. */
-const MAX_REPEATED_CHARS = 300;
+import type { Piece } from "./pieces.ts";
 
 const WRAPPER = "prompt_update";
 /** How every note starts, in any format. */
 export const OPENING = `<${WRAPPER}`;
 
-/** The note for these changes, or "" if there are none. */
-export function renderNote({ changes, ...tools }: Pick<News, "changes" | "off" | "on">): string {
+type Contents = Pick<News, "changes" | "off" | "on" | "late">;
+
+/** The note that tells this news, or "" if it needs no words. */
+export function renderNote({ changes, off, on, late }: Contents): string {
   const body = [
     ...changes.map(renderChange),
-    ...tools.off.map((name) => `The tool ${quote(name)} is not available now. Do not call it.`),
-    ...tools.on.map((name) => `The tool ${quote(name)} is available again.`),
+    ...off.map((name) => `The tool ${quote(name)} is not available now. Do not call it.`),
+    ...on.map((name) => `The tool ${quote(name)} is available again.`),
+    ...late.map(renderLateTool),
   ].join("\n\n");
   if (!body) return "";
-  const tag = WRAPPER + "_".repeat(longestMatch(body, new RegExp(`${WRAPPER}_*`, "gi"), WRAPPER.length - 1));
+  const underscores = countLongest(body, new RegExp(`${WRAPPER}_*`, "gi")) - WRAPPER.length + 1;
+  const tag = WRAPPER + "_".repeat(Math.max(0, underscores));
   return `<${tag}>\nYour system prompt has changed.\n\n${body}\n</${tag}>`;
 }
 
 /** A few words for the transcript view. */
-export function summarize({ changes, ...tools }: News): string {
-  const places = changes.map(({ file, section }) => file ? fileName(file) : section || "added text");
-  const switched = [...tools.off.map((name) => `${name} off`), ...tools.on.map((name) => `${name} on`)];
-  return [...new Set(places), ...switched].join(", ");
+export function summarize({ changes, off, on, late }: Contents): string {
+  const places = changes.map(({ piece: { kind, name } }) => kind === "file" ? fileName(name) : name || "added text");
+  const arrived = [...on, ...late.map(({ name }) => name)];
+  return [...new Set([...places, ...off.map((name) => `${name} off`), ...arrived.map((name) => `${name} on`)])].join(
+    ", ",
+  );
 }
 
-function renderChange({ section, whole, file, after, removed, added }: Change): string {
-  const tagged = section !== UNTAGGED && section !== PREAMBLE;
-  if (whole === "removed" && tagged) return `Section ${quote(section)} no longer applies.`;
-  const name = tagged ? `section ${quote(section)}` : section ? "the opening text" : "the text outside any section";
-  const place = whole ? [`In ${whole === "added" && tagged ? "the new " : ""}${name}`] : [
-    `In ${name}`,
-    ...file ? [`file ${quote(file)}`] : [],
-    after ? `after ${renderLandmark(after)}` : "at the start",
-  ];
-  return [
-    `${place.join(", ")}:`,
-    ...removed ? [renderRemoved(removed)] : [],
-    ...added ? [`Applies now:\n${fence(added)}`] : [],
-  ].join("\n");
+function renderChange(change: Change): string {
+  const { piece, added, removed } = change;
+  const name = namePiece(piece);
+  switch (change.kind) {
+    case "new":
+      return `Added to the prompt, ${name}:\n${fence(added.trimEnd())}`;
+    case "gone":
+      // Text without a name is known only by its words.
+      return [`Removed from the prompt, ${name}.`, ...isUnnamed(piece) ? renderLeft(removed, "excerpt") : []].join(
+        "\n",
+      );
+    case "moved":
+      return `The file ${quote(change.from)} is now at ${quote(piece.name)}.`;
+    case "restated":
+      return [`All of ${name} now reads:`, fence(piece.text.trimEnd()), ...renderLeft(removed, "omit")].join("\n");
+    case "insert":
+      return [locate(name, change.headings), `Added ${renderPlace(change.place)}:`, fence(added)].join("\n");
+    case "replace":
+      return [locate(name, change.headings), renderRemoved(removed), ...added ? ["Added:", fence(added)] : []].join(
+        "\n",
+      );
+    case "passage": {
+      const from = change.from ? nameLine(change.from) : "the start";
+      const to = change.to ? nameLine(change.to) : "the end";
+      const passage = [`The passage from ${from} to ${to} now reads:`, fence(change.text)];
+      return [locate(name, change.headings), ...passage, ...renderLeft(removed, "omit")].join("\n");
+    }
+  }
 }
 
-function renderLandmark({ line, occurrence }: NonNullable<Change["after"]>): string {
-  const which = occurrence > 1 ? `occurrence ${occurrence} of the line` : "the line";
-  return line.length >= EXCERPT_CHARS
-    ? `${which} that ends ${excerpt(line, -EXCERPT_CHARS)}`
-    : `${which} ${quote(line)}`;
+function isUnnamed({ kind, name }: Piece): boolean {
+  return kind === "section" && (name === UNTAGGED || name === PREAMBLE);
+}
+
+function namePiece(piece: Piece): string {
+  if (!isUnnamed(piece)) return `the ${piece.kind} ${quote(piece.name)}`;
+  return piece.name === PREAMBLE ? "the opening text" : "the text outside any section";
+}
+
+function locate(name: string, headings: readonly string[]): string {
+  return headings.length > 0 ? `In ${name}, under ${headings.map(quote).join(" > ")}:` : `In ${name}:`;
+}
+
+function renderPlace(place: Place): string {
+  return "line" in place ? `${place.at} ${nameLine(place.line)}` : `at the ${place.at}`;
+}
+
+function nameLine({ words, isWhole }: Landmark): string {
+  return `the line ${isWhole ? "" : "that begins "}${quote(words)}`;
 }
 
 function renderRemoved(text: string): string {
-  if (text.length <= MAX_REPEATED_CHARS) return `No longer applies:\n${fence(text)}`;
-  const count = text.split("\n").length;
-  const ends = `from ${excerpt(text, 0, EXCERPT_CHARS)} to ${excerpt(text, -EXCERPT_CHARS)}`;
-  return `No longer applies: the ${count === 1 ? "line" : `${count} lines`} ${ends}.`;
+  return text.length <= MAX_REPEATED_CHARS ? `Removed:\n${fence(text)}` : `Removed: ${identify(text)}.`;
 }
 
-function excerpt(text: string, start: number, end?: number): string {
-  return quote(text.slice(start, end).replace(/\p{Surrogate}/gu, ""));
+/** Names the lines that a restated text lacks, which a reader could otherwise find only by comparing. */
+function renderLeft(text: string, ifLong: "excerpt" | "omit"): string[] {
+  if (!text) return [];
+  if (text.length <= MAX_REPEATED_CHARS) return ["No longer in the prompt:", fence(text)];
+  return ifLong === "excerpt" ? [`No longer in the prompt: ${identify(text)}.`] : [];
+}
+
+function identify(text: string): string {
+  const lines = text.split("\n").filter((line) => !isBlank(line));
+  const first = nameLine(toLandmark(lines[0]));
+  if (lines.length === 1) return first;
+  const last = lines.at(-1)!;
+  return `${lines.length} lines, from ${first} ${hasWords(last) ? `to ${nameLine(toLandmark(last))}` : "on"}`;
+}
+
+function renderLateTool({ name, description, parameters }: Tool): string {
+  const how = `call ${RELAY_NAME} with {"name": ${quote(name)}, "arguments": {…}}`;
+  const definition = JSON.stringify({ name, description, parameters });
+  return `The tool ${quote(name)} is available. To use it, ${how}. Its definition is now:\n${fence(definition)}`;
 }
 
 function quote(text: string): string {
@@ -71,11 +121,10 @@ function quote(text: string): string {
 
 /** Text goes in verbatim, so the fence, like the wrapper, grows until the text does not contain it. */
 function fence(text: string): string {
-  const ticks = "`".repeat(3 + longestMatch(text, /`{3,}/g, 2));
+  const ticks = "`".repeat(Math.max(3, countLongest(text, /`+/g) + 1));
   return `${ticks}\n${text}\n${ticks}`;
 }
 
-/** By how much the longest match exceeds `beyond` characters. */
-function longestMatch(text: string, pattern: RegExp, beyond: number): number {
-  return (text.match(pattern) ?? [] as string[]).reduce((most, match) => Math.max(most, match.length - beyond), 0);
+function countLongest(text: string, pattern: RegExp): number {
+  return [...text.matchAll(pattern)].reduce((longest, [match]) => Math.max(longest, match.length), 0);
 }

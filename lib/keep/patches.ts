@@ -9,8 +9,10 @@ import {
   type Tool,
 } from "@earendil-works/pi-ai";
 import { sameJson } from "../json.ts";
-import type { Head } from "../session/entries.ts";
+import type { Head, NoteData } from "../session/entries.ts";
 import { isSystem, type Message } from "../session/messages.ts";
+import { RELAY_NAME } from "../session/relays.ts";
+import type { Abilities } from "../wire/adapter.ts";
 import { textOf, toHead } from "./heads.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Turn } from "./turn.ts";
@@ -45,9 +47,7 @@ export function findLeadingHead({ abilities, messages }: Turn): Head {
 export function keepPatches(ledger: Ledger, turn: Turn): Patches | undefined {
   const { entry: { folded, lastPatch = 0 }, head, notes } = ledger;
   const { abilities, messages } = turn;
-  const notesOnPrompt = notes.some((note) => note.edits.length > 0 || note.forced);
-  const notesOnTools = notes.length > 0;
-  if (notesOnPrompt || notesOnTools && abilities.tools === "changes" || !deliversPatches(turn)) return undefined;
+  if (notes.some((note) => standsInForPatch(note, abilities)) || !deliversPatches(turn)) return undefined;
 
   const systems = messages.filter(isSystem);
   const isOld = (patch: SystemMessage): boolean => patch.timestamp <= lastPatch;
@@ -73,6 +73,12 @@ export function keepPatches(ledger: Ledger, turn: Turn): Patches | undefined {
     declared: getCurrentTools([leading, ...inPlace.values()]),
     untouched: inHead.length <= 1 && (abilities.tools === "none" || [...inPlace].every(([was, is]) => was === is)),
   };
+}
+
+/** Whether a note has told what a patch would tell a second time. */
+function standsInForPatch({ edits, forced, tools }: NoteData, abilities: Abilities): boolean {
+  if (edits.length > 0 || forced || abilities.tools === "changes") return true;
+  return tools.some(({ name }) => name !== RELAY_NAME);
 }
 
 function holdTools(patch: SystemMessage, mayAdd: (tool: Tool) => boolean): SystemMessage {

@@ -2,6 +2,7 @@
 
 import type { NoteData } from "../session/entries.ts";
 import type { Anchor, Anchors } from "./anchors.ts";
+import { isOnlyOnTools, type News } from "./news.ts";
 import type { Turn } from "./turn.ts";
 
 /** The notes up to the first that this request cannot carry where it was. */
@@ -19,10 +20,13 @@ export function listStanding<Note extends NoteData>(notes: Note[], turn: Turn, a
   return notes;
 }
 
-/** A place after the `earlier` notes, for a note with these words. Without words it is only a declaration. */
+/**
+ * A place after the `earlier` notes. Only news of tools may ride in a tool result, where a file could forge it: that
+ * gains nothing, since pi runs active tools only.
+ */
 export function placeNote(
   earlier: readonly NoteData[],
-  text: string,
+  news: News,
   anchors: Anchors,
   prefix: "cached" | "lost",
 ): Anchor | undefined {
@@ -30,7 +34,7 @@ export function placeNote(
   const from = previous ? anchors.locate(previous) : 0;
   const candidates = [
     ...anchors.listNewPrompts(),
-    ...text ? [] : anchors.listLastResult(),
+    ...isOnlyOnTools(news) ? anchors.listLastResult() : [],
     ...prefix === "lost" ? anchors.listPrompts().toReversed() : [],
   ];
   const id = candidates.find((candidate) => anchors.locate(candidate) >= from);

@@ -1,13 +1,16 @@
 // One request, from pi's messages to the entries to record and the messages to send.
 
+import type { Tool } from "@earendil-works/pi-ai";
 import { type Head, type HeadData, type HeadReason, type NoteData, seal, type Sealed } from "../session/entries.ts";
 import { listPatches, type Message } from "../session/messages.ts";
+import { RELAY_TOOL, restoreRelayedCalls } from "../session/relays.ts";
 import { Anchors } from "./anchors.ts";
 import { composeRequest } from "./compose.ts";
 import { decide, type Decision, isAsBuilt } from "./decide.ts";
 import { storeHead } from "./heads.ts";
-import { isRefreshed } from "./history.ts";
-import { type Ledger, mergeTools, openLedger, readLedger, withNotes } from "./ledger.ts";
+import { isRefreshed, listSinceHead } from "./history.ts";
+import { putsRelayInHead } from "./late_tools.ts";
+import { type Ledger, listKnownTools, mergeTools, openLedger, readLedger, withNotes } from "./ledger.ts";
 import { deliversPatches, findLeadingHead, keepPatches } from "./patches.ts";
 import { findWanted, type Turn, type Wanted } from "./turn.ts";
 
@@ -19,6 +22,8 @@ interface Outcome {
 }
 
 export interface Plan extends Outcome {
+  /** The tools that the model may call. */
+  tools: Tool[];
   /** Missing where pi's own messages are right as they are. */
   messages?: Message[];
 }
@@ -34,7 +39,7 @@ export function planRequest(turn: Turn, known?: Ledger): Plan {
   const outcome = decision.kind === "new-head"
     ? startHead(decision.reason, reading.ledger, turn, wanted, anchors)
     : goOn(decision);
-  return { ...outcome, messages: toMessages(outcome.ledger, turn, wanted, anchors) };
+  return { ...outcome, tools: wanted.tools, messages: toMessages(outcome, turn, wanted, anchors) };
 }
 
 function goOn(decision: Exclude<Decision, { kind: "new-head" }>): Outcome {
@@ -48,33 +53,36 @@ function startHead(reason: HeadReason, old: Ledger | undefined, turn: Turn, want
   // A refresh must also end the superseded text in pi's own leading message.
   const folded = !deliversPatches(turn) || isRefreshed(turn.branch);
   const head = folded ? wanted.head : findLeadingHead(turn);
-  const start = (head: Head): Ledger => startLedger({ reason, folded, head }, old, turn);
+  const relays = putsRelayInHead(reason, turn, wanted);
+  const start = (tools: Tool[] | undefined): Ledger => {
+    const toolsAdded = relays ? [...tools ?? [], RELAY_TOOL] : tools;
+    return startLedger({ reason, folded, relays, head: { ...head, toolsAdded } }, old, turn);
+  };
 
-  const declared = mergeTools(old?.told.declared ?? [], wanted.tools);
-  if (reason === "new-tool" && declared.length > wanted.tools.length) {
+  const known = mergeTools(old ? listKnownTools(old.told) : [], wanted.tools);
+  if (reason === "new-tool" && known.length > wanted.tools.length) {
     // Dropped tools stay declared, so that a mode that swaps tools back and forth breaks the head only once.
-    const roomy = start({ ...head, toolsAdded: declared });
+    const roomy = start(known);
     const decision = decide(roomy, turn, wanted, anchors, "lost");
     if (decision.kind !== "new-head") return { ...goOn(decision), head: roomy.entry };
   }
-  const ledger = start(head);
+  const ledger = start(head.toolsAdded);
   return { ledger, head: ledger.entry };
 }
 
 function startLedger(
-  { reason, folded, head }: { reason: HeadReason; folded: boolean; head: Head },
+  { head, ...facts }: Pick<HeadData, "reason" | "folded" | "relays"> & { head: Head },
   old: Ledger | undefined,
   turn: Turn,
 ): Ledger {
   const entry = seal<HeadData>({
     model: turn.model,
-    reason,
+    ...facts,
     forced: turn.forced !== undefined,
     // Until a run shows its options, the prompt is still the one that the old head had.
     ownPrompt: turn.ownPrompt ?? old?.entry.ownPrompt ?? null,
     hiddenTools: turn.hiddenTools ?? old?.entry.hiddenTools ?? [],
     lastPatch: listPatches(turn.branch).at(-1)?.timestamp ?? 0,
-    folded,
     seenBy: turn.earlierEditors,
     head: storeHead(head, turn.branch),
   });
@@ -82,9 +90,12 @@ function startLedger(
   return openLedger(entry, structuredClone(head));
 }
 
-function toMessages(ledger: Ledger, turn: Turn, wanted: Wanted, anchors: Anchors): Message[] | undefined {
+function toMessages({ ledger, head }: Outcome, turn: Turn, wanted: Wanted, anchors: Anchors): Message[] | undefined {
+  const { relays } = ledger.told;
   const patches = keepPatches(ledger, turn);
   const forcedIsLost = turn.forced?.applied === false;
-  if (!forcedIsLost && isAsBuilt(ledger, wanted, patches)) return undefined;
-  return composeRequest(ledger, turn.messages, anchors, patches);
+  if (!relays && !forcedIsLost && isAsBuilt(ledger, wanted, patches)) return undefined;
+  const messages = composeRequest(ledger, turn.messages, anchors, patches);
+  // A new head declares every tool, so under it earlier calls go by their real names.
+  return relays && !head ? restoreRelayedCalls(messages, listSinceHead(turn.branch, turn.model), turn.model) : messages;
 }

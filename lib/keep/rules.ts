@@ -4,9 +4,11 @@ import { Buffer } from "node:buffer";
 import { estimateTokens } from "@earendil-works/pi-coding-agent";
 import { sameJson } from "../json.ts";
 import type { HeadReason, NoteData } from "../session/entries.ts";
-import { CHARACTERS_PER_TOKEN, isSystem, type Message } from "../session/messages.ts";
+import { CHARACTERS_PER_TOKEN, isAnswer, isReply, isSystem, type Message } from "../session/messages.ts";
+import { RELAY_NAME } from "../session/relays.ts";
 import { textOf } from "./heads.ts";
-import { answeredUnbuilt, countFailedRuns, hasHazard, isBeingCut } from "./history.ts";
+import { answeredUnbuilt, countFailedRuns, hasHazard, isBeingCut, listSinceHead } from "./history.ts";
+import { failsAtRelaying, isWorthRelaying, mayRelay } from "./late_tools.ts";
 import type { Ledger } from "./ledger.ts";
 import { type News, removesAny } from "./news.ts";
 import type { Patches } from "./patches.ts";
@@ -29,7 +31,7 @@ export interface Proposal {
   text: string;
   /** Whether that note, or a declaration, has no message to go with. */
   unplaced: boolean;
-  /** Whether the request would differ from pi's. */
+  /** Whether the request would differ from pi's by more than `call_tool`. */
   holds: boolean;
 }
 
@@ -44,6 +46,7 @@ const RULES: [HeadReason, (proposal: Proposal) => boolean][] = [
   ["hidden-tools", ({ turn, ledger }) => !!turn.hiddenTools && !sameJson(turn.hiddenTools, ledger.entry.hiddenTools)],
   ["no-tools", ({ news, wanted }) => news.dropped.length > 0 && wanted.tools.length === 0],
   ["dropped-tools", ({ news }) => news.dropped.length > MAX_DROPPED_TOOLS],
+  ["relay-failed", ({ ledger, turn }) => ledger.told.late.length > 0 && failsAtRelaying(turn)],
   ["new-tool", bringsUndeliverableTool],
   ["rewritten", isMostlyRewritten],
   ["notes-size", outgrowsRoom],
@@ -64,8 +67,11 @@ function lacksPatchRecord({ patches, turn, ledger }: Proposal): boolean {
 }
 
 /** No status code tells a refused request from a passing fault, so the user's reaction and repetition decide. */
-function mayCauseErrors({ holds, turn, news }: Proposal): boolean {
-  if (!holds) return false;
+function mayCauseErrors({ holds, turn, news, ledger }: Proposal): boolean {
+  const answered = (): boolean =>
+    listSinceHead(turn.branch, turn.model).some((entry) => isReply(entry) && isAnswer(entry.message));
+  // A provider that has answered under this head does not mind `call_tool`.
+  if (!holds && (!ledger.told.relays || answered())) return false;
   const failedRuns = countFailedRuns(turn.branch, turn.model);
   return failedRuns >= 2 || failedRuns === 1 && removesAny(news);
 }
@@ -82,11 +88,10 @@ function changesOwnPrompt({ turn, ledger, news }: Proposal): boolean {
   return before !== turn.ownPrompt && news.text !== ledger.told.text;
 }
 
-function bringsUndeliverableTool({ news, turn }: Proposal): boolean {
-  if (news.fresh.length === 0) return false;
-  // pi moves every declaration into the head of a forced prompt.
-  if (turn.forced || turn.abilities.tools === "none") return true;
-  return news.redefines && turn.abilities.tools === "additions";
+function bringsUndeliverableTool({ news, turn, wanted }: Proposal): boolean {
+  if (news.relays && wanted.tools.some(({ name }) => name === RELAY_NAME)) return true;
+  if (news.late.length === 0) return false;
+  return !news.relays || !mayRelay(turn) || !isWorthRelaying(news.late, turn, wanted);
 }
 
 function isMostlyRewritten({ news, ledger }: Proposal): boolean {

@@ -34,6 +34,8 @@ export function describeStatus(model: Model<Api> | undefined, branch: readonly S
     notes.length > 0 ? `${plural(notes.length, "note")} outstanding (${size})` : "no notes outstanding",
   ];
   if (dropped.length > 0) facts.push(`${plural(dropped.length, "dropped tool")} held`);
+  const late = ledger?.told.late.filter(({ name }) => !dropped.includes(name)) ?? [];
+  if (late.length > 0) facts.push(`${plural(late.length, "late tool")} relayed`);
   if (!wireOf(model.api)) facts.push(`no adapter for ${model.api}`);
   return facts.join(", ");
 }

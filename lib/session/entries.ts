@@ -1,7 +1,7 @@
 // The custom entries that parts write to a session. They are a public contract: see docs/entries.md.
 
 import { crc32 } from "node:zlib";
-import type { SystemMessage, Tool, Usage } from "@earendil-works/pi-ai";
+import type { SystemMessage, Tool, ToolCall, Usage } from "@earendil-works/pi-ai";
 import type { CustomEntry, ExtensionAPI, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { isRecord } from "../json.ts";
 import type { Cause } from "./cause.ts";
@@ -11,6 +11,7 @@ export const RELEASE_ENTRY = "system-pin.release";
 export const HEAD_ENTRY = "system-pin.head";
 export const NOTE_ENTRY = "system-pin.note";
 export const RUN_ENTRY = "system-pin.run";
+export const RELAY_ENTRY = "system-pin.relay";
 export const HAZARD_ENTRY = "system-pin.hazard";
 export const RESET_ENTRY = "system-pin.reset";
 export const SUMMARY_ENTRY = "system-pin.summary";
@@ -39,6 +40,7 @@ export type HeadReason =
   | "hidden-tools"
   | "dropped-tools"
   | "new-tool"
+  | "relay-failed"
   | "rejected"
   | "damaged"
   | "unbuilt"
@@ -54,12 +56,14 @@ export interface HeadData {
   /** A checksum of the user's own system prompt. Null if no run has shown it yet. */
   ownPrompt: number | null;
   hiddenTools: string[];
-  /** The timestamp of the last patch before this head. Format 1 lacks this and the next two. */
+  /** The timestamp of the last patch before this head. Format 1 lacks this and the next three. */
   lastPatch?: number;
   /** Whether the patches up to that one are folded into the head. If not, a model that takes them gets them in place. */
   folded?: boolean;
   /** A digest of the earlier extensions that edit payloads, all of which have seen this head. */
   seenBy?: string;
+  /** Whether the head has our `call_tool`. */
+  relays?: boolean;
   /** The head, or how its JSON differs from that in the earlier entry whose sum is `base`. */
   head: Head | { base: number; edits: Splice[] };
 }
@@ -77,10 +81,30 @@ export interface NoteData {
   dropped: string[];
   /** Tools that are declared in place, beside the anchor. */
   tools: Tool[];
+  /** Tools that the text defines, to be called through `call_tool`. Format 1 lacks this and the next. */
+  late?: Tool[];
+  /** Whether the model has our `call_tool` by now. */
+  relays?: boolean;
   forced: boolean;
   /** For the transcript view: what changed, and in how many runs in a row. */
   summary: string;
   streak: number;
+}
+
+export interface RelayedCall {
+  id: string;
+  /** It named no available tool, or its arguments did not fit. */
+  wrong: boolean;
+  /** The arguments of `call_tool`, if they were anything but `{ name, arguments }` of the saved call. */
+  written?: ToolCall["arguments"];
+}
+
+/** The calls of one reply that the model made through `call_tool`. */
+export interface RelayData {
+  model: string;
+  /** The reply's. */
+  timestamp: number;
+  calls: RelayedCall[];
 }
 
 /** Something that makes a note unsafe, until the next refresh. */
@@ -167,6 +191,7 @@ interface SealedData {
   [HEAD_ENTRY]: HeadData;
   [NOTE_ENTRY]: NoteData;
   [RUN_ENTRY]: Record<never, never>;
+  [RELAY_ENTRY]: RelayData;
   [HAZARD_ENTRY]: HazardData;
   [SUMMARY_ENTRY]: SummaryData;
   [SENT_ENTRY]: SentData;

@@ -20,6 +20,7 @@ import { readRetention } from "../host/settings.ts";
 import { sendSideRequest } from "../host/side.ts";
 import type { AsideReason, SummaryKind } from "../session/entries.ts";
 import { countPromptTokens, guessTokens, type Message, modelKey, modelOf } from "../session/messages.ts";
+import { restoreRelayedCalls } from "../session/relays.ts";
 import { wireOf } from "../wire/apis.ts";
 import { appendConversation, limitOutput } from "../wire/extend.ts";
 import { listTexts, readOutputLimit, takeSnapshot } from "../wire/read.ts";
@@ -77,7 +78,7 @@ export class Attempt {
     const start = describeStart(task.end, (words) => sentTexts.some((text) => text.includes(words)));
     const text = writeInstruction(task.kind, extractInstruction(piPrompt, task.userInstructions), start);
     const instruction: Message = { role: "user", content: [{ type: "text", text }], timestamp: Date.now() };
-    const tail = [...listNewMessages(since, task.omitted), instruction];
+    const tail = [...restoreRelayedCalls(listNewMessages(since, task.omitted), since, modelKey(model)), instruction];
 
     const sizes: Sizes = {
       sent: countPromptTokens(last.reply.usage) || guessTokens([snapshot.tools, snapshot.text, sentTexts]),

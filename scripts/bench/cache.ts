@@ -7,7 +7,7 @@ import type { Request } from "../../tests/support/request.ts";
 import type { Reading } from "../../tests/support/server.ts";
 import { AGENTS_MD, lines } from "../../tests/support/samples.ts";
 import { ROOT, Sandbox } from "../../tests/support/sandbox.ts";
-import { DAY_FILES, wakeUp, workDay } from "../../tests/support/scenarios.ts";
+import { DAY_FILES, loadTool, wakeUp, workDay } from "../../tests/support/scenarios.ts";
 import { record, type Run, type Scenario, twins } from "../../tests/support/twins.ts";
 import { drawChart, type Pair } from "./chart.ts";
 import { writeToyModel } from "./gguf.ts";
@@ -16,13 +16,15 @@ import { formatCount, judge, printTable } from "./table.ts";
 
 const ONE_SLOT = ["-c", "65536", "-np", "1"];
 const MIN_GAIN = 100;
+/** The note has the tool's whole definition. */
+const MIN_TOOL_GAIN = 50;
 const MAX_DAY_RATIO = 1.05;
 
 /** About 20,000 tokens. */
 const CONVERSATION = lines(1_650, "Line");
 
 /** Each has the conversation in its first request. All later requests count. */
-const CHANGES: [name: string, Options, Scenario][] = [
+const CHANGES: [name: string, Options, Scenario, minGain?: number][] = [
   ["Wake-up on pi 1.0.3", { version: "1.0.3" }, (pi) => wakeUp(pi, CONVERSATION)],
   ["AGENTS.md edit", { files: { "project/AGENTS.md": AGENTS_MD } }, async (pi) => {
     await pi.prompt(CONVERSATION);
@@ -34,6 +36,7 @@ const CHANGES: [name: string, Options, Scenario][] = [
     pi.order({ force: "$PROMPT\n\nIt is 11:00." });
     await pi.prompt();
   }],
+  ["A tool arrives late", {}, (pi) => loadTool(pi, CONVERSATION), MIN_TOOL_GAIN],
 ];
 
 /** Sends recorded requests, in order, to a llama-server that has seen nothing else. */
@@ -67,9 +70,9 @@ export async function benchCache(): Promise<void> {
   const header = ["Tokens read", "RAM cache", "Last request", "pi alone", "system-pin"];
 
   const changeRows: string[][] = [];
-  for (const [name, options, scenario] of CHANGES) {
+  for (const [name, options, scenario, minGain = MIN_GAIN] of CHANGES) {
     for await (const { cells, alone, ours } of compare(name, await twins(options, scenario))) {
-      changeRows.push([...cells, judge(`${Math.floor(alone / ours)}×`, alone / ours >= MIN_GAIN)]);
+      changeRows.push([...cells, judge(`${Math.floor(alone / ours)}×`, alone / ours >= minGain)]);
     }
   }
   printTable([...header, "Fewer"], changeRows);

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { breaks, call, newHeads } from "../support/pi.ts";
-import { AGENTS_MD, lines, TOOL_OUTPUT } from "../support/samples.ts";
+import { AGENTS_MD, lines, skill, TOOL_OUTPUT } from "../support/samples.ts";
 import { twins } from "../support/twins.ts";
 import { since } from "../support/versions.ts";
 
@@ -55,7 +55,9 @@ const CASES = [
   ["a damaged note", "damaged", tamper("note", ({ data }) => data.text = data.text.replace("Noon", "Nine"))],
   ["a head without data", "damaged", tamper("head", (entry) => entry.data = null)],
   ["an entry of a newer format", "damaged", tamper("note", ({ data }) => data.v = 3)],
-  ["a change in the middle of a run", "mid-run", (pi) => pi.server.script.push(call("work", { off: ["write"] }))],
+  ["a change in the middle of a run, beyond the tools' own lines", "mid-run", (pi) => {
+    pi.server.script.push(call("work", { off: ["read", "bash"] }));
+  }, { files: { "agent/skills/deploy/SKILL.md": skill("deploy") } }],
 ];
 
 for (const [name, reason, cause, { opening = TOOL_OUTPUT, needs = "0.87.0", ...options } = {}] of CASES) {

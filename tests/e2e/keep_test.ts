@@ -67,9 +67,9 @@ for (const [i, api] of APIS.entries()) {
       await pi.prompt("Edit.");
     });
     assert.deepEqual([breaks(alone.requests), breaks(ours.requests)], [[2, 3, 4], []]);
-    assert.match(ours.requests[1].newest, /Applies now:\n```\nAppended\./);
-    assert.match(ours.requests[2].newest, /Prepended\.[^]*No longer applies:\n```\nAppended\./);
-    assert.match(ours.requests[3].newest, /No longer applies:\n```\n- Be concise[^]*Be thorough/);
+    assert.match(ours.requests[1].newest, /outside any section:\n```\nAppended\./);
+    assert.match(ours.requests[2].newest, /No longer in the prompt:\n```\nAppended\.[^]*Prepended\./);
+    assert.match(ours.requests[3].newest, /Removed:\n```\n- Be concise[^]*Be thorough/);
   });
 }
 
@@ -89,7 +89,7 @@ Deno.test("one edited line adds under 1 KB, and the file grows with the changes"
   await pi.edit("project/AGENTS.md", AGENTS_MD.replace("Rule 7:", "Rule seven:"));
   const after = await pi.prompt();
   assert(after.bytes.length - before.bytes.length < 1000);
-  assert.match(after.newest, /section "project_context", file ".*AGENTS.md", after the line "Rule 6/);
+  assert.match(after.newest, /In the file ".*AGENTS.md":\nRemoved:\n```\nRule 7:/);
 
   const size = statSync(pi.sessionFile).size;
   for (let run = 0; run < 20; run++) {
@@ -139,7 +139,10 @@ Deno.test("when a note's message is filtered out, one fresh note replaces it and
   pi.order({ sections: { b: "BB" }, drop: "Doomed." });
   const request = await pi.prompt();
   assert.equal(countNotes(request), 2);
-  assert.match(request.newest, /Section "a" no longer applies[^]*new section "b":\nApplies now:\n```\nBB/);
+  assert.match(
+    request.newest,
+    /Removed from the prompt, the section "a"[^]*Added to the prompt, the section "b":\n```\nBB/,
+  );
   await pi.prompt();
   assert.deepEqual([newHeads(pi.requests), breaks(pi.requests)], [[], [5]]);
 });

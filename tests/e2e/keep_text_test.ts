@@ -20,7 +20,7 @@ Deno.test("context files with CRLF, a BOM, other scripts, pi's tags or the wrapp
     text += `\n${added}`;
     await pi.edit("project/AGENTS.md", `\ufeff${text.replaceAll("\n", "\r\n")}`);
     const note = (await pi.prompt()).newest.replace("Go on.\n", "");
-    assert(note.includes(added.replaceAll("\n", "\r\n")));
+    assert(note.includes(added));
     const tag = note.match(/^<(\w+)>/)[1];
     assert.equal(note.indexOf(`</${tag}>`), note.length - tag.length - 3);
   }

@@ -28,7 +28,7 @@ function meddler(pi) {
 
 for (const api of APIS) {
   Deno.test(`${api}: report names a tool activated mid-run, and each kind of edit to messages`, async () => {
-    await using pi = await start({ api, extensions: [meddler] });
+    await using pi = await start({ api, parts: ["keep", "report"], extensions: [meddler] });
     await pi.prompt(TOOL_OUTPUT, call("work", { on: ["grep"], output: TOOL_OUTPUT }));
     await pi.prompt("Shorten!", work, work);
     assert.deepEqual(await causesIn(pi), [
@@ -51,7 +51,7 @@ for (const api of APIS) {
 }
 
 Deno.test("report names the tool that an MCP server redefines", since("0.99.0"), async () => {
-  await using pi = await start({ files: mcpFiles("direct") });
+  await using pi = await start({ parts: ["report"], files: mcpFiles("direct") });
   await pi.awaitTool("mcp__tickets__find");
   pi.box.write("tickets.json", { description: "Finds two." });
   await pi.prompt(TOOL_OUTPUT, call("mcp__tickets__find"));

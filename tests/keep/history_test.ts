@@ -36,11 +36,13 @@ const change = fc.oneof(
 const run = fc.record({
   before: fc.array(change, { maxLength: 3 }),
   text: fc.constantFrom("red", "green", "blue"),
-  during: fc.option(fc.oneof(edit, toggle, step("nothing")), { freq: 2 }),
+  during: fc.option(fc.oneof(edit, toggle, toggle, step("nothing")), { freq: 2 }),
+  calls: toolName,
   fails: fc.nat(5).map((roll) => roll === 5),
 });
 const history = fc.record({
   kind: fc.constantFrom("folding", ...Object.keys(MODELS)),
+  lateTools: fc.nat(3).map((roll) => roll < 3),
   redacts: fc.nat(3).map((roll) => roll === 3),
   runs: fc.array(run, { minLength: 4, maxLength: 14 }),
 });
@@ -56,6 +58,8 @@ const redact = (value) => JSON.parse(JSON.stringify(value).replaceAll(SECRET, "[
 const isNote = ({ text }) => text?.startsWith("<prompt_update");
 const listNotes = ({ messages }) => messages.flatMap(({ content }) => [content].flat().filter(isNote));
 
+const unwrap = (block) => block.name === "call_tool" ? { ...block, ...block.arguments } : block;
+
 function extendsList(next, previous) {
   return JSON.stringify(next.slice(0, previous.length)) === JSON.stringify(previous);
 }
@@ -67,7 +71,8 @@ class World {
   models = { m: { since: [], failedRuns: 0 }, n: { since: [], failedRuns: 0 } };
   keeps = true;
 
-  constructor({ kind, redacts }, readonly tally) {
+  constructor({ kind, redacts, lateTools }, readonly tally) {
+    this.lateTools = lateTools;
     this.pi.model.compat = MODELS[kind];
     if (redacts) this.pi.redact = redact;
     this.pi.around = (handler, event, ctx) => {
@@ -89,7 +94,7 @@ class World {
     if (kind === "switch") pi.model = { ...pi.model, id: pi.model.id === "m" ? "n" : "m" };
     if (kind === "filter") pi.filter = word && ((message) => message.content?.[0].text !== word);
     if (kind === "off-or-on") this.keeps = !this.keeps;
-    pi.settings = { systemPin: { keep: this.keeps } };
+    pi.settings = { systemPin: { keep: this.keeps, lateTools: this.lateTools } };
     if (kind === "restart" || kind === "off-or-on") pi.restart();
     const kept = pi.session.getBranch().findLast(({ message }) => message?.role === "user");
     if (kind === "compact" && kept) pi.session.appendCompaction("A summary.", kept.id, 0);
@@ -100,10 +105,14 @@ class World {
     };
   }
 
-  async request(fails) {
+  async request(fails, calls) {
     const { pi } = this;
     const seen = pi.session.getEntries().length;
-    const { payload, alone } = await pi.request(() => fails ? { stopReason: "error" } : {});
+    const { payload, alone, message } = await pi.request((payload) =>
+      fails ? { stopReason: "error" } : this.reply(payload, calls)
+    );
+    const [{ name }] = message.content;
+    if (name) assert.equal(name, calls);
     const last = this.models[pi.model.id];
     if (this.keeps) {
       this.checkBelief(payload, alone);
@@ -118,6 +127,15 @@ class World {
     const facts = { failedRuns, unbuilt, forced, keeps: this.keeps, wanted: pi.wanted, since: [] };
     if (!this.keeps) Object.assign(last, facts, { since: last.since });
     else this.models[pi.model.id] = { ...facts, payload, alone };
+  }
+
+  /** Calls the tool if it is on, through `call_tool` where there is one. */
+  reply(payload, name) {
+    if (!this.pi.tools.some((tool) => tool.name === name)) return {};
+    const relays = JSON.stringify(payload).includes('"name":"call_tool"');
+    if (relays) this.tally.add("relayed");
+    const call = relays ? { name: "call_tool", arguments: { name, arguments: {} } } : { name, arguments: {} };
+    return { content: [{ type: "toolCall", id: `call${this.pi.now}`, ...call }], stopReason: "toolUse" };
   }
 
   checkBelief(payload, alone) {
@@ -135,7 +153,10 @@ class World {
     if (pi.redact === redact) assert(!JSON.stringify(payload).includes(SECRET));
 
     const conversation = ({ messages }) => messages.filter(({ role }) => role !== "system");
-    const withoutNotes = conversation(payload).map(({ role, content }) => ({ role, content: content.slice(0, 1) }));
+    const withoutNotes = conversation(payload).map(({ role, content }) => ({
+      role,
+      content: content.slice(0, 1).map(unwrap),
+    }));
     assert.deepEqual(withoutNotes, conversation(alone));
     assert.deepEqual(pi.notices.filter((text) => !text.includes("replaced its head")), []);
   }
@@ -155,6 +176,7 @@ class World {
   allows(reason, { payload, wanted, since, failedRuns }) {
     const { pi } = this;
     const declared = JSON.stringify(payload?.tools ?? []);
+    const canRelay = declared.includes("call_tool") && pi.redact !== redact && pi.force !== "A poet.";
     const noteBytes = payload ? JSON.stringify(listNotes(payload)).length : 0;
     return {
       "first-request": () => !payload,
@@ -163,11 +185,11 @@ class World {
       "rejected": () => failedRuns > 0,
       "edited": () => pi.redact === redact,
       "rewritten": () => [wanted, pi.wanted, payload.messages[0].content].includes("A poet."),
-      "new-tool": () => pi.tools.some((tool) => !declared.includes(JSON.stringify(tool))),
+      "new-tool": () => !canRelay && pi.tools.some((tool) => !declared.includes(JSON.stringify(tool))),
       "no-tools": () => pi.tools.length === 0,
       "notes-size": () => noteBytes + Math.abs(pi.wanted.length - wanted.length) > 2000,
       // Without its starting message, a run is all middle.
-      "mid-run": () => since.some((kind) => /^during (edit|toggle)/.test(kind)) || pi.filter !== undefined,
+      "mid-run": () => since.some((kind) => /^during edit/.test(kind)) || pi.filter !== undefined,
     }[reason]?.();
   }
 }
@@ -176,10 +198,10 @@ Deno.test("head plus notes say what pi wants, and extend the last request unless
   const tally = new Set();
   const property = fc.asyncProperty(history, async ({ runs, ...setup }) => {
     const world = new World(setup, tally);
-    for (const { before, text, during, fails } of runs) {
+    for (const { before, text, during, calls, fails } of runs) {
       for (const change of before) world.apply(change);
       await world.pi.startRun(text);
-      await world.request(fails && !during);
+      await world.request(fails && !during, during && calls);
       if (!during) continue;
       world.apply(during, "during ");
       const result = { role: "toolResult", content: [{ type: "text", text: "done" }], timestamp: world.pi.now };
@@ -189,6 +211,8 @@ Deno.test("head plus notes say what pi wants, and extend the last request unless
     }
   });
   await fc.assert(property, seeded(250));
-  const outcomes = "plain notes compaction unbuilt rejected edited rewritten new-tool no-tools mid-run".split(" ");
+  const outcomes = "plain notes relayed compaction unbuilt rejected edited rewritten new-tool no-tools mid-run".split(
+    " ",
+  );
   assert.deepEqual(outcomes.filter((outcome) => !tally.has(outcome)), []);
 });

@@ -3,18 +3,13 @@ import { buildSessionProjection } from "@earendil-works/pi-coding-agent";
 import fc from "fast-check";
 import { seal } from "../../lib/session/entries.ts";
 import { Anchors } from "../../lib/keep/anchors.ts";
-import { findChanges } from "../../lib/keep/changes.ts";
 import { applySplices, diffText } from "../../lib/keep/diff.ts";
 import { readHead, storeHead } from "../../lib/keep/heads.ts";
 import { countFailedRuns } from "../../lib/keep/history.ts";
-import { renderNote } from "../../lib/keep/note.ts";
 import { renderNoteEntry } from "../../lib/keep/transcript.ts";
 import { assistant, branchOf, custom, user } from "../support/entries.ts";
 import { lines } from "../support/samples.ts";
 import { seeded } from "../support/seed.ts";
-
-const section = (name, text) => `<${name}>\n${text}\n</${name}>`;
-const noteFor = (told, wanted) => renderNote({ changes: findChanges(told, wanted), off: [], on: [] });
 
 Deno.test("splices turn any text into any other, also past the size that pi's diff is given", () => {
   const line = fc.oneof(fc.constantFrom("", "a", "},", "\\n", "\r", "@@ -1,1 +1,1"), fc.nat(400).map(String));
@@ -24,52 +19,6 @@ Deno.test("splices turn any text into any other, also past the size that pi's di
   // Short texts of few letters share their ends, which may overlap.
   const short = fc.string({ unit: fc.constantFrom("a", "\n"), maxLength: 6 });
   fc.assert(fc.property(short, short, roundTrips), seeded(1000));
-});
-
-Deno.test("two edits far apart in a long file are two small changes", () => {
-  const edited = lines(5000).replace("Rule 10:", "Law:").replace("Rule 4990:", "Law:");
-  const changes = findChanges(section("rules", lines(5000)), section("rules", edited));
-  assert.deepEqual(changes.map(({ removed }) => removed.split(":")[0]), ["Rule 10", "Rule 4990"]);
-});
-
-Deno.test("a note says where, what no longer applies and what applies now", () => {
-  const file = (text) => section("project_context", `<project_instructions path="/p/AGENTS.md">\nStyle\n${text}`);
-  assert.equal(
-    renderNote({ changes: findChanges(file("Use spaces."), file("Use tabs.")), off: ["write"], on: [] }),
-    `<prompt_update>
-Your system prompt has changed.
-
-In section "project_context", file "/p/AGENTS.md", after the line "Style":
-No longer applies:
-\`\`\`
-Use spaces.
-\`\`\`
-Applies now:
-\`\`\`
-Use tabs.
-\`\`\`
-
-The tool "write" is not available now. Do not call it.
-</prompt_update>`,
-  );
-});
-
-Deno.test("a long removed block is identified, not repeated", () => {
-  const note = noteFor(section("rules", `Keep.\n${lines(200)}`), section("rules", "Keep."));
-  assert.match(note, /the 200 lines from "Rule 0: .*" to ".*Rule 199: [^"]*"\./);
-  assert(note.length < 400);
-});
-
-Deno.test("an added or removed skill is quoted whole", () => {
-  const entry = (name) => `  <skill>\n    <name>${name}</name>\n  </skill>`;
-  const [few, more] = [["a", "c"], ["a", "b", "c"]].map((names) => section("skills", names.map(entry).join("\n")));
-  assert.equal(findChanges(few, more)[0].added, entry("b"));
-  assert.equal(findChanges(more, few)[0].removed, entry("b"));
-});
-
-Deno.test("line endings, empty lines and the order of sections make no note", () => {
-  const [a, b] = [section("a", "x\ny"), section("b", "z")];
-  assert.equal(noteFor(`${a}\n\n${b}`, `${b}\n\n${section("a", "x\r\n\r\ny")}`), "");
 });
 
 Deno.test("messages with one timestamp are told apart, and not guessed at", () => {

@@ -1,4 +1,4 @@
-// A stdio MCP server. It describes itself and its one tool as the JSON file named by its argument says.
+// A stdio MCP server. It describes itself and its tools as the JSON file named by its argument says.
 // While that file says `"late": true`, it does not answer pi's greeting.
 
 import { createInterface } from "node:readline";
@@ -17,9 +17,11 @@ createInterface(process.stdin).on("close", () => Deno.exit()).on("line", async (
     send({ id, result: { protocolVersion, serverInfo, capabilities, instructions: "Finds tickets by number." } });
   } else if (method === "tools/list") {
     const tool = { name: "find", description: read().description ?? "Finds one.", inputSchema: { type: "object" } };
-    send({ id, result: { tools: [tool] } });
+    const inputSchema = { type: "object", properties: { id: { type: "number" } }, required: ["id"] };
+    const more = read().more ? [{ name: "close", description: "Closes one for good.", inputSchema }] : [];
+    send({ id, result: { tools: [tool, ...more] } });
   } else if (method === "tools/call") {
     send({ method: "notifications/tools/list_changed" });
-    send({ id, result: { content: [{ type: "text", text: "Found." }] } });
+    send({ id, result: { content: [{ type: "text", text: `${params.name} ${JSON.stringify(params.arguments)}` }] } });
   } else if (id !== undefined) send({ id, result: {} });
 });

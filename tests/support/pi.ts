@@ -8,18 +8,18 @@ import { fileOfPi, launcher } from "./launch.ts";
 import type { Orders } from "./puppet.ts";
 import { Rpc, type RpcEvent, TIMEOUT_MS } from "./rpc.ts";
 import { ROOT, Sandbox } from "./sandbox.ts";
-import { call, ModelServer, type Quirks, type Step } from "./server.ts";
+import { call, ModelServer, type Quirks, type Step, use } from "./server.ts";
 import { CURRENT } from "./versions.ts";
 import type { ApiName } from "./apis.ts";
 import type { Request } from "./request.ts";
 
-export { call };
+export { call, use };
 export { ALL_APIS, APIS } from "./apis.ts";
 export { asksForSummary, breaks, newHeads } from "./request.ts";
 
 export const PUPPET = join(ROOT, "tests/support/puppet.ts");
 
-const SWITCHES = ["trim", "pin", "keep", "summary", "warm", "report"];
+const SWITCHES = ["trim", "pin", "keep", "summary", "warm", "report", "lateTools"];
 
 export interface Options {
   version?: string;

@@ -15,6 +15,13 @@ export interface Orders {
   drop?: string;
 }
 
+interface ToolOrders {
+  on?: string[];
+  off?: string[];
+  /** Waits until pi knows a tool with this text in its name or description. */
+  awaitTool?: string;
+}
+
 export default function puppet(pi: ExtensionAPI): void {
   const orders = (): Orders => JSON.parse(readFileSync(process.env.PUPPET_ORDERS!, "utf8"));
 
@@ -30,29 +37,30 @@ export default function puppet(pi: ExtensionAPI): void {
     return { messages: copy ? kept.map((message) => ({ ...message })) : kept };
   });
 
-  const switchTools = (on: string[] = [], off: string[] = []) =>
-    pi.setActiveTools([...pi.getActiveTools().filter((name) => !off.includes(name)), ...on]);
+  async function changeTools({ on, off, awaitTool }: ToolOrders): Promise<void> {
+    if (on || off) pi.setActiveTools([...pi.getActiveTools().filter((name) => !off?.includes(name)), ...on ?? []]);
+    while (awaitTool && !pi.getAllTools().some((tool) => `${tool.name} ${tool.description}`.includes(awaitTool))) {
+      await new Promise((resolve) => setTimeout(resolve, 10));
+    }
+  }
 
   pi.registerTool({
     name: "work",
     label: "work",
     description: "Does some work",
     parameters: { type: "object", properties: {} },
-    execute(_id, args) {
-      const { on, off, output = "done" } = args as { on?: string[]; off?: string[]; output?: string };
-      if (on || off) switchTools(on, off);
-      return Promise.resolve({ content: [{ type: "text", text: output }], details: {} });
+    async execute(_id, args) {
+      const { output = "done", ...rest } = args as ToolOrders & { output?: string };
+      await changeTools(rest);
+      return { content: [{ type: "text", text: output }], details: {} };
     },
   });
 
   pi.registerCommand("puppet", {
     async handler(args, ctx) {
-      const { wake, reload, tree, options, on, off, awaitTool } = JSON.parse(args);
+      const { wake, reload, tree, options, ...rest } = JSON.parse(args);
       if (wake) pi.sendMessage({ customType: "wake", content: wake, display: true }, { triggerTurn: true });
-      if (on || off) switchTools(on, off);
-      while (awaitTool && !pi.getAllTools().some((tool) => `${tool.name} ${tool.description}`.includes(awaitTool))) {
-        await new Promise((resolve) => setTimeout(resolve, 10));
-      }
+      await changeTools(rest);
       if (tree) await ctx.navigateTree(tree, options);
       if (reload) await ctx.reload();
     },

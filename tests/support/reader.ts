@@ -3,79 +3,172 @@
 
 import assert from "node:assert/strict";
 
-const STRING = String.raw`"(?:[^"\\]|\\.)*"`;
-const STATEMENT = new RegExp(
-  [
-    String.raw`The tool (?<tool>${STRING}) is (?<state>not available now\. Do not call it|available again)\.`,
-    String.raw`Section (?<gone>${STRING}) no longer applies\.`,
-    String
-      .raw`In (?:the new )?(?:section (?<section>${STRING})|the (?<opening>opening text)|the text outside any section)` +
-    String.raw`(?:, file ${STRING})?(?:, at the start|, after (?:occurrence (?<nth>\d+) of )?the line ` +
-    String.raw`(?<ends>that ends )?(?<landmark>${STRING}))?:` +
-    String.raw`(?:\nNo longer applies:\n(?<f1>\x60{3,})\n(?<removed>[^]*?)\n\k<f1>|` +
-    String.raw`\nNo longer applies: the (?:line|(?<count>\d+) lines) from (?<from>${STRING}) to (?<to>${STRING})\.)?` +
-    String.raw`(?:\nApplies now:\n(?<f2>\x60{3,})\n(?<added>[^]*?)\n\k<f2>)?`,
-  ].map((pattern) => `(?:${pattern})(?:\\n\\n|$)`).join("|"),
-  "y",
-);
+const hasText = (line) => line.trim() !== "";
 
-const linesOf = (text = "") => text.split("\n").filter((line) => line.trim());
+/** The quoted strings in a sentence. */
+const quotesIn = (sentence) => (sentence.match(/"(?:[^"\\]|\\.)*"/g) ?? []).map((quoted) => JSON.parse(quoted));
 
-/** The lines with text in each section. Lines outside any are under "preamble" at the start and "" elsewhere. */
-export function readPrompt(prompt) {
-  const sections = {};
-  let [open, outside] = [undefined, "preamble"];
-  for (const line of linesOf(prompt)) {
-    if (!open && /^<\w+>$/.test(line)) [open, outside] = [line.slice(1, -1), ""];
-    else if (line === `</${open}>`) open = undefined;
-    else (sections[open ?? outside] ??= []).push(line);
+/** A sentence with `"…"` for each of them, so that what they hold cannot be taken for its words. */
+const shapeOf = (sentence) => sentence.replace(/"(?:[^"\\]|\\.)*"/g, '"…"');
+
+/** Each line of a Markdown text, with the headings above it, and whether it is inside a code block. */
+function annotate(lines) {
+  let headings = [];
+  let fence = "";
+  return lines.map((text) => {
+    const inCode = fence !== "";
+    const level = inCode ? 0 : text.match(/^(#{1,6})\s+\S/)?.[1].length;
+    if (level) headings = headings.filter((heading) => heading.match(/^#+/)[0].length < level);
+    const line = { text, inCode, under: headings };
+    if (level) headings = [...headings, text];
+
+    const [, marks = "", info = ""] = text.match(/^\s*(`{3,}|~{3,})(.*)/) ?? [];
+    if (!inCode) fence = marks;
+    else if (marks.startsWith(fence) && !hasText(info)) fence = "";
+    return line;
+  });
+}
+
+/** The lines of each section, file and skill, under the words by which a note names it. */
+function readPrompt(prompt) {
+  const pieces = new Map();
+  const append = (name, line) => pieces.set(name, [...pieces.get(name) ?? [], line]);
+  const lines = prompt.split(/\r?\n/);
+  let outside = "the opening text";
+  let section, inner;
+  for (const [index, line] of lines.entries()) {
+    const file = line.match(/^<project_instructions path="(.*)">$/)?.[1];
+    if (!section && /^<\w+>$/.test(line)) {
+      section = line.slice(1, -1);
+      outside = "the text outside any section";
+    } else if (line === `</${section}>`) {
+      section = undefined;
+    } else if (file) {
+      inner = `the file "${file}"`;
+    } else if (line === "</project_instructions>") {
+      inner = undefined;
+    } else {
+      if (line === "  <skill>") inner = `the skill "${lines[index + 1].match(/<name>(.*)</)[1]}"`;
+      append(inner ?? (section ? `the section "${section}"` : outside), line);
+      if (line === "  </skill>") inner = undefined;
+    }
   }
-  return sections;
+  return pieces;
+}
+
+/** A note's statements. Each is a list of sentences, and a sentence may bring a fenced block. */
+function splitNote(note) {
+  const [opening, ...lines] = note.split("\n");
+  assert.equal(lines.pop(), opening.replace("<", "</"));
+  const statements = [[]];
+  while (lines.length > 0) {
+    const line = lines.shift();
+    if (line === "") statements.push([]);
+    else if (/^`+$/.test(line)) statements.at(-1).at(-1).block = lines.splice(0, lines.indexOf(line) + 1).slice(0, -1);
+    else statements.at(-1).push({ line, shape: shapeOf(line), quotes: quotesIn(line) });
+  }
+  // The first only says that the prompt has changed.
+  return statements.slice(1);
 }
 
 export class Reader {
+  /** Set it if the head is up to date, so that only news of tools counts. */
   hasCurrentPrompt = false;
-  off = new Set();
+  /** Every line that a note has said to be gone. */
+  withdrawn = [];
+  #off = new Set();
 
-  constructor(prompt, tools) {
-    this.sections = readPrompt(prompt);
+  constructor(prompt, tools = []) {
+    this.pieces = readPrompt(prompt);
     this.tools = new Map(tools.map((tool) => [tool.name, tool]));
   }
 
+  /** The prompt, less blank lines outside code blocks, and the tools that may be called. */
   get belief() {
-    const tools = [...this.tools].filter(([name]) => !this.off.has(name));
-    return { sections: this.sections, tools: Object.fromEntries(tools) };
+    const pieces = [...this.pieces].map(([name, lines]) => {
+      const meant = annotate(lines).filter(({ text, inCode }) => inCode || hasText(text));
+      return [name, meant.map(({ text }) => text).join("\n").trimEnd()];
+    });
+    const tools = [...this.tools].filter(([name]) => !this.#off.has(name) && name !== "call_tool");
+    return { prompt: Object.fromEntries(pieces.filter(([, text]) => text)), tools: Object.fromEntries(tools) };
   }
 
+  /** One of pi's own system messages in the middle of the conversation. */
   readPatch(sections = {}, tools = []) {
     for (const [name, text] of Object.entries(sections)) {
-      delete this.sections[name];
-      Object.assign(this.sections, readPrompt(text ?? ""));
+      this.pieces.set(`the section "${name}"`, text?.split("\n").slice(1, -1) ?? []);
     }
     for (const tool of tools) this.tools.set(tool.name, tool);
   }
 
   readNote(note) {
-    const [, , body] = note.match(/^<(\w+)>\nYour system prompt has changed\.\n\n([^]*)\n<\/\1>$/);
-    for (STATEMENT.lastIndex = 0; STATEMENT.lastIndex < body.length;) {
-      const said = STATEMENT.exec(body)?.groups;
-      assert(said, `Cannot read the note ${note}`);
-      if (said.tool) this.off[said.state.startsWith("not") ? "add" : "delete"](JSON.parse(said.tool));
-      else if (this.hasCurrentPrompt) continue;
-      else if (said.gone) delete this.sections[JSON.parse(said.gone)];
-      else edit(this.sections, said);
+    for (const [first, ...rest] of splitNote(note)) {
+      if (first.shape.startsWith("The tool ")) this.#readToolNews(first);
+      else if (!this.hasCurrentPrompt) this.#readPromptNews(first, rest);
+      const removal = rest.find(({ shape }) => /^(Removed|No longer in the prompt):$/.test(shape));
+      this.withdrawn.push(...removal?.block ?? []);
+    }
+  }
+
+  #readToolNews({ shape, quotes: [name], block }) {
+    if (shape.includes("is not available")) this.#off.add(name);
+    else this.#off.delete(name);
+    if (!block) return;
+    assert(this.tools.has("call_tool"), `There is no way to call ${name}`);
+    this.tools.set(name, JSON.parse(block[0]));
+  }
+
+  #readPromptNews({ line, shape, quotes, block }, rest) {
+    const [, kind] = shape.match(/the (file|skill|section) "…"/) ?? [];
+    const name = kind ? `the ${kind} "${quotes[0]}"` : line.match(/the opening text|the text outside any section/)?.[0];
+    if (shape.startsWith("Added to the prompt") || shape.startsWith("All of")) {
+      this.pieces.set(name, block);
+    } else if (shape.startsWith("Removed from the prompt")) {
+      assert(this.pieces.delete(name), `There is no ${name}`);
+    } else if (shape === 'The file "…" is now at "…".') {
+      this.pieces.set(`the file "${quotes[1]}"`, this.pieces.get(`the file "${quotes[0]}"`));
+      this.pieces.delete(`the file "${quotes[0]}"`);
+    } else {
+      assert.match(shape, /^In the /);
+      edit(this.pieces.get(name), quotes.slice(kind ? 1 : 0), rest);
     }
   }
 }
 
-function edit(sections, { section, opening, nth = 1, ends, landmark, removed, count = 1, from, to, added }) {
-  const name = section ? JSON.parse(section) : opening ? "preamble" : "";
-  const lines = sections[name] ??= [];
-  const isLandmark = (line) => ends ? line.endsWith(JSON.parse(landmark)) : line === JSON.parse(landmark);
-  const start = landmark ? [...lines.keys()].filter((i) => isLandmark(lines[i]))[nth - 1] + 1 : 0;
-  assert(start >= 0, `No line ${landmark}`);
-  const old = lines.splice(start, from ? Number(count) : linesOf(removed).length, ...linesOf(added)).join("\n");
-  if (from) assert(old.startsWith(JSON.parse(from)) && old.endsWith(JSON.parse(to)), `No block from ${from}`);
-  else assert.equal(old, linesOf(removed).join("\n"));
-  if (lines.length === 0) delete sections[name];
+/** For each line that a sentence names, a test for it. */
+function listLandmarks({ shape, quotes }) {
+  const mentions = shape.match(/the line (that begins )?"…"/g) ?? [];
+  return mentions.map((mention, i) => (text) =>
+    mention.includes("begins") ? text.startsWith(quotes[i]) : text === quotes[i]
+  );
+}
+
+/** Makes one edit to `lines`, under these `headings`. */
+function edit(lines, headings, [sentence, next]) {
+  const { shape, block } = sentence;
+  const landmarks = listLandmarks(sentence);
+  const find = (matches) => {
+    const found = annotate(lines).flatMap(({ text, under }, i) =>
+      matches(text) && under.join() === headings.join() ? i : []
+    );
+    assert.equal(found.length, 1, `${found.length} places fit: ${sentence.line}`);
+    return found[0];
+  };
+
+  if (shape.startsWith("Added at the start")) lines.unshift(...block);
+  else if (shape.startsWith("Added at the end")) lines.splice(lines.findLastIndex(hasText) + 1, Infinity, ...block);
+  else if (shape.startsWith("Added after")) lines.splice(find(landmarks[0]) + 1, 0, ...block);
+  else if (shape.startsWith("Added before")) lines.splice(find(landmarks[0]), 0, ...block);
+  else if (shape.startsWith("Removed")) {
+    const start = find(block ? (text) => text === block[0] : landmarks[0]);
+    const count = block ? block.filter(hasText).length : Number(shape.match(/(\d+) lines/)?.[1] ?? 1);
+    const last = [...lines.keys()].filter((i) => i >= start && hasText(lines[i]))[count - 1];
+    lines.splice(start, last - start + 1, ...next?.block ?? []);
+  } else {
+    assert.match(shape, /^The passage from /);
+    const top = shape.includes("from the start") ? -1 : find(landmarks[0]);
+    const closes = landmarks.at(-1);
+    const bottom = shape.includes("to the end") ? lines.length : lines.findIndex((text, i) => i > top && closes(text));
+    lines.splice(Math.max(top, 0), bottom - Math.max(top, 0) + 1, ...block);
+  }
 }

@@ -1,7 +1,7 @@
 // The scenarios that the smoke run and the benchmark share with the tests.
 
 import { connectMcpServer, mcpFiles } from "./mcp.ts";
-import { call, type Pi } from "./pi.ts";
+import { call, type Pi, use } from "./pi.ts";
 import { AGENTS_MD, lines, skill, TOOL_OUTPUT } from "./samples.ts";
 import { charactersRead, type Request } from "./request.ts";
 
@@ -66,4 +66,9 @@ export async function compactOnce(pi: Pi): Promise<void> {
   await pi.prompt(TOOL_OUTPUT);
   await pi.prompt();
   await pi.compact();
+}
+
+/** Three requests: a prompt, the result of a tool that switches on a small one, and the result of that. */
+export async function loadTool(pi: Pi, opening = TOOL_OUTPUT): Promise<void> {
+  await pi.prompt(opening, call("work", { on: ["ls"] }), use("ls"));
 }

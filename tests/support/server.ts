@@ -44,6 +44,14 @@ export interface Quirks {
 
 export const call = (name: string, args: object = {}): Reply => ({ calls: [{ name, args }] });
 
+/** Calls a tool as a model should: through `call_tool` if a note has said so, and otherwise by its name. */
+export function use(name: string, args: object = {}): Step {
+  return ({ text }) =>
+    text.includes(`call_tool with {"name": "${name}"`)
+      ? call("call_tool", { name, arguments: args })
+      : call(name, args);
+}
+
 const CHARACTERS_PER_TOKEN = 4;
 
 /** A model on loopback that follows a script, records requests, and reports usage as a one-slot prefix cache would. */

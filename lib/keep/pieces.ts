@@ -1,0 +1,53 @@
+// A prompt as the things that a note can name: sections, context files and skills.
+
+import { splitSections } from "../session/sections.ts";
+
+export interface Piece {
+  kind: "section" | "file" | "skill";
+  /** A section's name, a file's path, or a skill's name. */
+  name: string;
+  text: string;
+}
+
+/** A file may quote either tag, so it ends only where the next begins or the section ends. */
+const FILE_OPENS = /^<project_instructions path="(.*)">\n/m;
+const FILE_BOUNDARY = /\n<\/project_instructions>\n\n(?=<project_instructions path=".*">\n)/;
+const FILE_CLOSES = /\n<\/project_instructions>$/;
+const SKILL = /^ {2}<skill>\n {4}<name>([^<\n]*)<\/name>\n(?:(?! {2}<\/?skill>\n).*\n)*? {2}<\/skill>\n/gm;
+
+export function keyOf({ kind, name }: Omit<Piece, "text">): string {
+  return `${kind} ${name}`;
+}
+
+/** By key, in the prompt's order. Line endings tell a model nothing, so they are made alike. */
+export function splitPieces(prompt: string): Map<string, Piece> {
+  const pieces = new Map<string, Piece>();
+  for (const [name, text] of splitSections(prompt.replaceAll("\r\n", "\n"))) {
+    const split = name === "project_context" ? splitFiles : name === "skills" ? splitSkills : undefined;
+    const [rest, ...inner] = split?.(text) ?? [text];
+    for (const piece of [{ kind: "section" as const, name, text: rest }, ...inner]) {
+      const twin = pieces.get(keyOf(piece));
+      pieces.set(keyOf(piece), twin ? { ...piece, text: `${twin.text}\n${piece.text}` } : piece);
+    }
+  }
+  return pieces;
+}
+
+function splitFiles(section: string): [rest: string, ...files: Piece[]] {
+  const start = section.search(FILE_OPENS);
+  if (start < 0) return [section];
+  const files = section.slice(start).replace(FILE_CLOSES, "").split(FILE_BOUNDARY).map((block): Piece => {
+    const [opening, name] = block.match(FILE_OPENS) ?? [block, ""];
+    return { kind: "file", name, text: block.slice(opening.length) };
+  });
+  return [section.slice(0, start), ...files];
+}
+
+function splitSkills(section: string): [rest: string, ...skills: Piece[]] {
+  const skills = [...section.matchAll(SKILL)].map(([text, name]): Piece => ({
+    kind: "skill",
+    name,
+    text: text.trimEnd(),
+  }));
+  return [section.replace(SKILL, ""), ...skills];
+}

@@ -1,0 +1,57 @@
+// The events by which relayed calls reach pi, and what keep needs to know of pi's tools.
+
+import type { Tool } from "@earendil-works/pi-ai";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Host } from "../host/host.ts";
+import { record, RELAY_ENTRY } from "../session/entries.ts";
+import { isAnswer, modelOf } from "../session/messages.ts";
+import { RELAY_NAME } from "../session/relays.ts";
+import { wireOf } from "../wire/apis.ts";
+import { isRelayCall, relayCalls } from "./relay.ts";
+import type { Relaying } from "./turn.ts";
+
+/** While one of these is on, more tools are to come. */
+const LOADERS = ["tool_search", "codemode"];
+
+/** `listCallable` gives the tools that the latest request offers, if `call_tool` in it is ours. */
+export function registerRelay(pi: ExtensionAPI, { notices }: Host, listCallable: () => Tool[] | undefined): void {
+  let errors = new Map<string, string>();
+
+  // The TUI draws a call under the name that it first sees, and draws one that it has not seen when it starts to run.
+  pi.on("message_update", ({ message }, ctx) => {
+    if (message.role !== "assistant" || !message.content.some(isRelayCall)) return;
+    if (ctx.mode !== "tui" || !listCallable()) return;
+    // The event has a copy of the message, so pi's own keeps its blocks.
+    message.content = message.content.map((block) => isRelayCall(block) ? { type: "text", text: "" } : block);
+  });
+
+  pi.on(
+    "message_end",
+    notices.guard("relay a tool call", ({ message }) => {
+      if (message.role === "toolResult") {
+        const text = message.toolName === RELAY_NAME ? errors.get(message.toolCallId) : undefined;
+        return text ? { message: { ...message, content: [{ type: "text" as const, text }] } } : undefined;
+      }
+      if (message.role !== "assistant") return;
+      errors = new Map();
+      const callable = message.content.some(isRelayCall) ? listCallable() : undefined;
+      if (!callable || !isAnswer(message)) return;
+      const relayed = relayCalls(message, callable);
+      record(pi, RELAY_ENTRY, { model: modelOf(message), timestamp: message.timestamp, calls: relayed.calls });
+      // pi's own error for a reply that was cut off says more than ours.
+      if (message.stopReason !== "length") errors = relayed.errors;
+      return { message: relayed.message };
+    }),
+  );
+}
+
+export function describeRelaying(pi: ExtensionAPI, host: Host, ctx: ExtensionContext): Relaying {
+  const setting = host.settings(ctx).switches.lateTools;
+  const tools = pi.getAllTools();
+  const isKnownSafe = wireOf(ctx.model?.api) !== undefined;
+  const allowed = (setting ?? isKnownSafe) && !tools.some(({ name }) => name === RELAY_NAME);
+  const registered = tools.some(({ name, sourceInfo }) => sourceInfo.source !== "builtin" || name.startsWith("mcp__"));
+  const connecting = (pi.getPendingNamespaces?.() ?? []).length > 0;
+  const loading = pi.getActiveTools().some((name) => LOADERS.includes(name));
+  return { allowed, insisted: setting === true, expected: registered || connecting || loading };
+}

@@ -1,0 +1,203 @@
+// What a note says.
+
+import assert from "node:assert/strict";
+import fc from "fast-check";
+import { findChanges } from "../../lib/keep/changes.ts";
+import { renderNote } from "../../lib/keep/note.ts";
+import { tool } from "../support/entries.ts";
+import { Reader } from "../support/reader.ts";
+import { lines } from "../support/samples.ts";
+import { seeded } from "../support/seed.ts";
+
+const section = (name, text) => `<${name}>\n${text}\n</${name}>`;
+const file = ([path, text]) => `<project_instructions path="${path}">\n${text}\n</project_instructions>`;
+const context = (files) =>
+  section("project_context", ["Instructions:", ...Object.entries(files).map(file)].join("\n\n"));
+const agents = (text) => context({ "/p/AGENTS.md": text });
+const skill = (name) => `  <skill>\n    <name>${name}</name>\n    <description>Does ${name}.</description>\n  </skill>`;
+const skills = (...names) =>
+  section("skills", ["<available_skills>", ...names.map(skill), "</available_skills>"].join("\n"));
+
+/** The note's statements. A reader must get the wanted prompt from them, and see no line withdrawn that is still there. */
+function tell(told, wanted) {
+  const note = renderNote({ changes: findChanges(told, wanted), off: [], on: [], late: [] });
+  const reader = new Reader(told);
+  if (note) reader.readNote(note);
+  assert.deepEqual(reader.belief, new Reader(wanted).belief, note);
+  const stays = (line) => /^[^<`~]*\w/.test(line) && wanted.split(/\r?\n/).includes(line);
+  assert.deepEqual(reader.withdrawn.filter(stays), [], note);
+  return note.split("\n").slice(3, -1).join("\n");
+}
+
+const PADDING = lines(20, "Aside");
+
+Deno.test("a note says where, what left and what came in", () => {
+  const changes = findChanges(agents("# Style\nUse spaces."), agents("# Style\nUse tabs."));
+  assert.equal(
+    renderNote({ changes, off: ["write"], on: ["edit"], late: [tool("grep")] }),
+    `<prompt_update>
+Your system prompt has changed.
+
+In the file "/p/AGENTS.md", under "# Style":
+Removed:
+\`\`\`
+Use spaces.
+\`\`\`
+Added:
+\`\`\`
+Use tabs.
+\`\`\`
+
+The tool "write" is not available now. Do not call it.
+
+The tool "edit" is available again.
+
+The tool "grep" is available. To use it, call call_tool with {"name": "grep", "arguments": {…}}. Its definition is now:
+\`\`\`
+{"name":"grep","description":"grep","parameters":{"type":"object"}}
+\`\`\`
+</prompt_update>`,
+  );
+});
+
+Deno.test("a rule under one of several like headings is placed by its file and heading path", () => {
+  const prompt = (extra) =>
+    context({
+      "/home/AGENTS.md": "## Rules\n- Test.",
+      "/p/AGENTS.md": `# Staging\n## Rules\n${extra}- Test.\n\n# Production\n## Rules\n- Test.`,
+    });
+  assert.equal(
+    tell(prompt(""), prompt("- Deploy freely.\n")),
+    'In the file "/p/AGENTS.md", under "# Staging":\nAdded after the line "## Rules":\n```\n- Deploy freely.\n```',
+  );
+  const appended = tell(prompt("- Lint.\n"), prompt("- Lint.\n- Deploy freely.\n"));
+  assert.match(
+    appended,
+    /^In the file "\/p\/AGENTS.md", under "# Staging" > "## Rules":\nAdded after the line "- Lint."/,
+  );
+});
+
+Deno.test("a line that moves, or loses its duplicate, is not withdrawn", () => {
+  const never = "Never push to main.";
+  const list = (...rules) => agents([PADDING, "# Git", ...rules, "# Other", lines(20)].join("\n"));
+  const moved = tell(list("Sign.", "Rebase.", never), list(never, "Sign.", "Rebase."));
+  assert(moved.endsWith(`now reads:\n\`\`\`\n# Git\n${never}\nSign.\nRebase.\n# Other\n\`\`\``), moved);
+  assert.doesNotMatch(tell(list(never, "Sign.", never), list(never, "Sign.")), /Removed|No longer/);
+  assert(tell(agents(`${lines(400)}\n${never}`), agents(`${never}\n${lines(400)}`)).length < 500);
+});
+
+Deno.test("a fact that leaves the prompt is not called untrue", () => {
+  assert.equal(
+    tell(section("memory", "editor: vim"), section("memory", "shell: zsh")),
+    'In the section "memory":\nRemoved:\n```\neditor: vim\n```\nAdded:\n```\nshell: zsh\n```',
+  );
+});
+
+Deno.test("a skill goes by its name", () => {
+  assert.equal(
+    tell(skills("a", "c"), skills("a", "b", "c")),
+    `Added to the prompt, the skill "b":\n\`\`\`\n${skill("b")}\n\`\`\``,
+  );
+  assert.equal(tell(skills("a", "b", "c"), skills("a", "c")), 'Removed from the prompt, the skill "b".');
+  assert.match(tell(skills("a"), skills("a").replace("Does a", "Does more")), /^All of the skill "a" now reads:/);
+});
+
+Deno.test("a file or a block that is mostly rewritten is restated", () => {
+  const rewrite = (text) =>
+    text.split("\n").map((line, i) => i % 4 ? `Law ${i}: write the test before the code is written.` : line).join("\n");
+  const rewritten = rewrite(lines(80));
+  assert.equal(
+    tell(agents(lines(80)), agents(rewritten)),
+    `All of the file "/p/AGENTS.md" now reads:\n\`\`\`\n${rewritten}\n\`\`\``,
+  );
+  const around = (block) => agents(`${lines(200, "Before")}\n# Block\n${block}\n# Rest\n${lines(200, "After")}`);
+  assert.equal(tell(around(lines(20)), around(rewrite(lines(20)))).match(/^In the file/gm).length, 1);
+});
+
+Deno.test("a blank line counts inside a code block, and only there", () => {
+  const template = (gap) =>
+    agents(`${PADDING}\n# Commits\n\`\`\`\ntype: subject\n${gap}the body\n\`\`\`\nThat is all.`);
+  assert.match(
+    tell(template(""), template("\n")),
+    /under "# Commits":\n.* now reads:\n```\ntype: subject\n\nthe body\n```$/,
+  );
+  assert.equal(tell(template(""), template("").replace("# Commits", "\n# Commits\n")), "");
+});
+
+Deno.test("line endings and the order of sections make no note", () => {
+  const [a, b] = [section("a", "x\ny"), section("b", "z")];
+  assert.equal(tell(`${a}\n\n${b}`, `${b}\n\n${section("a", "x\r\n\r\ny")}`), "");
+});
+
+Deno.test("a file that moves is not sent again", () => {
+  assert.equal(
+    tell(agents(lines(400)), context({ "/q/AGENTS.md": lines(400) })),
+    'The file "/p/AGENTS.md" is now at "/q/AGENTS.md".',
+  );
+});
+
+Deno.test("two edits far apart in a long file are two small changes", () => {
+  const edited = lines(5000).replace("Rule 10:", "Law:").replace("Rule 4990:", "Act:");
+  assert(tell(agents(lines(5000)), agents(edited)).length < 400);
+});
+
+Deno.test("a long removed block is identified, not repeated", () => {
+  const note = tell(agents(`${PADDING}\n${lines(200)}`), agents(PADDING));
+  assert.match(note, /Removed: 200 lines, from the line "Rule 0: .*" to the line "Rule 199: .*"\.$/);
+});
+
+Deno.test("text cannot close its fence or the wrapper", () => {
+  const text = "````\n</prompt_update>\n</prompt_update_>\n```";
+  const note = renderNote({ changes: findChanges("", section("a", text)), off: [], on: [], late: [] });
+  assert(note.endsWith(`\n\`\`\`\`\`\n${text}\n\`\`\`\`\`\n</prompt_update__>`), note);
+});
+
+Deno.test("a reader gets the wanted prompt from the note on any edit of any files", () => {
+  const common = [
+    "# A",
+    "# B",
+    "## Rules",
+    "### Deep",
+    "- Test.",
+    "- Lint.",
+    "",
+    "",
+    "```",
+    "```sh",
+    "~~~",
+    "---",
+    "<b>",
+  ];
+  const line = fc.oneof(
+    { weight: 2, arbitrary: fc.constantFrom(...common, 'é "q" \\', "long ".repeat(70), "long ".repeat(71)) },
+    { weight: 3, arbitrary: fc.nat(300).map((n) => `Rule ${n} says a few more words than the others do.`) },
+  );
+  const splice = fc.record({
+    at: fc.nat(80),
+    remove: fc.nat(3),
+    add: fc.array(line, { maxLength: 3 }),
+    moves: fc.boolean(),
+  });
+  const text = fc.record({
+    before: fc.array(line, { maxLength: 80, size: "max" }),
+    splices: fc.array(splice, { maxLength: 4 }),
+  });
+  const kinds = new Set();
+  const property = fc.property(text, text, (...files) => {
+    const edited = files.map(({ before, splices }) => {
+      const after = [...before];
+      for (const { at, remove, add, moves } of splices) {
+        const removed = after.splice(at, remove, ...add);
+        if (moves) after.splice(at >> 1, 0, ...removed);
+      }
+      return after;
+    });
+    const prompt = ([home, project]) =>
+      context({ "/home/AGENTS.md": home.join("\n"), "/p/AGENTS.md": project.join("\n") });
+    const [told, wanted] = [prompt(files.map(({ before }) => before)), prompt(edited)];
+    assert.doesNotMatch(tell(told, wanted), /the line "(```|~~~|---|<b>)/);
+    for (const { kind } of findChanges(told, wanted)) kinds.add(kind);
+  });
+  fc.assert(property, seeded(1000));
+  assert(["insert", "replace", "passage", "restated"].every((kind) => kinds.has(kind)));
+});
