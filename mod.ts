@@ -10,8 +10,9 @@ import { checkCompatibility } from "./lib/host/compat.ts";
 import { Host } from "./lib/host/host.ts";
 import { registerKeep } from "./lib/keep/index.ts";
 import { registerPin, stripHeld } from "./lib/pin/index.ts";
-import { registerCommand, type Statuses } from "./lib/report/command.ts";
+import { registerCommand } from "./lib/report/command.ts";
 import { registerReport } from "./lib/report/index.ts";
+import type { Statuses } from "./lib/report/live.ts";
 import { registerSummary } from "./lib/summary/index.ts";
 import { registerTrim } from "./lib/trim/index.ts";
 import { registerWarm } from "./lib/warm/index.ts";
@@ -72,9 +73,6 @@ export default function systemPin(pi: PiExtensionAPI): void {
     return host.isOn("keep", ctx) ? keep.rebuild(messages, branch, ctx) : { messages, commit() {} };
   });
   const summaryStatus = registerSummary(host.apiFor("summary"), host);
-  registerReport(host.apiFor("report"), host);
-  host.requests.watch(host.apiFor("keep", "summary", "warm", "report"));
-
   const statuses: Statuses = [
     ["trim", trimStatus],
     ["pin", () => flaps ? "on" : "not needed since pi 1.2"],
@@ -83,5 +81,7 @@ export default function systemPin(pi: PiExtensionAPI): void {
     ["warm", warmStatus],
     ["report", () => "on"],
   ];
-  host.claim(() => registerCommand(pi, host, { statuses, refresh: keep.refresh }));
+  registerReport(host.apiFor("report"), host, statuses);
+  host.requests.watch(host.apiFor("keep", "summary", "warm", "report"));
+  host.claim(() => registerCommand(pi, host, statuses, keep.refresh));
 }

@@ -5,4 +5,5 @@
  */
 
 export type { Cause } from "./session/cause.ts";
-export { type Analysis, type AnalysisOptions, analyzeSession, type Finding, type Total } from "./analysis/analyze.ts";
+export { analyzeSession } from "./analysis/analyze.ts";
+export type { AccountLine, Analysis, AnalysisOptions, Finding, Overhead, Reread, Total } from "./analysis/types.ts";

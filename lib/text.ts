@@ -22,3 +22,27 @@ export function plural(count: number, noun: string, nouns: string = `${noun}s`):
 export function formatTokens(tokens: number): string {
   return new Intl.NumberFormat("en", { notation: "compact" }).format(Math.round(tokens)).replace("K", "k");
 }
+
+export function formatDuration(ms: number): string {
+  const seconds = Math.round(ms / 1000);
+  if (seconds < 120) return `${seconds} s`;
+  const minutes = Math.round(seconds / 60);
+  return minutes < 120 ? `${minutes} min` : `${Math.round(minutes / 60)} h`;
+}
+
+/** At most `length` characters, with an ellipsis for what is cut. */
+export function shorten(text: string, length: number): string {
+  const characters = [...text];
+  return characters.length > length ? `${characters.slice(0, length - 1).join("")}…` : text;
+}
+
+/** Fills lines of at most `width` with `parts`. One that is too long by itself gets a line of its own. */
+export function flow(parts: readonly string[], separator: string, width: number): string[] {
+  const lines: string[] = [];
+  for (const part of parts) {
+    const joined = lines.length > 0 ? lines.at(-1) + separator + part : undefined;
+    if (joined && joined.length <= width) lines[lines.length - 1] = joined;
+    else lines.push(part);
+  }
+  return lines;
+}

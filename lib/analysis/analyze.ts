@@ -1,67 +1,19 @@
-import type { Api, Model } from "@earendil-works/pi-ai";
-import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { Cause } from "../session/cause.ts";
-import { countPromptTokens } from "../session/messages.ts";
+import type { FileEntry } from "@earendil-works/pi-coding-agent";
+import { countPromptTokens, modelOf } from "../session/messages.ts";
 import { abilitiesOf } from "../wire/apis.ts";
-import { explainMiss, inferMove, inferPatch } from "./infer.ts";
-import { countMissedTokens, extraCostPerToken, reportsCache } from "./misses.ts";
-import { listSteps, type Step } from "./timeline.ts";
+import { toAccount } from "./account.ts";
+import { type Evidence, findCause, inferPatch } from "./infer.ts";
+import { DEFAULT_LIFETIME_MS, findLifetimeMs } from "./lifetime.ts";
+import { countMissedTokens, reportsCache } from "./misses.ts";
+import { countSaved, priceOf, toAborted, toFinding, toKept, toSideOverhead } from "./rereads.ts";
+import { type Step, Timeline } from "./timeline.ts";
+import type { Analysis, AnalysisOptions, Total } from "./types.ts";
 
 /** @internal Tells `deno doc --lint` that this type is pi's to export, not ours. */
-type PiSessionEntry = SessionEntry;
-/** @internal As above. */
-type PiModel = Pick<Model<Api>, "cost" | "compat">;
+type PiFileEntry = FileEntry;
 
-/** A number of re-reads, and their size. */
-export interface Total {
-  /** How many requests. */
-  count: number;
-  /** Prompt tokens. */
-  tokens: number;
-  /** In dollars, over what the same tokens cost from the cache. Zero for a model without prices. */
-  cost: number;
-}
-
-/** A request that did not extend the one before, or that missed the cache all the same. */
-export interface Finding {
-  /** The request's position in {@linkcode Analysis.requests}, from 1. */
-  request: number;
-  /** Why it happened. */
-  cause: Cause;
-  /** True if the extension compared the two requests, false if the cause is inferred from the transcript. */
-  observed: boolean;
-  /** True for a model switch, a `/tree` move and `/system-pin refresh`. */
-  expected: boolean;
-  /** The tokens read again. The provider's figure counts as zero up to 1,024, as it does in pi. */
-  tokens: number;
-  /** What those tokens cost extra, in dollars. */
-  cost: number;
-  /** True if the provider reported no cached tokens, so that `tokens` and `cost` are estimates. */
-  estimated: boolean;
-  /** Why keep started a new head for this request, if it did. */
-  newHead?: string;
-}
-
-/** How well a session used its provider's prompt cache. */
-export interface Analysis {
-  /** Each request that the provider read, in order of time, with the id of its reply's entry. */
-  requests: { entryId: string; promptTokens: number; cachedTokens: number }[];
-  /** The misses that the provider reported. These equal the figures of pi's `/session`. */
-  misses: Total;
-  /** Every break and miss, in order of time. Compaction and cache warming are neither. */
-  findings: Finding[];
-  /** The re-reads that keep and pin prevented. Always an estimate. */
-  saved: Total;
-}
-
-/** Options for {@linkcode analyzeSession}. */
-export interface AnalysisOptions {
-  /**
-   * Looks a model up, as `ctx.modelRegistry.find` does. Without it, every model is taken to fold system messages,
-   * and a miss with no cached token at all is priced as if cached tokens were free.
-   */
-  findModel?: (provider: string, id: string) => PiModel | undefined;
-}
+/** Fewer requests than this may all have been too early, or too short, for a cache. */
+const MIN_REQUESTS_WITHOUT_CACHE = 3;
 
 /**
  * Finds what broke the prompt cache in a pi session, and what that cost.
@@ -82,57 +34,81 @@ export interface AnalysisOptions {
  * ```
  *
  * @param entries All entries in the order of the file, not just one branch: `ctx.sessionManager.getEntries()`.
+ * With the file's header before them, a fork is recognised.
  * @param options What is known about the models.
  * @returns The requests, the findings and their totals, as plain data.
  */
-export function analyzeSession(entries: readonly PiSessionEntry[], options: AnalysisOptions = {}): Analysis {
+export function analyzeSession(entries: readonly PiFileEntry[], options: AnalysisOptions = {}): Analysis {
+  const { steps, sides } = walk(entries, options);
+  const { since = -Infinity } = options;
   const zero = (): Total => ({ count: 0, tokens: 0, cost: 0 });
-  const analysis: Analysis = { requests: [], misses: zero(), findings: [], saved: zero() };
+  const analysis: Analysis = { requests: [], misses: zero(), findings: [], overheads: [], account: [], saved: zero() };
+  const uncached = listUncachedModels(steps);
+  const billsLong = steps.some(({ reply }) => reply.usage.cacheWrite1h);
+  const retention = options.retention ?? (billsLong ? "long" : "short");
 
-  for (const step of listSteps(entries)) {
-    const { reply: { usage, provider, model: id }, baseline, previous, entryId } = step;
-    const model = options.findModel?.(provider, id);
-    const price = extraCostPerToken(usage, model?.cost.cacheRead);
-    const add = (total: Total, tokens: number): void => {
-      total.count++;
-      total.tokens += tokens;
-      total.cost += tokens * price;
+  for (const step of steps) {
+    const { reply, baseline } = step;
+    if (reply.timestamp < since) continue;
+    const model = options.findModel?.(reply.provider, reply.model);
+    const evidence: Evidence = {
+      step,
+      abilities: abilitiesOf({ api: reply.api, compat: model?.compat }),
+      lifetimeMs: findLifetimeMs(model, retention) ?? DEFAULT_LIFETIME_MS,
+      missed: countMissedTokens(baseline, reply.usage),
+      estimated: !reportsCache(baseline, reply.usage),
+      neverCached: uncached.has(modelOf(reply)),
     };
-    const request = analysis.requests.push({
-      entryId,
-      promptTokens: countPromptTokens(usage),
-      cachedTokens: usage.cacheRead,
-    });
-    const missed = countMissedTokens(baseline, usage);
-    if (missed) add(analysis.misses, missed);
-    if (!missed && (!previous || step.compacted)) continue;
-
-    const abilities = abilitiesOf({ api: step.reply.api, compat: model?.compat });
-    const estimated = !reportsCache(baseline, usage);
-    const patch = inferPatch(step, abilities);
-    // Where the provider's figures show no miss, a patch alone is no evidence of a break.
-    const cause = step.recorded?.cause ?? inferMove(step) ?? (missed || estimated ? patch : undefined) ??
-      (missed ? explainMiss(step) : undefined);
-    if (cause) {
-      const tokens = estimated ? estimateLoss(step, cause) : missed;
-      const expected = cause.kind === "model-switch" || cause.kind === "tree" || step.newHead === "refresh";
-      const { recorded, newHead } = step;
-      const observed = recorded?.inferred === false;
-      analysis.findings
-        .push({ request, cause, observed, expected, tokens, cost: tokens * price, estimated, newHead });
-    } else if (!patch && !step.newHead && (step.noted || step.patched && !abilities.patches)) {
-      add(analysis.saved, estimated ? sizeOf(previous) : usage.cacheRead);
-    }
+    addStep(analysis, evidence, priceOf(step, model));
   }
+  analysis.overheads.push(...sides.filter(({ timestamp }) => !(timestamp < since)).map(toSideOverhead));
+  analysis.overheads.sort((a, b) => a.timestamp - b.timestamp);
+  analysis.account = toAccount([...analysis.findings, ...analysis.overheads]);
   return analysis;
 }
 
-function sizeOf(step: Step | undefined): number {
-  return step ? countPromptTokens(step.reply.usage) || Math.round(step.guessedTokens) : 0;
+function walk(entries: readonly FileEntry[], { onDamaged }: AnalysisOptions): Timeline {
+  const timeline = new Timeline();
+  for (const entry of entries) {
+    try {
+      timeline.visit(entry);
+    } catch {
+      onDamaged?.(entry);
+    }
+  }
+  return timeline;
 }
 
-function estimateLoss(step: Step, cause: Cause): number {
-  const reusable = Math.min(sizeOf(step.previous), sizeOf(step));
-  if (cause.kind === "tree") return Math.max(0, reusable - sizeOf(step.parent));
-  return Math.min(reusable, step.recorded?.tokens ?? reusable);
+function listUncachedModels(steps: readonly Step[]): Set<string> {
+  const counted = steps.map(({ reply }) => reply).filter(({ usage }) => countPromptTokens(usage) > 0);
+  const uncached = [...Map.groupBy(counted, modelOf)].filter(([, replies]) => {
+    return replies.length >= MIN_REQUESTS_WITHOUT_CACHE &&
+      replies.every(({ usage }) => usage.cacheRead + usage.cacheWrite === 0);
+  });
+  return new Set(uncached.map(([model]) => model));
+}
+
+function addStep(analysis: Analysis, evidence: Evidence, price: number): void {
+  const { step, missed } = evidence;
+  const { entryId, reply: { usage } } = step;
+  const add = (total: Total, tokens: number): void => {
+    if (tokens === 0) return;
+    total.count++;
+    total.tokens += tokens;
+    total.cost += tokens * price;
+  };
+  const followsRequest = missed > 0 || step.previous !== undefined && !step.compacted;
+  const cause = followsRequest ? findCause(evidence) : undefined;
+  if (step.aborted) {
+    const aborted = toAborted(step, cause, price);
+    if (aborted) analysis.overheads.push(aborted);
+    return;
+  }
+
+  analysis.requests.push({ entryId, promptTokens: countPromptTokens(usage), cachedTokens: usage.cacheRead });
+  add(analysis.misses, missed);
+  const kept = step.compacted && !missed ? toKept(step, price) : undefined;
+  if (kept) analysis.overheads.push(kept);
+  if (cause) analysis.findings.push(toFinding(evidence, cause, analysis.requests.length, price));
+  else if (followsRequest && !inferPatch(step, evidence.abilities)) add(analysis.saved, countSaved(evidence));
 }

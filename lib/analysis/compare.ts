@@ -1,27 +1,55 @@
-import type { Fields } from "../json.ts";
 import type { Cause } from "../session/cause.ts";
 import type { BreakData } from "../session/entries.ts";
 import { guessTokens } from "../session/messages.ts";
 import { findFile, splitSections } from "../session/sections.ts";
-import type { Wire } from "../wire/adapter.ts";
-import { sameContent } from "../wire/markers.ts";
+import type { Setting } from "../wire/adapter.ts";
+import { hasMarker, sameContent } from "../wire/markers.ts";
 import type { Declaration, Snapshot } from "../wire/read.ts";
+import { compareMessages } from "./compare_messages.ts";
 
 export type Break = Pick<BreakData, "cause" | "tokens">;
 
-/** The first place where `next` does not extend `previous`. `forced` if either had a forced prompt. */
-export function findBreak(previous: Snapshot, next: Snapshot, forced: boolean): Break | undefined {
-  const inHead = compareTools(previous.tools, next.tools) ?? compareText(previous.text, next.text, forced);
-  if (inHead) {
-    const definitions = previous.tools.map(({ definition }) => definition);
-    return { cause: inHead, tokens: Math.round(guessTokens([definitions, previous.text, previous.items])) };
+/** What is known of two requests beyond their payloads. */
+export interface Clues {
+  /** Whether either had a forced prompt. */
+  forced: boolean;
+  /** Whether the earlier one got its reply. */
+  wasAnswered: boolean;
+  /** By a message's first text. */
+  customTypes: ReadonlyMap<string, string>;
+  /** The first text of each message that the session holds. */
+  listSavedTexts(): ReadonlySet<string>;
+}
+
+const SETTINGS: [Setting, Cause["kind"]][] = [
+  ["cacheKey", "cache-key"],
+  ["thinking", "thinking-level"],
+  ["template", "template-arguments"],
+  ["toolChoice", "tool-choice"],
+];
+
+/** The first place where `next` does not extend `previous`. */
+export function findBreak(previous: Snapshot, next: Snapshot, clues: Clues): Break | undefined {
+  const definitions = previous.tools.map(({ definition }) => definition);
+  const ofAll = (cause: Cause): Break => ({
+    cause,
+    tokens: Math.round(guessTokens([definitions, previous.text, previous.items])),
+  });
+  const inHead = compareTools(previous.tools, next.tools) ?? compareText(previous.text, next.text, clues.forced);
+  if (inHead) return ofAll(inHead);
+
+  const { wire, items } = previous;
+  // pi-ai holds a patch back until just before the reply, so without one it moves on.
+  const end = clues.wasAnswered ? items.length : items.findLastIndex((item) => wire.roleOf(item) !== "system") + 1;
+  const index = items.slice(0, end).findIndex((item, i) => !sameContent(item, next.items[i]));
+  if (index >= 0) {
+    const cause = compareMessages(previous, next.items, index, clues);
+    // Such a provider has stored the prompt only up to the marker, and the marker was on a message that is gone.
+    const markerIsLost = cause.kind === "message-unsaved" && items.some(hasMarker);
+    return { cause, tokens: Math.round(guessTokens(items.slice(markerIsLost ? 0 : index))) };
   }
-  const index = previous.items.findIndex((item, i) => !sameContent(item, next.items[i]));
-  if (index < 0) return undefined;
-  return {
-    cause: compareMessages(previous.wire, previous.items, next.items, index),
-    tokens: Math.round(guessTokens(previous.items.slice(index))),
-  };
+  const setting = SETTINGS.find(([name]) => !sameContent(previous.settings[name], next.settings[name]));
+  return setting && ofAll({ kind: setting[1] });
 }
 
 export function compareTools(previous: readonly Declaration[], next: readonly Declaration[]): Cause | undefined {
@@ -29,6 +57,10 @@ export function compareTools(previous: readonly Declaration[], next: readonly De
   const after = new Map(next.map((tool) => [tool.name, tool]));
   const added = next.find(({ name }) => !before.has(name));
   if (added) return { kind: "tool-added", tool: added.name };
+  const loosened = previous.some(({ name, description, strict }) =>
+    strict && after.get(name)?.strict === false && after.get(name)?.description === description
+  );
+  if (loosened && previous.length === next.length) return { kind: "tools-strictness" };
   for (const { name, definition } of previous) {
     const now = after.get(name);
     if (!now) return { kind: "tool-removed", tool: name };
@@ -54,34 +86,4 @@ function findChangedFile(before: string, after: string): string | undefined {
   while (same < before.length && before[same] === after[same]) same++;
   const line = after.slice(0, same).lastIndexOf("\n") + 1;
   return findFile(after.slice(0, line), after.slice(line) + before.slice(line));
-}
-
-function compareMessages(wire: Wire, before: Fields[], after: Fields[], index: number): Cause {
-  const role = wire.roleOf(before[index]);
-  const position = index + 1;
-  const where = { role, position, tool: findTool(wire, before, index, after[index]) };
-  const inPlace = index < after.length && wire.roleOf(after[index]) === role;
-  const newest = index === before.findLastIndex((item) => wire.roleOf(item) === "user");
-  const edited: Cause = { kind: newest ? "message-reverted" : "message-rewritten", ...where };
-
-  if (position === before.length) return inPlace ? edited : { kind: "message-unsaved", ...where };
-  if (sameContent(before[index], after[position])) {
-    return { kind: "message-inserted", role: wire.roleOf(after[index]), position };
-  }
-  // Messages such as "ok" repeat, so one that is found further on counts as moved up only if its successor came too.
-  const movedUp = before.some((item, i) =>
-    i > index && sameContent(item, after[index]) &&
-    (i + 1 === before.length || sameContent(before[i + 1], after[position]))
-  );
-  return inPlace && !movedUp ? edited : { kind: "message-removed", ...where };
-}
-
-/** The tool whose result, in the item at `index`, is not in `successor`. One item may hold several results. */
-function findTool(wire: Wire, items: readonly Fields[], index: number, successor: Fields = {}): string | undefined {
-  const kept = wire.listResults(successor);
-  const result = wire.listResults(items[index]).find(({ block }, i) => !sameContent(block, kept[i]?.block));
-  if (!result) return undefined;
-  const calls = items.slice(0, index).flatMap(wire.listCalls);
-  const name = result.name ?? calls.findLast(({ id }) => id === result.id)?.name;
-  return typeof name === "string" ? name : undefined;
 }

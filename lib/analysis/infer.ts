@@ -1,46 +1,120 @@
-// Causes read off the transcript, for requests that report did not compare itself.
+// The cause of a request's re-read: what report recorded, what the transcript shows, or where the cache ended.
 
 import { getSystemMessageText, type SystemMessage } from "@earendil-works/pi-ai";
 import type { Cause } from "../session/cause.ts";
-import { modelKey, modelOf } from "../session/messages.ts";
+import { countPromptTokens, isBilled, modelKey, modelOf } from "../session/messages.ts";
 import type { Abilities } from "../wire/adapter.ts";
+import { wireOf } from "../wire/apis.ts";
 import type { Snapshot } from "../wire/read.ts";
 import { compareText, compareTools } from "./compare.ts";
-import { CACHE_TTL_MS } from "./misses.ts";
+import { NOISE_FLOOR_TOKENS } from "./misses.ts";
+import { REASONS } from "./reasons.ts";
+import { endsAtReasoning } from "./reasoning.ts";
 import type { Step } from "./timeline.ts";
+import { isTruncated } from "./truncation.ts";
 
-/** Whether a cause lies in the request's content. The others are the user's moves and the provider's doing. */
-export function isChange({ kind }: Cause): boolean {
-  return !["model-switch", "tree", "idle", "unknown"].includes(kind);
+/** Options that some providers leave out of what they cache. */
+const SETTINGS: Cause["kind"][] = ["thinking-level", "template-arguments", "tool-choice", "cache-key"];
+
+export interface Evidence {
+  step: Step;
+  abilities: Abilities;
+  lifetimeMs: number;
+  /** The tokens that the provider's figures show it to have read again. */
+  missed: number;
+  /** Whether it gave no such figures. */
+  estimated: boolean;
+  /** Whether the model has not reported a cached token in the whole session. */
+  neverCached: boolean;
+}
+
+export function findCause(evidence: Evidence): Cause | undefined {
+  const { step, missed, estimated } = evidence;
+  // Where the provider's figures show no miss, a change that may or may not matter did not.
+  const mayHaveMissed = missed > 0 || estimated;
+  const recorded = step.recorded && refine(step.recorded.cause, step);
+  if (recorded && (mayHaveMissed || !SETTINGS.includes(recorded.kind))) return recorded;
+  return inferMove(step) ??
+    (missed ? inferFallback(step) : undefined) ??
+    (mayHaveMissed && !wasCompared(step) ? inferChange(evidence) : undefined) ??
+    inferServer(evidence) ??
+    (missed ? explainMiss(evidence) : undefined);
+}
+
+export function wasCompared({ recorded, watched }: Step): boolean {
+  return recorded?.inferred === false || watched?.compared === true;
+}
+
+/** The first difference between two requests is not always its own cause. */
+function refine(cause: Cause, step: Step): Cause {
+  const reason = step.newHead && REASONS[step.newHead];
+  // A new head also takes the notes out of the messages.
+  if (reason?.isCause || reason?.dropsNotes && cause.role === "user") return { kind: "new-head" };
+  if (cause.position && step.edited) return { ...cause, kind: "context-edit" };
+  return cause.kind === "template-arguments" && changesThinking(step) ? { kind: "thinking-level" } : cause;
 }
 
 /** A move that the user made on purpose. */
-export function inferMove({ reply, previous, parent }: Step): Cause | undefined {
+function inferMove({ reply, previous, parent }: Step): Cause | undefined {
   const model = modelOf(reply);
-  if (previous && model !== modelOf(previous.reply)) {
-    return { kind: "model-switch", model };
-  }
+  if (previous && model !== modelOf(previous.reply)) return { kind: "model-switch", model };
   return parent === previous ? undefined : { kind: "tree" };
 }
 
-/** A patch that must have changed the head. */
-export function inferPatch({ prompt, previous, noted, newHead }: Step, abilities: Abilities): Cause | undefined {
-  if (!prompt || !previous?.prompt || prompt === previous.prompt || noted && !newHead) return undefined;
-  const [before, after] = [previous.prompt, prompt].map(toPrompt);
-  return (abilities.tools === "none" ? compareTools(before.tools, after.tools) : undefined) ??
-    (abilities.patches ? undefined : compareText(before.text, after.text, false));
+function inferFallback({ reply, previous }: Step): Cause | undefined {
+  const served = reply.responseModel ?? reply.model;
+  if (!previous || served === (previous.reply.responseModel ?? previous.reply.model)) return undefined;
+  return { kind: "fallback-model", model: modelKey({ provider: reply.provider, id: served }) };
 }
 
-/** What is left to say of a miss when no change is known. */
-export function explainMiss({ reply, previous, baseline, newHead }: Step): Cause {
-  if (newHead && newHead !== "first-request" && newHead !== "patched") return { kind: "new-head" };
-  const [was, is] = [previous?.reply.responseModel, reply.responseModel];
-  if (was && is && was !== is) return { kind: "model-switch", model: modelKey({ provider: reply.provider, id: is }) };
-  const idleMs = reply.timestamp - (baseline?.timestamp ?? reply.timestamp);
-  return idleMs > CACHE_TTL_MS ? { kind: "idle", idleMs } : { kind: "unknown" };
+/** What the transcript shows to have changed in a request that was not compared. */
+function inferChange({ step, abilities }: Evidence): Cause | undefined {
+  const patch = inferPatch(step, abilities);
+  if (step.newHead && REASONS[step.newHead]?.isCause && (patch || step.newHead === "refresh")) {
+    return { kind: "new-head" };
+  }
+  if (patch) return patch;
+  if (step.edited) return { kind: "context-edit" };
+  // pi-ai notes the level on a reply only where it was set in the conversation, outside the cached prefix.
+  if (changesThinking(step) && step.reply.providerThinkingLevel === undefined) return { kind: "thinking-level" };
+  const keyed = step.watched?.keyed ?? wireOf(step.reply.api)?.keysCache;
+  return step.forked && keyed ? { kind: "cache-key" } : undefined;
+}
+
+function changesThinking({ thinking = "off", previous }: Step): boolean {
+  return previous !== undefined && thinking !== (previous.thinking ?? "off");
+}
+
+/** A patch that must have changed the head. */
+export function inferPatch({ head, previous, noted, newHead }: Step, abilities: Abilities): Cause | undefined {
+  if (!head || !previous?.head || head === previous.head || noted && !newHead) return undefined;
+  const before = toPrompt(previous.head);
+  const after = toPrompt(head);
+  const inTools = compareTools(before.tools, after.tools);
+  const takesTools = abilities.tools === "changes" || abilities.tools === "additions" && inTools?.kind === "tool-added";
+  if (inTools && !takesTools) return inTools;
+  return abilities.patches ? undefined : compareText(before.text, after.text, false);
 }
 
 function toPrompt(head: SystemMessage): Pick<Snapshot, "text" | "tools"> {
   const tools = (head.toolsAdded ?? []).map((tool) => ({ ...tool, strict: false, definition: tool }));
   return { text: getSystemMessageText(head), tools };
+}
+
+/** What a server does that shows in its figures even where they hold no miss. */
+function inferServer({ step, neverCached }: Evidence): Cause | undefined {
+  const { reply, previous, growth } = step;
+  const headMayDiffer = step.head !== previous?.head && !step.noted;
+  if (growth && !headMayDiffer && isTruncated(growth, reply, wasCompared(step))) return { kind: "truncated" };
+  const shared = previous ? Math.min(countPromptTokens(previous.reply.usage), countPromptTokens(reply.usage)) : 0;
+  return neverCached && isBilled(reply.usage) && shared > NOISE_FLOOR_TOKENS ? { kind: "no-caching" } : undefined;
+}
+
+/** What is left to say of a miss when no change is known. */
+function explainMiss({ step, lifetimeMs }: Evidence): Cause {
+  const { reply, baseline, lastRun, newHead } = step;
+  if (newHead && REASONS[newHead]?.dropsNotes && !wasCompared(step)) return { kind: "new-head" };
+  if (lastRun && endsAtReasoning(lastRun, reply)) return { kind: "reasoning-dropped" };
+  const idleMs = reply.timestamp - (baseline?.timestamp ?? reply.timestamp);
+  return idleMs > lifetimeMs ? { kind: "idle", idleMs } : { kind: "unknown" };
 }

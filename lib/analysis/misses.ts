@@ -3,8 +3,7 @@
 import type { Usage } from "@earendil-works/pi-ai";
 import { countPromptTokens } from "../session/messages.ts";
 
-export const CACHE_TTL_MS = 5 * 60 * 1000;
-const NOISE_FLOOR_TOKENS = 1024;
+export const NOISE_FLOOR_TOKENS = 1024;
 
 /** The last request or cache-warming replay that reported usage. */
 export interface Baseline {
@@ -13,10 +12,10 @@ export interface Baseline {
   reportedCache: boolean;
 }
 
-export function advanceBaseline(baseline: Baseline | undefined, usage: Usage, timestamp: number, warmed = false) {
+export function advanceBaseline(baseline: Baseline | undefined, usage: Usage, timestamp: number): Baseline | undefined {
   const promptTokens = countPromptTokens(usage);
   if (promptTokens <= 0) return baseline;
-  return { promptTokens, timestamp, reportedCache: warmed || reportsCache(baseline, usage) };
+  return { promptTokens, timestamp, reportedCache: reportsCache(baseline, usage) };
 }
 
 /** Zero cached tokens is a total miss only from a provider that has reported some before. */

@@ -1,105 +1,243 @@
 // Walks a session's entries and gathers, for each request, what happened since the one before.
 
-import { type AssistantMessage, getCurrentSystemMessage, type SystemMessage, type Usage } from "@earendil-works/pi-ai";
-import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import {
+  type AssistantMessage,
+  contentText,
+  getCurrentSystemMessage,
+  type SystemMessage,
+  type Usage,
+} from "@earendil-works/pi-ai";
+import type { BranchSummaryEntry, CompactionEntry, FileEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { isRecord } from "../json.ts";
 import {
   BREAK_ENTRY,
   type BreakData,
   HEAD_ENTRY,
   type HeadReason,
+  isDamaged,
   NOTE_ENTRY,
   PATCH_ENTRY,
   readKey,
+  SUMMARY_ENTRY,
+  type SummaryData,
   unseal,
+  WARM_ENTRY,
+  type WarmData,
+  WATCH_ENTRY,
+  type WatchData,
 } from "../session/entries.ts";
-import { countPromptTokens, guessTokens } from "../session/messages.ts";
+import { countPromptTokens, guessTokens, isAnswer, isPrompt, type Message } from "../session/messages.ts";
 import { advanceBaseline, type Baseline } from "./misses.ts";
+import type { Run } from "./reasoning.ts";
+import { type Growth, measureGrowth } from "./truncation.ts";
 
+const PROMPT_CHARS = 80;
+
+/** What has happened since the last request that the provider read. */
 interface Events {
   recorded?: BreakData;
+  watched?: WatchData;
   newHead?: HeadReason;
   noted?: boolean;
   /** pi wrote a patch with section changes. */
   patched?: boolean;
   compacted?: boolean;
+  /** A message that had been sent was edited. */
+  edited?: boolean;
+  /** A guess at the tokens that no request has had. */
+  newTokens: number;
 }
 
 /** What holds at one entry, given the entries above it in the tree. */
 interface Lineage {
   /** The replayed patches, but for the section changes of pinned ones. */
-  prompt?: SystemMessage;
-  request?: Step;
+  head?: SystemMessage;
+  thinking?: string;
+  /** The start of the latest prompt. */
+  prompt: string;
   guessedTokens: number;
+  request?: Step;
 }
 
 export interface Step extends Events, Omit<Lineage, "request"> {
   entryId: string;
   reply: AssistantMessage;
+  /** It was cancelled before the provider gave figures. What led up to it also counts for the next request. */
+  aborted: boolean;
+  /** It is the first request of a fork. */
+  forked: boolean;
   baseline?: Baseline;
+  growth?: Growth;
+  /** The run before, if this request starts one. */
+  lastRun?: Run;
   /** The request before this one in time, and the one before it on its branch. They differ after `/tree`. */
   previous?: Step;
   parent?: Step;
 }
 
-export function listSteps(entries: readonly SessionEntry[]): Step[] {
-  const steps: Step[] = [];
-  const lineages = new Map<string | null, Lineage>();
-  const pinned = new Set<number>();
-  let lineage: Lineage = { guessedTokens: 0 };
-  let baseline: Baseline | undefined;
-  let events: Events = {};
-  lineages.set(null, lineage);
+/** A request beside the conversation. */
+export type Side =
+  & { timestamp: number; prompt: string; previous?: Step }
+  & (
+    | { kind: "summary"; entry: CompactionEntry | BranchSummaryEntry; ours?: SummaryData }
+    | { kind: "read-ahead"; data: WarmData }
+  );
 
-  function visit(entry: SessionEntry): void {
-    lineage = lineages.get(entry.parentId) ?? lineage;
-    if (entry.type === "compaction" || entry.type === "branch_summary") baseline = undefined;
+export class Timeline {
+  readonly steps: Step[] = [];
+  readonly sides: Side[] = [];
+
+  #lineage: Lineage = { prompt: "", guessedTokens: 0 };
+  readonly #lineages = new Map<string | null, Lineage>([[null, this.#lineage]]);
+  /** By entry id, the guessed tokens of all that comes before. */
+  readonly #sizesBefore = new Map<string, number>();
+  readonly #pinned = new Set<number>();
+  #events: Events = { newTokens: 0 };
+  #baseline?: Baseline;
+  #previous?: Step;
+  #forkedAt = -Infinity;
+  /** The entries since the last request that was read, its reply included. */
+  #unsent = new Set<string>();
+  /** The entries, and the answers, of the run that the last answer belongs to and of all since. */
+  #recent: SessionEntry[] = [];
+  #run: Run = [];
+  #promptIndex?: number;
+
+  /** Throws if the entry is damaged. pi reads session files without validating them, so it may have any shape. */
+  visit(entry: FileEntry): void {
+    if (entry.type === "session") {
+      if (entry.parentSession) this.#forkedAt = Date.parse(entry.timestamp);
+      return;
+    }
+    this.#lineage = this.#lineages.get(entry.parentId) ?? this.#lineage;
+    // Set first as well, so that the children of a damaged entry find their line.
+    this.#lineages.set(entry.id, this.#lineage);
+    this.#sizesBefore.set(entry.id, this.#lineage.guessedTokens);
+    if (typeof entry.type !== "string" || isDamaged(entry)) throw new Error("The entry is damaged.");
+    this.#read(entry);
+    this.#lineages.set(entry.id, this.#lineage);
+    this.#unsent.add(entry.id);
+    if (isPrompt(entry)) this.#promptIndex ??= this.#recent.length;
+    this.#recent.push(entry);
+  }
+
+  #read(entry: SessionEntry): void {
+    if (entry.type === "message") this.#readMessage(entry.id, entry.message);
+    if (entry.type === "custom") this.#readOurs(entry);
+    if (entry.type === "custom_message") this.#grow(guessTokens(entry.content));
+    if (entry.type === "compaction" || entry.type === "branch_summary") this.#readSummary(entry);
+    if (entry.type === "thinking_level_change") this.#lineage = { ...this.#lineage, thinking: entry.thinkingLevel };
+    // pi takes a failed reply out with such an edit, and no request has had that.
+    if (entry.type === "context_edit" && !this.#unsent.has(entry.targetId)) this.#events.edited = true;
+    if (entry.type === "usage" && entry.kind === "cache_warm" && countPromptTokens(checkUsage(entry.usage)) > 0) {
+      const promptTokens = countPromptTokens(entry.usage);
+      this.#baseline = { promptTokens, timestamp: Date.parse(entry.timestamp), reportedCache: true };
+    }
+  }
+
+  #readSummary(entry: CompactionEntry | BranchSummaryEntry): void {
+    if (entry.usage) checkUsage(entry.usage);
+    this.sides.push({ ...this.#locate(entry), kind: "summary", entry });
+    this.#baseline = undefined;
     if (entry.type === "compaction") {
-      events.compacted = true;
-      lineage = { ...lineage, guessedTokens: guessTokens([lineage.prompt, entry.summary]) };
-    } else if (entry.type === "usage" && entry.kind === "cache_warm" && isUsage(entry.usage)) {
-      baseline = advanceBaseline(baseline, entry.usage, Date.parse(entry.timestamp), true);
-    } else if (entry.type === "custom") {
-      const key = readKey(entry, PATCH_ENTRY);
-      if (key) pinned.add(parseInt(key));
-      events.recorded ??= unseal(entry, BREAK_ENTRY);
-      events.newHead ??= unseal(entry, HEAD_ENTRY)?.reason;
-      events.noted ||= unseal(entry, NOTE_ENTRY) !== undefined;
-    } else if (entry.type === "message") {
-      const { message } = entry;
-      if (message.role === "system") {
-        const sent = pinned.has(message.timestamp) ? { ...message, sections: {} } : message;
-        lineage = { ...lineage, prompt: getCurrentSystemMessage(lineage.prompt ? [lineage.prompt, sent] : [sent]) };
-        events.patched ||= message.sections !== undefined;
-      } else if (message.role === "assistant" && wasRead(message)) {
-        const { request: parent, ...rest } = lineage;
-        steps.push({ ...events, ...rest, entryId: entry.id, reply: message, baseline, previous: steps.at(-1), parent });
-        lineage = { ...rest, request: steps.at(-1) };
-        baseline = advanceBaseline(baseline, message.usage, message.timestamp);
-        events = {};
-      }
-      lineage = { ...lineage, guessedTokens: lineage.guessedTokens + guessTokens(message) };
+      this.#events.compacted = true;
+      const firstKept = this.#sizesBefore.get(entry.firstKeptEntryId) ?? this.#lineage.guessedTokens;
+      const kept = this.#lineage.guessedTokens - firstKept;
+      this.#lineage = { ...this.#lineage, guessedTokens: guessTokens(this.#lineage.head) + Math.max(0, kept) };
     }
-    if (entry.id) lineages.set(entry.id, lineage);
+    this.#grow(guessTokens(entry.summary));
   }
 
-  for (const entry of entries) {
-    try {
-      visit(entry);
-    } catch {
-      // pi reads session files without validating them, so an entry may have any shape. A damaged one is skipped.
+  #readOurs(entry: SessionEntry): void {
+    const events = this.#events;
+    const key = readKey(entry, PATCH_ENTRY);
+    if (key) this.#pinned.add(parseInt(key));
+    events.recorded ??= unseal(entry, BREAK_ENTRY);
+    events.watched = unseal(entry, WATCH_ENTRY) ?? events.watched;
+    events.newHead ??= unseal(entry, HEAD_ENTRY)?.reason;
+    events.noted ||= unseal(entry, NOTE_ENTRY) !== undefined;
+
+    const warm = unseal(entry, WARM_ENTRY);
+    if (warm) this.sides.push({ ...this.#locate(entry), kind: "read-ahead", data: warm });
+    const ours = unseal(entry, SUMMARY_ENTRY);
+    const summary = ours && this.sides.findLast((side) => side.kind === "summary");
+    if (summary) summary.ours = ours;
+  }
+
+  #readMessage(id: string, message: Message): void {
+    if (message.role === "system") {
+      const sent = this.#pinned.has(message.timestamp) ? { ...message, sections: {} } : message;
+      const { head: old, guessedTokens } = this.#lineage;
+      const head = getCurrentSystemMessage(old ? [old, sent] : [sent]);
+      this.#lineage = { ...this.#lineage, head, guessedTokens: guessedTokens - guessTokens(old) + guessTokens(head) };
+      this.#events.patched ||= message.sections !== undefined;
+      return;
+    }
+    if (message.role === "user") {
+      this.#lineage = { ...this.#lineage, prompt: excerpt(contentText(message.content ?? "")) };
+    }
+    if (message.role === "assistant") this.#readReply(id, message);
+    if (message.role !== "assistant" || isAnswer(message)) {
+      this.#grow(guessTokens("content" in message ? message.content : message));
     }
   }
-  return steps;
+
+  #readReply(entryId: string, reply: AssistantMessage): void {
+    const hasFigures = countPromptTokens(checkUsage(reply.usage)) > 0;
+    if (!Array.isArray(reply.content)) throw new Error("The reply has no content.");
+    // A request that failed cost nothing, so what led up to it is charged to the next.
+    if (!hasFigures && reply.stopReason === "error") return;
+
+    const { request: parent, ...lineage } = this.#lineage;
+    const previous = this.#previous;
+    const growth = measureGrowth(this.#recent, reply);
+    const step: Step = {
+      ...this.#events,
+      ...lineage,
+      entryId,
+      reply,
+      aborted: !hasFigures && reply.stopReason === "aborted",
+      forked: previous !== undefined && previous.reply.timestamp < this.#forkedAt && reply.timestamp >= this.#forkedAt,
+      baseline: this.#baseline,
+      growth: growth && { ...growth, guessTotal: () => lineage.guessedTokens },
+      lastRun: this.#promptIndex === undefined ? undefined : this.#run,
+      previous,
+      parent,
+    };
+    this.steps.push(step);
+    if (step.aborted) return;
+
+    this.#lineage = { ...lineage, request: step };
+    this.#previous = step;
+    this.#baseline = advanceBaseline(this.#baseline, reply.usage, reply.timestamp);
+    this.#events = { newTokens: 0 };
+    this.#unsent = new Set();
+    if (this.#promptIndex !== undefined) {
+      this.#recent = this.#recent.slice(this.#promptIndex);
+      this.#run = [];
+      this.#promptIndex = undefined;
+    }
+    if (isAnswer(reply)) this.#run.push(reply);
+  }
+
+  #grow(tokens: number): void {
+    this.#events.newTokens += tokens;
+    this.#lineage = { ...this.#lineage, guessedTokens: this.#lineage.guessedTokens + tokens };
+  }
+
+  #locate(entry: SessionEntry): Pick<Side, "timestamp" | "prompt" | "previous"> {
+    return { timestamp: Date.parse(entry.timestamp), prompt: this.#lineage.prompt, previous: this.#previous };
+  }
 }
 
-/** A request that failed without usage cost nothing, so what led up to it is charged to the next. */
-function wasRead(reply: AssistantMessage): boolean {
-  if (!isUsage(reply.usage)) return false;
-  return countPromptTokens(reply.usage) > 0 || reply.stopReason !== "error" && reply.stopReason !== "aborted";
+function excerpt(text: string): string {
+  const words = text.trimStart().slice(0, 2 * PROMPT_CHARS).replace(/\s+/g, " ");
+  return [...words].slice(0, PROMPT_CHARS).join("").trimEnd();
 }
 
-function isUsage(usage: Usage): boolean {
-  return isRecord(usage) && isRecord(usage.cost) &&
+function checkUsage(usage: Usage): Usage {
+  const isWhole = isRecord(usage) && isRecord(usage.cost) &&
     [usage.input, usage.cacheRead, usage.cacheWrite].every(Number.isFinite);
+  if (!isWhole) throw new Error("The usage is damaged.");
+  return usage;
 }

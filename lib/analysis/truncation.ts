@@ -2,7 +2,8 @@
 
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { countPromptTokens, guessTokens, isAnswer, isPrompt, isReply, modelOf } from "../session/messages.ts";
+import { HEAD_ENTRY, isEntry } from "../session/entries.ts";
+import { countPromptTokens, guessTokens, isAnswer, isBilled, isPrompt, isReply, modelOf } from "../session/messages.ts";
 
 /** No real count of a pi request is lower, so a server that gives one is making its figures up. */
 const MIN_PROMPT_TOKENS = 512;
@@ -23,8 +24,16 @@ export interface Growth {
   guessTotal(): number;
 }
 
-/** Whether the later request, although it extends the earlier one, has fewer tokens than it must have. */
-export function isTruncated({ previous, added, reasoning, guessTotal }: Growth, reply: AssistantMessage): boolean {
+/**
+ * Whether the later request has fewer tokens than it must have. Unless the two were `compared`, an extension may have
+ * pruned it, which on a model with prices is by far the likelier cause.
+ */
+export function isTruncated(
+  { previous, added, reasoning, guessTotal }: Growth,
+  reply: AssistantMessage,
+  compared: boolean,
+): boolean {
+  if (!compared && isBilled(reply.usage)) return false;
   const before = countPromptTokens(previous.usage);
   const now = countPromptTokens(reply.usage);
   if (Math.min(before, now) < MIN_PROMPT_TOKENS) return false;
@@ -47,8 +56,9 @@ export function measureGrowth(branch: readonly SessionEntry[], reply: AssistantM
   };
 }
 
-function isRewrite({ type }: SessionEntry): boolean {
-  return ["compaction", "branch_summary", "context_edit", "thinking_level_change"].includes(type);
+function isRewrite(entry: SessionEntry): boolean {
+  const types = ["compaction", "branch_summary", "context_edit", "thinking_level_change"];
+  return types.includes(entry.type) || isEntry(entry, HEAD_ENTRY);
 }
 
 /** The output of the last run's replies that had reasoning. */
@@ -57,13 +67,13 @@ function countReasoning(entries: readonly SessionEntry[]): number {
   return run.filter(isReply).reduce((tokens, { message }) => tokens + countReasoningTokens(message), 0);
 }
 
-export function countReasoningTokens({ content, usage }: AssistantMessage): number {
+function countReasoningTokens({ content, usage }: AssistantMessage): number {
   const thinking = content.filter((block) => block.type === "thinking");
   return thinking.length > 0 ? Math.max(usage.output, guessTokens(thinking)) : 0;
 }
 
 /** Only text blocks count. Images and reasoning may never reach the model. */
-export function guessTextTokens(entries: readonly SessionEntry[]): number {
+function guessTextTokens(entries: readonly SessionEntry[]): number {
   let tokens = 0;
   for (const entry of entries) {
     if (entry.type !== "message" || !("content" in entry.message) || !Array.isArray(entry.message.content)) continue;

@@ -1,97 +1,53 @@
-// `/system-pin` as text, within one screen of 80 by 24.
+// The account as text, for `/system-pin` and for the shell.
 
-import { formatTokens, plural } from "../text.ts";
-import type { Analysis, Finding, Total } from "./analyze.ts";
-import { isChange } from "./infer.ts";
-import { adviceFor, describeCause, labelOf } from "./wording.ts";
+import { flow, formatDuration, formatTokens, printable, shorten } from "../text.ts";
+import { sumLines } from "./account.ts";
+import type { Setup } from "./causes.ts";
+import type { AccountLine, Reread } from "./types.ts";
+import { adviceFor, describe, isFinding, type Item, kindOf } from "./wording.ts";
 
-const MAX_CHART_REQUESTS = 24;
-const MAX_CAUSES = 4;
-const MAX_FINDINGS = 3;
-const BARS = "▁▂▃▄▅▆▇█";
+/** Causes that say themselves how they are known, or that no comparison would show. */
+const NEVER_OBSERVED = ["model-switch", "fallback-model", "tree", "no-caching", "idle", "unknown", "not-compared"];
 
-export function renderParts(parts: Record<string, string>): string[] {
-  return Object.entries(parts).map(([name, status]) => row(name, status));
-}
-
-export function renderAnalysis({ requests, misses, findings, saved }: Analysis): string[] {
-  if (requests.length === 0) return ["No requests yet."];
-  const reported = requests.some(({ cachedTokens }) => cachedTokens > 0) || misses.count > 0;
-  const lines = [row("Hits", reported ? renderHits(requests) : renderUnreported(requests.length))];
-  if (reported) {
-    lines.push(row("Misses", misses.count ? `${misses.count}, with ${renderSize(misses)} re-read` : "none"));
-  }
-  if (saved.count > 0) {
-    lines.push(row("Saved", `${renderSize(saved, true)}, in ${plural(saved.count, "re-read")} avoided (estimate)`));
-  }
-  if (findings.length === 0) return [...lines, "Nothing broke the cache."];
-
-  const costliest = findings.toSorted((a, b) => b.tokens - a.tokens);
-  return [
-    ...lines,
-    findings.some(({ estimated }) => estimated) ? "By cause (~ marks an estimate)" : "By cause",
-    ...renderCauses(costliest),
-    "Costliest",
-    ...pickVaried(costliest).flatMap(renderFinding),
-  ];
-}
-
-function row(label: string, text: string): string {
-  return label.padEnd(8) + text;
-}
-
-function renderHits(requests: Analysis["requests"]): string {
-  const share = (some: Analysis["requests"]): number =>
-    some.reduce((sum, r) => sum + r.cachedTokens, 0) / (some.reduce((sum, r) => sum + r.promptTokens, 0) || 1);
-  const shown = requests.slice(-MAX_CHART_REQUESTS);
-  const chart = shown.map((request) => BARS[Math.round(share([request]) * (BARS.length - 1))]).join("");
-  const cut = shown.length < requests.length ? "…" : "";
-  return `${Math.round(share(requests) * 100)}% of prompt tokens in ${
-    plural(requests.length, "request")
-  }  ${cut}${chart}`;
-}
-
-function renderUnreported(requests: number): string {
-  return `none in ${plural(requests, "request")}; the server may not report cached tokens`;
-}
-
-function renderSize({ tokens, cost }: Omit<Total, "count">, estimated = false): string {
-  if (tokens === 0) return estimated ? "~0 tokens" : "no miss counted";
+/** In money where there are prices, and otherwise in the waiting that was measured. */
+export function renderSize(
+  { tokens, cost, seconds = 0, estimated }: Pick<Reread, "tokens" | "cost" | "seconds" | "estimated">,
+): string {
+  if (tokens === 0) return estimated ? "size not recorded" : "no miss counted";
   const about = estimated ? "~" : "";
-  const money = cost > 0 ? ` (${cost < 0.005 ? "<$0.01" : `${about}$${cost.toFixed(2)}`})` : "";
-  return `${about}${formatTokens(tokens)} tokens${money}`;
+  const money = cost < 0.005 ? "<$0.01" : `${about}$${cost.toFixed(2)}`;
+  const price = cost > 0 ? money : seconds >= 0.5 && formatDuration(seconds * 1000);
+  return `${about}${formatTokens(tokens)} tokens${price ? ` (${price})` : ""}`;
 }
 
-function renderCauses(findings: Finding[]): string[] {
-  const total = (group: Finding[], key: "tokens" | "cost"): number => group.reduce((sum, item) => sum + item[key], 0);
-  const groups = [...Map.groupBy(findings, ({ cause, expected }) => labelOf(cause) + (expected ? " (expected)" : ""))]
-    .sort(([, a], [, b]) => total(b, "tokens") - total(a, "tokens"));
-  if (groups.length > MAX_CAUSES) {
-    const rest = groups.splice(MAX_CAUSES - 1);
-    groups.push([`${rest.length} other causes`, rest.flatMap(([, group]) => group)]);
-  }
-  const width = Math.max(...groups.map(([label]) => label.length));
-  return groups.map(([label, group]) => {
-    const size = { tokens: total(group, "tokens"), cost: total(group, "cost") };
-    const count = `${group.length}×`.padStart(5);
-    return `  ${label.padEnd(width)}${count}  ${renderSize(size, group.some(({ estimated }) => estimated))}`;
-  });
-}
-
-/** A cause that recurs would fill the list with the same advice. */
-function pickVaried(costliest: Finding[]): Finding[] {
-  const groups = Map.groupBy(
-    costliest,
-    ({ cause: { kind, tool, file, section } }) => [kind, tool, file, section].join(),
-  );
-  return [...groups.values()].slice(0, MAX_FINDINGS).map(([first]) => first);
-}
-
-function renderFinding(finding: Finding): string[] {
-  const { request, cause, observed, newHead, estimated } = finding;
-  const inferred = !observed && isChange(cause) ? " (inferred)" : "";
+/** At most `rows` of them, under a heading. */
+export function renderAccount(account: readonly AccountLine[], rows: number): string[] {
+  const shown = account.length > rows ? account.slice(0, rows - 1) : [...account];
+  const rest = account.slice(shown.length);
+  if (rest.length > 0) shown.push({ kind: "", label: `${rest.length} other causes`, ...sumLines(rest) });
+  const width = Math.max(...shown.map(({ label }) => label.length));
+  const mark = account.some(({ estimated }) => estimated) ? " (~ marks an estimate)" : "";
   return [
-    `  #${request} ${describeCause(cause)}${inferred}, ${renderSize({ ...finding, cost: 0 }, estimated)}`,
-    `     ${adviceFor(cause, newHead)}`,
+    `Read twice: ${renderSize(sumLines(account))}, by cause${mark}`,
+    ...shown.map((line) => `  ${line.label.padEnd(width)}${`${line.count}×`.padStart(6)}  ${renderSize(line)}`),
   ];
+}
+
+export function renderItem(item: Item, setup: Setup, width: number): string[] {
+  const number = isFinding(item) ? `#${item.request} ` : "";
+  const isInferred = isFinding(item) && !item.observed && !NEVER_OBSERVED.includes(kindOf(item));
+  const mark = isFinding(item) && item.expected ? " (expected)" : isInferred ? " (inferred)" : "";
+  // Swedish dates are ISO dates.
+  const time = new Date(item.timestamp).toLocaleString("sv", { dateStyle: "short", timeStyle: "short" });
+  const facts = `  ${renderSize(item)} at ${time}`;
+  const prompt = item.prompt && `, "${shorten(printable(item.prompt), Math.max(8, width - facts.length - 4))}"`;
+  return [
+    facts + prompt,
+    ...indent(`${number}${describe(item)}${mark}`, width),
+    ...indent(adviceFor(item, setup), width),
+  ];
+}
+
+export function indent(text: string, width: number): string[] {
+  return flow(text.split(" "), " ", width - 4).map((line) => `    ${line}`);
 }

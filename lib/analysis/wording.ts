@@ -1,78 +1,73 @@
-// How a cause reads, and what to do about it.
+// How a finding or an overhead reads.
 
 import type { Cause } from "../session/cause.ts";
-import type { HeadReason } from "../session/entries.ts";
-import { fileName, printable } from "../text.ts";
-import { isChange } from "./infer.ts";
+import { fileName, formatDuration, formatTokens, printable, shorten } from "../text.ts";
+import { CAUSES, NOT_COMPARED, OVERHEADS, type Setup } from "./causes.ts";
+import { findReason } from "./reasons.ts";
+import type { Finding, Overhead } from "./types.ts";
 
 const MAX_NAME_CHARS = 32;
 
-const KINDS: Record<Cause["kind"], [label: string, advice: string]> = {
-  "tool-added": ["tool added", "Switch tools on before the first prompt, or leave them on."],
-  "tool-redefined": ["tool redefined", "Have its extension or MCP server keep the definition stable."],
-  "tool-removed": ["tool removed", "Switch keep on, or leave tools on until the session ends."],
-  "tools-reordered": ["tools reordered", "Switch keep on, or leave tools on until the session ends."],
-  "section": ["prompt changed", "Switch keep on, or make such changes between sessions."],
-  "forced-prompt": ["forced prompt changed", "Switch keep on, or have the extension return a stable systemPrompt."],
-  "message-rewritten": ["old message rewritten", "An extension edits history. Have it do so rarely, in batches."],
-  "message-reverted": ["newest prompt reverted", "An extension edits the newest prompt only. Have it save the text."],
-  "message-unsaved": ["unsaved message", "An extension adds a message to one request. Have it save the message."],
-  "message-removed": ["old message removed", "An extension prunes history. Have it do so rarely, in batches."],
-  "message-inserted": ["message inserted", "An extension inserts into history. Have it add at the end."],
-  "new-head": ["new head", "keep started a new head."],
-  "model-switch": ["model switch", "Each model has a cache of its own."],
-  "tree": ["/tree move", "Only the part that both branches share is cached."],
-  "idle": ["idle gap", "Caches expire. See pi's cacheWarming setting."],
-  "unknown": ["no change seen", "Another client, or a restart of the server, may have taken the cache."],
-};
+export type Item = Finding | Overhead;
 
-/** Where keep was on and started a new head, its reason is the better advice. */
-const NEW_HEADS: Partial<Record<HeadReason, string>> = {
-  "first-request": "keep had no earlier head for this model. It has one now.",
-  "refresh": "You asked for a new head.",
-  "own-prompt": "Your own system prompt changed, which always starts a new head.",
-  "rewritten": "Most of the prompt was new or gone, so keep started a new head.",
-  "mid-run": "It came in the middle of a run. Between runs, keep sends a note.",
-  "notes-size": "The notes reached their limit, so keep started a new head.",
-  "no-tools": "No tool was left, so keep started a new head.",
-  "hidden-tools": "The set of hidden tools changed, so keep started a new head.",
-  "dropped-tools": "Too many tools were off, so keep started a new head.",
-  "rejected": "The provider rejected a request, so keep started a new head.",
-  "damaged": "A ledger entry was unreadable, so keep started a new head.",
-  "patched": "pi sent this request itself, with its own patches.",
-};
-
-const kindOf = (cause: Cause): [string, string] => KINDS[cause.kind] ?? [printable(cause.kind), ""];
-
-export function labelOf(cause: Cause): string {
-  return kindOf(cause)[0];
+export function isFinding(item: Item): item is Finding {
+  return "cause" in item;
 }
 
-export function adviceFor(cause: Cause, newHead?: string): string {
-  const inHead = isChange(cause) && !cause.position;
-  return inHead && NEW_HEADS[newHead as HeadReason] || kindOf(cause)[1];
+/** A session may have been written by a later release, which knows more kinds. */
+function rowOf({ cause, observed }: Pick<Finding, "cause" | "observed">): typeof NOT_COMPARED {
+  if (cause.kind === "unknown" && !observed) return NOT_COMPARED;
+  return Object.hasOwn(CAUSES, cause.kind)
+    ? CAUSES[cause.kind]
+    : { label: name(cause.kind), avoidable: false, advice: "" };
 }
 
-export function describeCause(cause: Cause): string {
-  const { kind, tool, section, file, role, position, model, idleMs = 0 } = cause;
-  if (kind === "unknown") return "no change seen; probably expired or evicted";
-  if (kind === "idle") return `idle for ${formatPause(idleMs)}; probably expired`;
-  if (model) return `model switch to ${name(model)}`;
+export function kindOf(item: Item): string {
+  if (!isFinding(item)) return item.kind;
+  return rowOf(item) === NOT_COMPARED ? "not-compared" : item.cause.kind;
+}
+
+export function labelOf(item: Item): string {
+  return isFinding(item) ? rowOf(item).label : OVERHEADS[item.kind].label;
+}
+
+export function isAvoidable(finding: Finding): boolean {
+  const reason = finding.cause.position ? undefined : findReason(finding.newHead);
+  return rowOf(finding).avoidable && reason?.avoidable !== false;
+}
+
+export function adviceFor(item: Item, setup: Setup): string {
+  const give = <Kind>(advice: string | ((item: Kind, setup: Setup) => string), item: Kind): string =>
+    printable(typeof advice === "string" ? advice : advice(item, setup));
+  return isFinding(item) ? give(rowOf(item).advice, item) : give(OVERHEADS[item.kind].advice, item);
+}
+
+export function describe(item: Item): string {
+  if (!isFinding(item)) {
+    return item.breakCause ? `${labelOf(item)}, after ${describeCause(item.breakCause)}` : labelOf(item);
+  }
+  const { cause, newHead, cachedTokens } = item;
+  if (cause.kind === "new-head") return `new head: ${findReason(newHead)?.label ?? "unknown reason"}`;
+  if (cause.kind !== "unknown") return describeCause(cause);
+  return `${labelOf(item)}; ${
+    cachedTokens > 0 ? `the cache ended after ${formatTokens(cachedTokens)}` : "nothing was cached"
+  }`;
+}
+
+function describeCause(cause: Cause): string {
+  const { kind, tool, section, file, role, customType, position, model, idleMs = 0 } = cause;
+  const { label } = rowOf({ cause, observed: true });
+  if (kind === "idle") return `idle for ${formatDuration(idleMs)}; probably expired`;
+  if (model) return kind === "model-switch" ? `${label} to ${name(model)}` : `${label}: ${name(model)} answered`;
   if (position) {
-    const what = role === "tool" ? `${tool ? name(tool) : "tool"} result` : name(role ?? "");
-    return `${labelOf(cause)}: message ${position} (${what})`;
+    const what = role === "tool" ? `${name(tool ?? "tool")} result` : name(customType ?? role ?? "");
+    return `${label}: message ${position} (${what})`;
   }
   if (file) return `${name(fileName(file))} changed in section ${name(section ?? "")}`;
-  if (tool) return `${labelOf(cause)}: ${name(tool)}`;
-  return section ? `${labelOf(cause)}: section ${name(section)}` : labelOf(cause);
+  if (tool) return `${label}: ${name(tool)}`;
+  return section ? `${label}: section ${name(section)}` : label;
 }
 
 function name(text: string): string {
-  const chars = [...printable(String(text))];
-  return chars.length > MAX_NAME_CHARS ? `${chars.slice(0, MAX_NAME_CHARS - 1).join("")}…` : chars.join("");
-}
-
-function formatPause(ms: number): string {
-  const minutes = Math.round(ms / 60_000);
-  return minutes < 120 ? `${minutes} min` : `${Math.round(minutes / 60)} h`;
+  return shorten(printable(String(text)), MAX_NAME_CHARS);
 }

@@ -8,15 +8,17 @@ import {
   type ProviderHeaders,
   type Tool,
 } from "@earendil-works/pi-ai";
-import type {
-  BuildSystemPromptOptions,
-  ExtensionAPI,
-  ExtensionContext,
-  SessionEntry,
+import {
+  type BuildSystemPromptOptions,
+  convertToLlm,
+  type ExtensionAPI,
+  type ExtensionContext,
+  type SessionEntry,
+  sessionEntryToContextMessages,
 } from "@earendil-works/pi-coding-agent";
 import { type Break, findBreak } from "../analysis/compare.ts";
 import type { ThinkingLevel } from "../session/entries.ts";
-import { isCompaction, modelKey, modelOf } from "../session/messages.ts";
+import { isAnswer, isCompaction, type Message, modelKey, modelOf } from "../session/messages.ts";
 import { wireOf } from "../wire/apis.ts";
 import { readOutputLimit, takeSnapshot } from "../wire/read.ts";
 
@@ -26,6 +28,8 @@ const MAX_REPLAY_OUTPUT_TOKENS = 16;
 /** What is known of a turn before its payload is built. */
 interface Draft {
   tools: Tool[];
+  /** The `customType` of each message that an extension wrote, by its text. */
+  customTypes: Map<string, string>;
   headers?: ProviderHeaders;
 }
 
@@ -35,6 +39,7 @@ export interface Sent extends Draft {
   payload: unknown;
   forced: boolean;
   thinking: ThinkingLevel;
+  sentAt: number;
   /** The `Server` header of the response. */
   server?: string;
   /** The session's last entry at the time. */
@@ -64,7 +69,7 @@ export class Requests {
       this.options = event.systemPromptOptions;
     });
     pi.on("context_with_system", ({ messages }) => {
-      this.#draft = { tools: getDeclaredTools(messages) };
+      this.#draft = { tools: getDeclaredTools(messages), customTypes: mapCustomTypes(messages) };
     });
     pi.on("before_provider_headers", ({ headers }) => {
       // Every handler edits this one object in place.
@@ -78,6 +83,7 @@ export class Requests {
         payload,
         forced: this.options?.forceSystemPrompt !== undefined,
         thinking: pi.getThinkingLevel(),
+        sentAt: Date.now(),
         leafId: ctx.sessionManager.getLeafId(),
       };
       this.#draft = undefined;
@@ -132,7 +138,24 @@ export class Requests {
 
     const before = takeSnapshot(wire, last.payload);
     const after = takeSnapshot(wire, current.payload);
-    const found = findBreak(before, after, last.forced || current.forced);
+    const found = findBreak(before, after, {
+      forced: last.forced || current.forced,
+      wasAnswered: isAnswer(last.reply),
+      customTypes: new Map([...last.customTypes, ...current.customTypes]),
+      listSavedTexts: () => new Set(convertToLlm(branch.flatMap(sessionEntryToContextMessages)).map(firstText)),
+    });
     return found ? { kind: "break", ...found } : { kind: "extends" };
   }
+}
+
+function mapCustomTypes(messages: readonly Message[]): Map<string, string> {
+  const customs = messages.filter((message) => message.role === "custom");
+  return new Map(customs.map((message) => [firstText(message), message.customType]));
+}
+
+/** The first text of a message, which is also the first of its item in any payload. */
+function firstText(message: Message): string {
+  const content = "content" in message ? message.content : "";
+  if (typeof content === "string") return content;
+  return content.find((block) => block.type === "text")?.text ?? "";
 }

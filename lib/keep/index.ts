@@ -143,8 +143,9 @@ export function registerKeep(pi: ExtensionAPI, host: Host): Keep {
   function checkTruncation(reply: AssistantMessage, branch: readonly SessionEntry[], ctx: ExtensionContext): void {
     const growth = measureGrowth(branch, reply);
     const model = modelOf(reply);
-    if (!growth || !isTruncated(growth, reply) || isBeingCut(branch, model)) return;
-    if (requests.compare(ctx, reply).kind === "break") return;
+    if (!growth || !isTruncated(growth, reply, true) || isBeingCut(branch, model)) return;
+    const { kind } = requests.compare(ctx, reply);
+    if (kind === "break" || !isTruncated(growth, reply, kind === "extends")) return;
     const tokens = Math.max(countPromptTokens(growth.previous.usage), countPromptTokens(reply.usage));
     record(pi, HAZARD_ENTRY, { kind: "cut", model, tokens });
   }

@@ -1,48 +1,125 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { analyzeSession } from "../analysis/analyze.ts";
-import type { Break } from "../analysis/compare.ts";
-import { isChange } from "../analysis/infer.ts";
+import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { NOISE_FLOOR_TOKENS } from "../analysis/misses.ts";
+import { isTruncated, measureGrowth } from "../analysis/truncation.ts";
+import { describe, isFinding } from "../analysis/wording.ts";
 import type { Host } from "../host/host.ts";
-import { BREAK_ENTRY, record } from "../session/entries.ts";
-import { isCompaction, isReply, listSince } from "../session/messages.ts";
-import { composeNotice } from "./warning.ts";
+import type { Comparison, Sent } from "../host/requests.ts";
+import { BREAK_ENTRY, type BreakData, record, WATCH_ENTRY, type WatchData } from "../session/entries.ts";
+import { countPromptTokens, isBilled, isCompaction, isReply, listSince } from "../session/messages.ts";
+import { formatTokens } from "../text.ts";
+import { wireOf } from "../wire/apis.ts";
+import { hasMarker } from "../wire/markers.ts";
+import { takeSnapshot } from "../wire/read.ts";
+import { describeParts, describeSetup, type Draft, foreseeItem, type Statuses } from "./live.ts";
+import { composeWarning, COSTLY_TOKENS, deservesWarning, wasWarned } from "./warning.ts";
 
-/** Compares each request with the one before and records the breaks. No handler here returns anything to pi. */
-export function registerReport(pi: ExtensionAPI, { notices, requests }: Host): void {
-  // By the time of the reply, later handlers have made their in-place edits to the payload, and the cost is known.
+const STATUS_KEY = "system-pin.report";
+
+/** Compares each request with the one before and records what it sees. No handler here returns anything to pi. */
+export function registerReport(pi: ExtensionAPI, host: Host, statuses: Statuses): void {
+  const { notices, requests } = host;
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  let showsWait = false;
+  let firstTokenAt: number | undefined;
+
+  pi.on("before_provider_request", ({ payload }, ctx) => {
+    if (!ctx.hasUI || requests.classify(payload, ctx) === "replay") return;
+    clearTimeout(timer);
+    // After later handlers have made their edits, and while the provider is working already.
+    timer = setTimeout(() => showWait(undefined, ctx));
+  });
+  pi.on("context_with_system", () => {
+    firstTokenAt = undefined;
+  });
+  pi.on("message_update", (_event, ctx) => {
+    firstTokenAt ??= Date.now();
+    endWait(ctx);
+  });
+  pi.on("session_shutdown", () => clearTimeout(timer));
+
   pi.on(
     "message_end",
-    notices.guard("compare the request with the one before", ({ message }, ctx) => {
-      if (message.role !== "assistant" || !requests.current || message.stopReason === "error") return;
-      const comparison = requests.compare(ctx, message);
-      const inferred = requests.last === undefined;
-      const found = comparison.kind === "break" ? comparison : inferred && inferBreak(message, ctx);
-      if (!found) return;
-
-      const recent = listSince(ctx.sessionManager.getBranch(), isReply);
-      if (recent.some(isCompaction)) return;
-      const notice = composeNotice(found, message.usage, recent, () => ctx.sessionManager.getEntries());
-      record(pi, BREAK_ENTRY, { cause: found.cause, tokens: found.tokens, inferred, noticed: notice !== undefined });
-      if (notice) notices.once(ctx, notice);
+    notices.guard("compare the request with the one before", async ({ message }, ctx) => {
+      if (message.role !== "assistant") return;
+      endWait(ctx);
+      if (requests.current && message.stopReason !== "error") await conclude(requests.current, message, ctx);
     }),
   );
+
+  const showWait = notices.guard("show what is being read", (_event: undefined, ctx) => {
+    const comparison = requests.compare(ctx);
+    if (!requests.current || comparison.kind === "extends") return;
+    if (comparison.kind === "break" && comparison.tokens < COSTLY_TOKENS) return;
+    const item = foreseeItem(ctx, listBreakDrafts(comparison), standInFor(requests.current));
+    if (!item || item.tokens < COSTLY_TOKENS) return;
+    ctx.ui.setStatus(STATUS_KEY, `re-reading ~${formatTokens(item.tokens)} tokens: ${describe(item)}`);
+    showsWait = true;
+  });
+
+  function endWait(ctx: ExtensionContext): void {
+    clearTimeout(timer);
+    if (showsWait) ctx.ui.setStatus(STATUS_KEY, undefined);
+    showsWait = false;
+  }
+
+  /** By the time of the reply, later handlers have made their in-place edits to the payload, and the cost is known. */
+  async function conclude(sent: Sent, reply: AssistantMessage, ctx: ExtensionContext): Promise<void> {
+    const comparison = requests.compare(ctx, reply);
+    const { sessionManager } = ctx;
+    if (comparison.kind !== "break" && !isNotable(reply, sessionManager.getBranch())) return;
+
+    const waitMs = (firstTokenAt ?? Date.now()) - sent.sentAt;
+    const watch: WatchData = { compared: comparison.kind !== "not-compared", ...describePayload(sent, reply), waitMs };
+    const item = foreseeItem(ctx, [...listBreakDrafts(comparison), [WATCH_ENTRY, watch]], reply);
+    const warning = item && isFinding(item) && deservesWarning(item, sessionManager.getEntries()) ? item : undefined;
+
+    if (comparison.kind === "break") record(pi, BREAK_ENTRY, toBreakData(comparison, warning !== undefined));
+    if (item) record(pi, WATCH_ENTRY, { ...watch, warned: warning?.cause.kind });
+    if (!warning) return;
+    const setup = describeSetup(pi, host, await describeParts(host, statuses, ctx), ctx);
+    notices.once(ctx, composeWarning(warning, setup));
+  }
 }
 
-/** What the transcript shows to have broken the request that `message`, not yet saved, answers. */
-function inferBreak(message: AssistantMessage, { sessionManager, modelRegistry }: ExtensionContext): Break | undefined {
-  const reply = {
-    type: "message",
-    id: "unsaved",
-    parentId: sessionManager.getLeafId(),
-    timestamp: "",
-    message,
-  } as const;
-  const { requests, findings } = analyzeSession([...sessionManager.getEntries(), reply], {
-    findModel: (...id) => modelRegistry.find(...id),
-  });
-  const last = findings.at(-1);
-  if (last && requests[last.request - 1].entryId === reply.id && isChange(last.cause)) {
-    return { cause: last.cause, tokens: last.tokens };
+/** A quick test for whether the account could have anything to say of a request that is not known to be a break. */
+function isNotable(reply: AssistantMessage, branch: readonly SessionEntry[]): boolean {
+  const { usage } = reply;
+  const previous = branch.filter(isReply).findLast(({ message }) => countPromptTokens(message.usage) > 0)?.message
+    .usage;
+  if (!previous) return false;
+  const growth = measureGrowth(branch, reply);
+  if (growth && isTruncated(growth, reply, true) || listSince(branch, isReply).some(isCompaction)) return true;
+  if (Math.min(countPromptTokens(previous), countPromptTokens(usage)) - usage.cacheRead <= NOISE_FLOOR_TOKENS) {
+    return false;
   }
+  const reportsCache = branch.some((entry) =>
+    isReply(entry) && entry.message.usage.cacheRead + entry.message.usage.cacheWrite > 0
+  );
+  return reportsCache || usage.cacheRead + usage.cacheWrite > 0 || isBilled(usage) && !wasWarned("no-caching", branch);
+}
+
+function describePayload({ payload }: Sent, reply: AssistantMessage): Pick<WatchData, "keyed" | "marked"> {
+  const wire = wireOf(reply.api);
+  const snapshot = wire && takeSnapshot(wire, payload);
+  return {
+    keyed: snapshot?.settings.cacheKey?.some((key) => key !== undefined) ?? false,
+    marked: snapshot?.items.some(hasMarker) ?? false,
+  };
+}
+
+function toBreakData({ cause, tokens }: Extract<Comparison, { kind: "break" }>, noticed: boolean): BreakData {
+  return { cause, tokens, inferred: false, noticed };
+}
+
+function listBreakDrafts(comparison: Comparison): Draft[] {
+  return comparison.kind === "break" ? [[BREAK_ENTRY, toBreakData(comparison, false)]] : [];
+}
+
+/** A reply without figures, so that the account estimates the request. */
+function standInFor({ model, sentAt }: Sent): AssistantMessage {
+  const none = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+  const usage = { ...none, totalTokens: 0, cost: { ...none, total: 0 } };
+  const { api, provider, id } = model;
+  return { role: "assistant", content: [], api, provider, model: id, usage, stopReason: "stop", timestamp: sentAt };
 }

@@ -1,35 +1,29 @@
-import type { Usage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { BREAK_ENTRY, type BreakData, HEAD_ENTRY, unseal } from "../session/entries.ts";
-import type { Break } from "../analysis/compare.ts";
-import { countPromptTokens } from "../session/messages.ts";
-import { adviceFor, describeCause } from "../analysis/wording.ts";
+import type { Setup } from "../analysis/causes.ts";
+import type { Finding } from "../analysis/types.ts";
+import { adviceFor, describe, isAvoidable } from "../analysis/wording.ts";
+import type { Cause } from "../session/cause.ts";
+import { BREAK_ENTRY, listSealed, WATCH_ENTRY } from "../session/entries.ts";
 import { formatTokens } from "../text.ts";
 
-const COSTLY_TOKENS = 4_000;
+/** A smaller re-read is not worth the user's attention. */
+export const COSTLY_TOKENS = 4_000;
 
-/**
- * The notice for a break, if it was costly, avoidable and the first of its kind in the session.
- * `recent` holds the entries since the previous reply.
- */
-export function composeNotice(
-  { cause, tokens }: Break,
-  usage: Usage,
-  recent: readonly SessionEntry[],
-  listEntries: () => readonly SessionEntry[],
-): string | undefined {
-  // A server that has several prefixes cached may not have re-read anything.
-  const reread = countPromptTokens(usage) > 0 ? Math.min(tokens, usage.input + usage.cacheWrite) : tokens;
-  if (reread < COSTLY_TOKENS) return undefined;
-  const newHead = recent.map((entry) => unseal(entry, HEAD_ENTRY)).findLast((head) => head)?.reason;
-  if (newHead && ["refresh", "own-prompt", "notes-size", "rejected", "damaged"].includes(newHead)) return undefined;
-  const told = listEntries().some((entry) => {
-    // The checksum is the slow part, and few entries were noticed.
-    const data = entry.type === "custom" && (entry.data as Partial<BreakData> | undefined)?.noticed &&
-      unseal(entry, BREAK_ENTRY);
-    return data && data.cause.kind === cause.kind;
-  });
-  if (told) return undefined;
-  const what = `Cache break, ${describeCause(cause)}. About ${formatTokens(reread)} tokens were re-read.`;
-  return `${what} ${adviceFor(cause, newHead)} More in /system-pin.`;
+export function wasWarned(kind: Cause["kind"], entries: readonly SessionEntry[]): boolean {
+  const breaks = listSealed(entries, BREAK_ENTRY);
+  const watches = listSealed(entries, WATCH_ENTRY);
+  return breaks.some(({ noticed, cause }) => noticed && cause.kind === kind) ||
+    watches.some(({ warned }) => warned === kind);
+}
+
+/** Lost history matters whatever its size. */
+export function deservesWarning(finding: Finding, entries: readonly SessionEntry[]): boolean {
+  const matters = finding.tokens >= COSTLY_TOKENS || finding.cause.kind === "truncated";
+  return matters && isAvoidable(finding) && !finding.expected && !wasWarned(finding.cause.kind, entries);
+}
+
+export function composeWarning(finding: Finding, setup: Setup): string {
+  const size = `${finding.estimated ? "About " : ""}${formatTokens(finding.tokens)} tokens were re-read.`;
+  const sentences = [`Cache break, ${describe(finding)}.`, finding.tokens > 0 && size, adviceFor(finding, setup)];
+  return `${sentences.filter(Boolean).join(" ")} More in /system-pin.`;
 }

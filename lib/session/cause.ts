@@ -5,14 +5,21 @@ export interface Cause {
    *
    * - `message-reverted`: the newest user message changed once it had been answered.
    * - `message-unsaved`: the last message of one request was not in the next.
-   * - `new-head`: keep started a new head, and the requests were not compared.
-   * - `idle`, `unknown`: a miss although no change was seen, with and without a long pause before it.
+   * - `leading-block`: an unsaved message before the history changed.
+   * - `context-edit`: an extension saved an edit to an earlier message.
+   * - `tools-strictness`: pi-ai gave up strict schemas, because the provider had refused them.
+   * - `new-head`: keep started a new head for a reason of its own, such as a refresh.
+   * - `reasoning-dropped`: the chat template left out the last run's reasoning.
+   * - `truncated`: the server cut old messages.
+   * - `no-caching`: a model with prices has never reported a cached token.
+   * - `idle`, `unknown`: a miss with no known change, with and without a long pause before it.
    */
   kind:
     | "tool-added"
     | "tool-redefined"
     | "tool-removed"
     | "tools-reordered"
+    | "tools-strictness"
     | "section"
     | "forced-prompt"
     | "message-rewritten"
@@ -20,9 +27,19 @@ export interface Cause {
     | "message-unsaved"
     | "message-removed"
     | "message-inserted"
+    | "leading-block"
+    | "context-edit"
+    | "thinking-level"
+    | "template-arguments"
+    | "tool-choice"
+    | "cache-key"
     | "new-head"
     | "model-switch"
+    | "fallback-model"
     | "tree"
+    | "reasoning-dropped"
+    | "truncated"
+    | "no-caching"
     | "idle"
     | "unknown";
   /** The first tool that changed, or the tool whose result did. */
@@ -33,9 +50,11 @@ export interface Cause {
   file?: string;
   /** The changed message's role: `user`, `assistant`, `system` or `tool`. */
   role?: string;
+  /** The `customType` of the changed message, if an extension wrote it. */
+  customType?: string;
   /** The changed message's position among the provider's messages after the head, from 1. */
   position?: number;
-  /** The model switched to, as `provider/id`. */
+  /** The model switched to, or the one that answered, as `provider/id`. */
   model?: string;
   /** The length of the pause, in milliseconds. */
   idleMs?: number;

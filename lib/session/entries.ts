@@ -17,6 +17,7 @@ export const RESET_ENTRY = "system-pin.reset";
 export const SUMMARY_ENTRY = "system-pin.summary";
 export const SENT_ENTRY = "system-pin.sent";
 export const WARM_ENTRY = "system-pin.warm";
+export const WATCH_ENTRY = "system-pin.watch";
 export const BREAK_ENTRY = "system-pin.break";
 
 const FORMAT_VERSION = 2;
@@ -180,13 +181,27 @@ export interface BreakData {
   cause: Cause;
   /** An estimate of what the previous request held from the first difference on. */
   tokens: number;
-  /** True for the first request after a load, which has none before it to be compared with. */
+  /** Whether the cause was read off the transcript. Only format 1 records such a cause. */
   inferred: boolean;
   /** Whether the user got a notice. */
   noticed: boolean;
 }
 
+/** What report saw of a request that read much. */
+export interface WatchData {
+  /** Whether it was compared with the request before. A break has an entry of its own. */
+  compared: boolean;
+  /** Whether it had a cache key, and whether it had a cache marker. */
+  keyed: boolean;
+  marked: boolean;
+  /** From sending it to the first token of the reply. */
+  waitMs: number;
+  /** The kind of cause that the user was warned of, if any. */
+  warned?: Cause["kind"];
+}
+
 interface SealedData {
+  [WATCH_ENTRY]: WatchData;
   [BREAK_ENTRY]: BreakData;
   [HEAD_ENTRY]: HeadData;
   [NOTE_ENTRY]: NoteData;
@@ -246,4 +261,11 @@ export function record<Type extends keyof SealedData>(
   data: SealedData[Type],
 ): void {
   pi.appendEntry(type, seal(data));
+}
+
+/** Whether an entry is of one of our sealed types, and cannot be read. */
+export function isDamaged(entry: SessionEntry): boolean {
+  if (entry.type !== "custom" || !entry.customType.startsWith("system-pin.")) return false;
+  if (entry.customType === PATCH_ENTRY || entry.customType === RELEASE_ENTRY) return !readKey(entry, entry.customType);
+  return !unseal(entry, entry.customType as keyof SealedData);
 }

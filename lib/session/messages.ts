@@ -48,6 +48,12 @@ export function modelKey({ provider, id }: { provider: string; id: string }): st
   return `${provider}/${id}`;
 }
 
+/** An id may hold slashes, and a provider's name does not. */
+export function splitModelKey(key: string): [provider: string, id: string] {
+  const [provider, ...id] = key.split("/");
+  return [provider, id.join("/")];
+}
+
 /** The model that was asked, as `provider/id`. */
 export function modelOf({ provider, model }: AssistantMessage): string {
   return modelKey({ provider, id: model });
@@ -55,6 +61,10 @@ export function modelOf({ provider, model }: AssistantMessage): string {
 
 export function countPromptTokens(usage: Usage): number {
   return usage.input + usage.cacheRead + usage.cacheWrite;
+}
+
+export function isBilled({ cost }: Usage): boolean {
+  return cost.input + cost.cacheWrite + cost.cacheRead > 0;
 }
 
 /** pi's rule of thumb, for data of any shape. */

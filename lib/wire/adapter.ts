@@ -39,8 +39,6 @@ export interface Wire {
   settingsAt: Partial<Record<Setting, string[]>>;
   /** The keys that lead from an item, or from the system prompt, to the text in it. */
   textKeys: string[];
-  /** Whether the provider caches only what a marker asks for. */
-  needsMarkers?: boolean;
   /** Whether pi-ai sends the session's id as a cache key unless told not to. */
   keysCache?: boolean;
 

@@ -19,7 +19,6 @@ export const anthropic: Wire = {
   outputLimitAt: ["max_tokens"],
   settingsAt: { thinking: ["thinking", "output_config"], toolChoice: ["tool_choice"] },
   textKeys: ["content", "text"],
-  needsMarkers: true,
   roleOf,
   listCalls: (item) => listBlocks(item, "tool_use").map(({ id, name }) => ({ id, name })),
   listResults: (item) =>

@@ -32,3 +32,9 @@ export function abilitiesOf(model: Partial<Pick<Model<Api>, "api" | "compat">> |
   const declared: Abilities = { patches: compat.supportsMidConvoSystemMessages === true, tools: "none" };
   return wireOf(model?.api)?.abilities(compat) ?? declared;
 }
+
+/** Whether the user has told pi-ai which arguments the model's chat template takes. */
+export function setsTemplateArguments(model: Pick<Model<Api>, "compat"> | undefined): boolean {
+  const { thinkingFormat, chatTemplateKwargs } = asRecord(model?.compat);
+  return thinkingFormat === "qwen-chat-template" || chatTemplateKwargs !== undefined;
+}

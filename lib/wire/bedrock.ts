@@ -18,7 +18,6 @@ export const bedrock: Wire = {
   outputLimitAt: ["inferenceConfig.maxTokens"],
   settingsAt: { thinking: ["additionalModelRequestFields"], toolChoice: ["toolConfig.toolChoice"] },
   textKeys: ["content", "text", "toolResult"],
-  needsMarkers: true,
   roleOf,
   listCalls: (item) => listBlocks(item, "toolUse").map(({ toolUseId, name }) => ({ id: toolUseId, name })),
   listResults: (item) =>

@@ -126,7 +126,7 @@ Deno.test("moves are expected, misses without a change are not blamed, and total
     [7, "tree", true],
   ]);
   assert.deepEqual(warnings(pi), []);
-  assert.match(await pi.command("/system-pin"), /no change seen; probably expired or evicted/);
+  assert.match(await pi.command("/system-pin all"), /no change seen; nothing was cached[^]*Suspects: /);
 
   const { computeCacheWaste } = await import(pathToFileURL(fileOfPi(CURRENT, "dist/core/cache-stats.js")));
   const waste = computeCacheWaste(pi.entries, { getModel: () => ({ cost: { cacheRead: 0.3 } }) });
@@ -159,4 +159,18 @@ Deno.test("report infers causes in a session from before the install, and skips 
   const view = await pi.command("/system-pin");
   assert.match(view, /#2 AGENTS.md changed in section project_context \(inferred\)/);
   assert.match(view, /#3 tool added: grep \(inferred\)/);
+});
+
+Deno.test("the saving is close to what pi alone read again, and is not claimed without a hit", async () => {
+  const results = [];
+  for (const options of [{ parts: false }, { parts: ["keep", "report"] }, { server: { silent: true } }]) {
+    await using pi = await start(options);
+    await pi.prompt(TOOL_OUTPUT);
+    pi.order({ sections: { clock: "Noon." } });
+    const { read } = pi.server.readings.get(await pi.prompt());
+    results.push(options.parts === false ? read : (await readReport(pi)).saved.tokens);
+  }
+  const [alone, saved, unseen] = results;
+  assert(Math.abs(saved / alone - 1) < 0.1, `${results}`);
+  assert.equal(unseen, 0);
 });

@@ -8,13 +8,18 @@ import { findBreak } from "../../lib/analysis/compare.ts";
 import { wireOf } from "../../lib/wire/apis.ts";
 import { takeSnapshot } from "../../lib/wire/read.ts";
 import { seeded } from "../support/seed.ts";
-import { renderAnalysis } from "../../lib/analysis/view.ts";
+import { renderAnalysis } from "../../lib/report/screen.ts";
+import { CAUSES } from "../../lib/analysis/causes.ts";
 import { assistant, branchOf, custom, deepFreeze, patch, user } from "../support/entries.ts";
 import { fileOfPi } from "../support/launch.ts";
 import { CURRENT } from "../support/versions.ts";
 
+const CLUES = { wasAnswered: true, customTypes: new Map(), listSavedTexts: () => new Set(["a", "b", "c", "ok"]) };
+const SETUP = { parts: { keep: "working" }, findModel() {} };
+const render = (analysis) => renderAnalysis(analysis, SETUP, { width: 78, height: 15 });
+
 function causeOf(a, b, api = "openai-completions") {
-  return findBreak(takeSnapshot(wireOf(api), a), takeSnapshot(wireOf(api), b), false)?.cause;
+  return findBreak(takeSnapshot(wireOf(api), a), takeSnapshot(wireOf(api), b), CLUES)?.cause;
 }
 
 const chat = (...texts) => ({ messages: texts.map((content, i) => ({ role: i % 2 ? "assistant" : "user", content })) });
@@ -25,7 +30,12 @@ Deno.test("a removed or inserted message is told from a rewritten one", () => {
   assert.deepEqual(causeOf(before, chat("a", "ok", "c")).kind, "message-removed");
   assert.deepEqual(causeOf(before, chat("a", "ok", "B", "ok", "c")).kind, "message-rewritten");
   const messages = before.messages.toSpliced(2, 0, { role: "system", content: "new" });
-  assert.deepEqual(causeOf(before, { messages }), { kind: "message-inserted", role: "system", position: 3 });
+  assert.deepEqual(causeOf(before, { messages }), {
+    kind: "message-inserted",
+    role: "system",
+    position: 3,
+    customType: undefined,
+  });
 });
 
 Deno.test("removed and reordered tools are named, also in Google's and Bedrock's shapes", () => {
@@ -73,16 +83,18 @@ function sessionWith(causes) {
   return branchOf(patch(1, { a: "A" }), miss, ...causes.flatMap((cause) => [entry(cause), miss]));
 }
 
-Deno.test("damaged entries are skipped", () => {
+Deno.test("damaged entries are skipped, and counted", () => {
   const entries = sessionWith([{ kind: "tool-added", tool: "grep" }]);
   const reply = { role: "assistant", usage: { input: "many" } };
   const junk = [null, 7, {}, { type: "message" }, { type: "message", message: reply }, custom("break", { v: 1 })];
-  assert.deepEqual(analyzeSession(entries.flatMap((entry) => [entry, ...junk])), analyzeSession(entries));
+  let count = 0;
+  const analysis = analyzeSession(entries.flatMap((entry) => [entry, ...junk]), { onDamaged: () => count++ });
+  assert.deepEqual([analysis, count], [analyzeSession(entries), entries.length * junk.length]);
 });
 
 Deno.test("control characters in a tool or file name show as text", () => {
   const causes = [{ kind: "tool-added", tool: "a\x1b[2Jb" }, { kind: "section", section: "s", file: "/x/\n\u202e.md" }];
-  const view = renderAnalysis(analyzeSession(sessionWith(causes))).join("");
+  const view = renderAnalysis(analyzeSession(sessionWith(causes)), SETUP, { width: 200, height: Infinity }).join("");
   assert(view.includes("a\\u001b[2Jb") && view.includes("\\u000a\\u202e.md"));
   assert.doesNotMatch(view, /\p{Cc}/u);
 });
@@ -95,19 +107,21 @@ Deno.test("a long session with many causes fits one screen", () => {
     { kind: "section", section: "project_context", file: "/p/AGENTS.md" },
     ...["tool-added", "tool-removed", "tool-redefined"].map((kind) => ({ kind, tool: "mcp__tickets__find" })),
   ];
-  const lines = renderAnalysis(analyzeSession(sessionWith(Array(200).fill(causes).flat())));
+  const lines = render(analyzeSession(sessionWith(Array(200).fill(causes).flat())));
   assert(lines.length <= 15);
   assert.deepEqual(lines.filter((line) => line.length > 78), []);
 });
 
 Deno.test("the view has the hit rate, a bar for each of the last 24 requests, and money only if priced", () => {
   const view = (cachedTokens, cost) =>
-    renderAnalysis({
+    render({
       requests: cachedTokens.map((cachedTokens) => ({ promptTokens: 7000, cachedTokens })),
       misses: { count: 1, tokens: 4000, cost },
       findings: [],
+      overheads: [],
+      account: [],
       saved: { count: 0, tokens: 0, cost: 0 },
-    }).slice(0, 2);
+    }).slice(1, 3);
   assert.deepEqual(view([0, 7000, 3000], 0.25), [
     "Hits    48% of prompt tokens in 3 requests  ▁█▄",
     "Misses  1, with 4k tokens ($0.25) re-read",
@@ -122,8 +136,50 @@ Deno.test("subcommands complete", () => {
   let complete;
   registerCommand({ registerCommand: (_name, command) => complete = command.getArgumentCompletions }, {});
   assert.deepEqual(["", "r", "x"].map((typed) => complete(typed).map(({ value }) => value)), [
-    ["json", "refresh"],
+    ["all", "json", "refresh"],
     ["refresh"],
     [],
   ]);
+});
+
+Deno.test("a change of a cached option is named on each API that has it", () => {
+  const changes = [
+    ["openai-completions", { chat_template_kwargs: { a: 1 } }, "template-arguments"],
+    ["openai-completions", { tool_choice: "none" }, "tool-choice"],
+    ["mistral-conversations", { promptCacheKey: "b" }, "cache-key"],
+    ["openai-responses", { reasoning: { effort: "low" } }, "thinking-level"],
+    ["google-vertex", { config: { thinkingConfig: { thinkingBudget: 1 } } }, "thinking-level"],
+    ["bedrock-converse-stream", { additionalModelRequestFields: { thinking: {} } }, "thinking-level"],
+    ["openai-completions", { temperature: 1, max_tokens: 5 }, undefined],
+  ];
+  for (const [api, change, kind] of changes) assert.equal(causeOf({}, change, api)?.kind, kind);
+});
+
+Deno.test("every cause, and one from a later release, is shown with advice that fits the screen", () => {
+  const kinds = [...Object.keys(CAUSES), "from-the-future"];
+  const analysis = analyzeSession(sessionWith(kinds.map((kind) => ({ kind }))));
+  const lines = renderAnalysis(analysis, { ...SETUP, parts: { keep: "off", warm: "off" } }, {
+    width: 78,
+    height: Infinity,
+  });
+  assert.deepEqual([analysis.account.length, lines.filter((line) => /undefined|NaN/.test(line) || line.length > 78)], [
+    kinds.length,
+    [],
+  ]);
+});
+
+Deno.test("a pause is judged by the model's own lifetime, and gets only advice that applies", () => {
+  const explain = (minutes, promptCache, cacheWarming = "streaming", cost = {}) => {
+    const [first, second] = [assistant(0, { cacheWrite: 9000 }), assistant(minutes * 60_000, { cacheWrite: 9000 })];
+    Object.assign(second.usage.cost, cost);
+    const findModel = () => ({ cost: { cacheRead: 0 }, promptCache });
+    const analysis = analyzeSession(branchOf(first, second), { findModel });
+    const lines = renderAnalysis(analysis, { ...SETUP, findModel, cacheWarming }, { width: 200, height: 24 });
+    return `${analysis.findings[0].cause.kind}:${lines.at(-1)}`;
+  };
+  assert.match(explain(20, { short: 1800 }), /^unknown/);
+  assert.match(explain(20, { short: 300 }), /^idle.*cacheWarming/);
+  assert.match(explain(20, { short: 300, long: 3600 }, "idle"), /^idle.*PI_CACHE_RETENTION/);
+  assert.match(explain(16 * 60, { short: 300, long: 3600 }), /^idle: +\/compact before/);
+  assert.match(explain(20, undefined, "off", { cacheWrite: 0 }), /^idle: +The server has let its cache go/);
 });

@@ -1,0 +1,35 @@
+import type { AccountLine } from "./types.ts";
+import { type Item, kindOf, labelOf } from "./wording.ts";
+
+export function toAccount(items: readonly Item[]): AccountLine[] {
+  return mergeAccounts(items.map((item) => ({
+    kind: kindOf(item),
+    label: labelOf(item),
+    count: 1,
+    tokens: item.tokens,
+    cost: item.cost,
+    seconds: item.seconds ?? 0,
+    estimated: item.estimated,
+    preventable: item.preventedBy ? item.tokens : 0,
+  })));
+}
+
+/** One line for each kind, the largest first. */
+export function mergeAccounts(lines: readonly AccountLine[]): AccountLine[] {
+  const groups = Map.groupBy(lines, ({ kind }) => kind);
+  const merged = [...groups.values()].map((group) => ({ ...group[0], ...sumLines(group) }));
+  return merged.sort((a, b) => b.tokens - a.tokens);
+}
+
+export function sumLines(lines: readonly AccountLine[]): Omit<AccountLine, "kind" | "label"> {
+  const sum = (key: "count" | "tokens" | "cost" | "seconds" | "preventable"): number =>
+    lines.reduce((total, line) => total + line[key], 0);
+  return {
+    count: sum("count"),
+    tokens: sum("tokens"),
+    cost: sum("cost"),
+    seconds: sum("seconds"),
+    estimated: lines.some(({ estimated }) => estimated),
+    preventable: sum("preventable"),
+  };
+}

@@ -1,0 +1,115 @@
+// What the analysis gives its callers. Later releases may add fields and kinds.
+
+import type { Api, Model } from "@earendil-works/pi-ai";
+import type { Cause } from "../session/cause.ts";
+
+/** @internal Tells `deno doc --lint` that this type is pi's to export, not ours. */
+export type KnownModel = Pick<Model<Api>, "cost" | "compat" | "promptCache">;
+
+/** A number of re-reads, and their size. */
+export interface Total {
+  /** How many requests. */
+  count: number;
+  /** Prompt tokens. */
+  tokens: number;
+  /** In dollars, over what the same tokens cost from the cache. Zero for a model without prices. */
+  cost: number;
+}
+
+/** Tokens that a provider read although it had read them before. */
+export interface Reread {
+  /** The tokens read again. The provider's figure counts as zero up to 1,024, as it does in pi. */
+  tokens: number;
+  /** What those tokens cost extra, in dollars. */
+  cost: number;
+  /** How long they took to read, where that was measured. */
+  seconds?: number;
+  /** True if the provider gave no figure, so that `tokens` and `cost` are estimates. */
+  estimated: boolean;
+  /** The model, as `provider/id`. */
+  model: string;
+  /** When it happened, in milliseconds since 1970. */
+  timestamp: number;
+  /** The start of the latest prompt. */
+  prompt: string;
+  /** The part of this package that was not at work then, and would have prevented it. */
+  preventedBy?: "keep" | "summary";
+}
+
+/** A request that did not extend the one before, or that missed the cache all the same. */
+export interface Finding extends Reread {
+  /** The request's position in {@linkcode Analysis.requests}, from 1. */
+  request: number;
+  /** Why it happened. */
+  cause: Cause;
+  /** True if the extension compared the two requests, false if the cause is inferred from the transcript. */
+  observed: boolean;
+  /** True for a model switch, a `/tree` move and `/system-pin refresh`. */
+  expected: boolean;
+  /** Where the cache ended. */
+  cachedTokens: number;
+  /** Why keep started a new head for this request, if it did. */
+  newHead?: string;
+  /** False if the request had no cache marker, where that was seen. */
+  marked?: boolean;
+}
+
+/** A re-read that pi does not count as a miss. */
+export interface Overhead extends Reread {
+  /**
+   * - `summary`, `branch-summary`: the request for one.
+   * - `kept`: the messages that a compaction kept, in the request after it.
+   * - `read-ahead`: a request of warm's.
+   * - `aborted`: a request that was cancelled before the provider gave its figures.
+   */
+  kind: "summary" | "kept" | "branch-summary" | "read-ahead" | "aborted";
+  /** What had broken an aborted request. */
+  breakCause?: Cause;
+  /** For a summary: true if it was ours, or else why ours stepped aside. Missing if the part was off. */
+  fromCache?: true | string;
+}
+
+/** All findings or overheads of one kind. */
+export interface AccountLine extends Total {
+  /** The `kind` of the cause or of the overhead, or `not-compared` for an unknown cause that was not looked for. */
+  kind: string;
+  /** That kind in words. */
+  label: string;
+  /** The waiting that was measured. */
+  seconds: number;
+  /** True if any of the tokens are estimates. */
+  estimated: boolean;
+  /** The tokens that this package would have prevented. Always an estimate. */
+  preventable: number;
+}
+
+/** How well a session used its provider's prompt cache. */
+export interface Analysis {
+  /** Each request that the provider read, in order of time, with the id of its reply's entry. */
+  requests: { entryId: string; promptTokens: number; cachedTokens: number }[];
+  /** The misses that the provider reported. These equal the figures of pi's `/session`. */
+  misses: Total;
+  /** Every break and miss, in order of time. Compaction and cache warming are neither. */
+  findings: Finding[];
+  /** Summaries, kept messages, read-ahead and aborted requests, in order of time. */
+  overheads: Overhead[];
+  /** The findings and overheads by kind, the largest first. */
+  account: AccountLine[];
+  /** The re-reads that keep and pin prevented, where the provider's figures show a hit. Always an estimate. */
+  saved: Total;
+}
+
+/** Options for {@linkcode analyzeSession}. */
+export interface AnalysisOptions {
+  /**
+   * Looks a model up, as `ctx.modelRegistry.find` does. Without it, every model is taken to fold system messages and to
+   * cache for five minutes, and a miss with no cached token at all is priced as if cached tokens were free.
+   */
+  findModel?: (provider: string, id: string) => KnownModel | undefined;
+  /** Which of a model's cache lifetimes applies. By default it is `long` where the provider has billed that one. */
+  retention?: "short" | "long";
+  /** Leaves out what happened before this time, such as the part of a fork that its parent has too. */
+  since?: number;
+  /** Called for each entry that is skipped because it is damaged. */
+  onDamaged?: (entry: unknown) => void;
+}

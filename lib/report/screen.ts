@@ -1,0 +1,101 @@
+// `/system-pin` as text.
+
+import type { Setup } from "../analysis/causes.ts";
+import type { Analysis } from "../analysis/types.ts";
+import { renderAccount, renderItem, renderSize } from "../analysis/view.ts";
+import { describe, type Item } from "../analysis/wording.ts";
+import { flow, formatTokens, plural } from "../text.ts";
+
+const MAX_CHART_REQUESTS = 24;
+const MAX_CAUSES = 4;
+const BARS = "▁▂▃▄▅▆▇█";
+
+export interface Screen {
+  width: number;
+  /** Infinite to list every finding. */
+  height: number;
+}
+
+export function renderParts(title: string, parts: Record<string, string>, { width }: Screen): string[] {
+  return flow([title, ...Object.entries(parts).map(([name, status]) => `${name} ${status}`)], " · ", width);
+}
+
+export function renderAnalysis(analysis: Analysis, setup: Setup, { width, height }: Screen): string[] {
+  const { requests, findings, overheads, account } = analysis;
+  if (requests.length === 0 && overheads.length === 0) return ["No requests yet."];
+  const totals = renderTotals(analysis);
+  if (account.length === 0) {
+    return [...totals, isReported(analysis) ? "Nothing broke the cache." : "No break was seen."];
+  }
+
+  const items = [...findings, ...overheads];
+  if (height === Infinity) {
+    const inOrder = items.toSorted((a, b) => a.timestamp - b.timestamp);
+    return [
+      ...totals,
+      ...renderAccount(account, Infinity),
+      "All findings",
+      ...inOrder.flatMap((item) => renderItem(item, setup, width)),
+    ];
+  }
+  const lines = [...totals, ...renderAccount(account, MAX_CAUSES)];
+  const blocks = pickCostliest(items).map((item) => renderItem(item, setup, width));
+  let count = 1;
+  while (count < blocks.length && lines.length + 1 + blocks.slice(0, count + 1).flat().length <= height) count++;
+  const heading = count < items.length ? `Costliest of ${items.length} (/system-pin all lists them)` : "Costliest";
+  return [...lines, heading, ...blocks.slice(0, count).flat()];
+}
+
+/** The worst of each cause, by what all of that cause cost. One that recurs would fill the list with the same advice. */
+function pickCostliest(items: readonly Item[]): Item[] {
+  const causeOf = (item: Item): string => describe(item).replace(/\d[\d.]*\w?/g, "");
+  const groups = [...Map.groupBy(items.toSorted((a, b) => b.tokens - a.tokens), causeOf).values()];
+  const total = (group: Item[]): number => group.reduce((sum, { tokens }) => sum + tokens, 0);
+  return groups.sort((a, b) => total(b) - total(a)).map(([worst]) => worst);
+}
+
+function isReported({ requests, misses }: Analysis): boolean {
+  return misses.count > 0 || requests.some(({ cachedTokens }) => cachedTokens > 0);
+}
+
+function renderTotals(analysis: Analysis): string[] {
+  const { requests, misses, saved } = analysis;
+  const last = requests.at(-1);
+  if (!last) return [];
+  const size = `${formatTokens(last.promptTokens)} tokens`;
+  if (!isReported(analysis)) {
+    const doubt = requests.length > 1 ? "; the server may not report cached tokens" : "";
+    return [row("Last", size), row("Hits", `none in ${plural(requests.length, "request")}${doubt}`)];
+  }
+  const lines = [
+    row("Last", `${size}, of which ${formatTokens(last.promptTokens - last.cachedTokens)} were read`),
+    row("Hits", renderHits(requests)),
+    row(
+      "Misses",
+      misses.count ? `${misses.count}, with ${renderSize({ ...misses, estimated: false })} re-read` : "none",
+    ),
+  ];
+  if (saved.count === 0) return lines;
+  const avoided = `${renderSize({ ...saved, estimated: true })}, in ${
+    plural(saved.count, "re-read")
+  } avoided (estimate)`;
+  return [...lines, row("Saved", avoided)];
+}
+
+function row(label: string, text: string): string {
+  return label.padEnd(8) + text;
+}
+
+function renderHits(requests: Analysis["requests"]): string {
+  const shown = requests.slice(-MAX_CHART_REQUESTS);
+  const chart = shown.map((request) => BARS[Math.round(shareCached([request]) * (BARS.length - 1))]).join("");
+  const cut = shown.length < requests.length ? "…" : "";
+  const percent = Math.round(shareCached(requests) * 100);
+  return `${percent}% of prompt tokens in ${plural(requests.length, "request")}  ${cut}${chart}`;
+}
+
+function shareCached(requests: Analysis["requests"]): number {
+  const cached = requests.reduce((sum, { cachedTokens }) => sum + cachedTokens, 0);
+  const all = requests.reduce((sum, { promptTokens }) => sum + promptTokens, 0);
+  return all > 0 ? cached / all : 0;
+}

@@ -1,0 +1,281 @@
+// Situations that users meet, each against a server that behaves as theirs does.
+
+import assert from "node:assert/strict";
+import { call, example, Pi, start, UNPRICED } from "../support/pi.ts";
+import { dropsReasoning, truncating } from "../support/quirks.ts";
+import { AGENTS_MD, lines, TOOL_OUTPUT } from "../support/samples.ts";
+import { since } from "../support/versions.ts";
+
+const readReport = async (pi) => JSON.parse(await pi.command("/system-pin json"));
+const kindsIn = async (pi) => (await readReport(pi)).findings.map(({ cause }) => cause.kind);
+const viewOf = async (pi) => (await pi.command("/system-pin all")).replace(/\n +/g, " ");
+const warnings = (pi) => pi.notices.filter((text) => text.includes("Cache break"));
+/** A cache for which one more field of the request counts. */
+const keyedBy = (field) => ({ render: ({ body, bytes }) => JSON.stringify(body[field] ?? "") + bytes });
+
+async function converse(pi) {
+  await pi.prompt(TOOL_OUTPUT);
+  await pi.prompt();
+}
+
+Deno.test("a thinking level is named where it is cached, after a restart too, and not where it is not", async () => {
+  for (const [server, expected] of [[keyedBy("reasoning"), ["thinking-level", "thinking-level"]], [{}, []]]) {
+    await using pi = await start({ api: "openai-responses", server, model: { reasoning: true } });
+    await converse(pi);
+    await pi.rpc.send("set_thinking_level", { level: "high" });
+    await pi.prompt();
+    await pi.restart();
+    await pi.rpc.send("set_thinking_level", { level: "low" });
+    await pi.prompt();
+    assert.deepEqual(await kindsIn(pi), expected);
+  }
+});
+
+Deno.test("a fork's new cache key is named", async () => {
+  await using pi = await start({
+    api: "openai-responses",
+    server: { render: ({ body, bytes }) => body.prompt_cache_key + bytes },
+  });
+  await converse(pi);
+  await pi.prompt("A dead end.");
+  await pi.fork("A dead end.");
+  await pi.prompt();
+  assert.deepEqual(await kindsIn(pi), ["cache-key"]);
+});
+
+Deno.test("a fallback model is named", async () => {
+  await using pi = await start();
+  await converse(pi);
+  await pi.prompt("Go on.", { model: "spare", evicted: true });
+  assert.deepEqual((await readReport(pi)).findings.map(({ cause }) => cause), [{
+    kind: "fallback-model",
+    model: "local/spare",
+  }]);
+});
+
+for (
+  const [compat, advice] of [[{}, /set compat.thinkingFormat.*no switch: .*"warm": true/], [{
+    thinkingFormat: "qwen-chat-template",
+  }, /despite.*"warm": true/]]
+) {
+  Deno.test(`a template that drops reasoning is named, with compat ${JSON.stringify(compat)}`, async () => {
+    await using pi = await start({
+      server: { render: dropsReasoning },
+      model: { ...UNPRICED, reasoning: true, compat },
+    });
+    for (const task of ["One.", "Two.", "Three."]) {
+      await pi.prompt(task, { thinking: "Hm.", ...call("work", { output: TOOL_OUTPUT }) });
+    }
+    assert.deepEqual(await kindsIn(pi), ["reasoning-dropped", "reasoning-dropped"]);
+    assert.equal(warnings(pi).length, 1);
+    assert.match(warnings(pi)[0], advice);
+  });
+}
+
+for (const silent of [false, true]) {
+  Deno.test(`a server that truncates is named, ${silent ? "without" : "with"} cache figures`, async () => {
+    await using pi = await start({ server: { ...truncating(5000), silent }, model: UNPRICED });
+    for (let run = 0; run < 5; run++) await pi.prompt(lines(100, `Run ${run}`));
+    assert.deepEqual([...new Set(await kindsIn(pi))], ["truncated"]);
+    assert.match(warnings(pi).join(), /server cuts old messages.*contextWindow/);
+  });
+}
+
+Deno.test("a priced model that never caches is named, and an unpriced one is not blamed", async () => {
+  for (const [model, expected] of [[{}, ["no-caching", "no-caching", "no-caching"]], [UNPRICED, []]]) {
+    await using pi = await start({ server: { silent: true }, model });
+    await converse(pi);
+    pi.order({ sections: { clock: "Noon." } });
+    await pi.prompt();
+    await pi.prompt();
+    assert.deepEqual(await kindsIn(pi), expected);
+    assert.doesNotMatch(await viewOf(pi), /Nothing broke|Saved/);
+    assert.deepEqual(
+      warnings(pi).map((text) => /no cache marker is sent.*cacheControlFormat/.test(text)),
+      expected.slice(0, 1).map(Boolean),
+    );
+  }
+});
+
+function editor(pi) {
+  pi.on("agent_before_settle", (_event, ctx) => {
+    const prompts = ctx.sessionManager.getBranch().filter(({ message }) => message?.role === "user");
+    if (prompts.length === 3) {
+      return { entries: [{ type: "context_edit", targetId: prompts[0].id, replacement: null }] };
+    }
+  });
+}
+
+Deno.test("a saved context_edit is named, also in a new process", async () => {
+  for (const restarts of [false, true]) {
+    await using pi = await start({ extensions: [editor] });
+    await pi.prompt("Old.");
+    await converse(pi);
+    if (restarts) await pi.restart();
+    await pi.prompt();
+    assert.deepEqual(await kindsIn(pi), ["context-edit"]);
+  }
+});
+
+function recaller(pi) {
+  pi.on("context", ({ messages }) => {
+    const block = { role: "user", content: `Recalled for ${messages.length} messages.`, timestamp: 1 };
+    return { messages: [block, ...messages] };
+  });
+}
+
+Deno.test("a changing block before the history is named, shown each time, and warned of once", async () => {
+  await using pi = await start({ extensions: [recaller] });
+  await converse(pi);
+  await pi.prompt();
+  assert.deepEqual(await kindsIn(pi), ["leading-block", "leading-block"]);
+  assert.deepEqual(warnings(pi).map((text) => text.includes("add that at the end")), [true]);
+  assert.deepEqual(
+    pi.statuses.map((text) => text && /^re-reading ~7(\.\d)?k tokens: block before the history/.test(text)),
+    [true, undefined, true, undefined],
+  );
+});
+
+Deno.test("with a process for each prompt, an extension's edit is not called no change", async () => {
+  await using pi = new Pi({ extensions: [recaller] });
+  await pi.print(TOOL_OUTPUT);
+  await pi.print("Go on.");
+  const view = await viewOf(await pi.open());
+  assert.match(view, /#2 not compared; the cache ended after 1\.\dk/);
+  assert.doesNotMatch(view, /no change seen/);
+});
+
+Deno.test("two unsaved messages that take Anthropic's marker get a warning of the real size", async () => {
+  const appender = (pi) =>
+    pi.on("context", ({ messages }) => ({
+      messages: [
+        ...messages,
+        ...["one", "two"].map((content) => ({ role: "custom", customType: "hint", content, timestamp: 1 })),
+      ],
+    }));
+  await using pi = await start({ api: "anthropic-messages", extensions: [appender] });
+  await converse(pi);
+  await pi.prompt("Go on.", { evicted: true });
+  const { cause, tokens } = (await readReport(pi)).findings.at(-1);
+  assert.deepEqual([cause.kind, cause.customType, tokens > 8000], ["message-unsaved", "hint", true]);
+  assert.match(warnings(pi).join(), /unsaved message: message 4 \(hint\)\. (8\.\d|9|9\.\d)k tokens were re-read/);
+});
+
+Deno.test("plan mode's message is named by its type", async () => {
+  await using pi = await start({ extensions: [example("plan-mode/index.ts")] });
+  await pi.command("/plan");
+  await converse(pi);
+  await pi.command("/plan");
+  await pi.prompt();
+  await pi.command("/plan");
+  await converse(pi);
+  await pi.command("/plan");
+  await pi.prompt();
+  assert.match(await viewOf(pi), /old message removed: message \d+ \(plan-mode-context\)/);
+});
+
+Deno.test("pi's effort marker is no break, after a 503, an abort or a new level", async () => {
+  const model = { reasoning: true, compat: { supportsMidConvoSystemMessages: true, supportsMidConvoEffort: true } };
+  await using pi = await start({
+    api: "anthropic-messages",
+    model,
+    settings: { retry: { enabled: false }, defaultThinkingLevel: "low" },
+  });
+  await converse(pi);
+  await pi.prompt("Fail.", { status: 503 });
+  await pi.prompt();
+  pi.order({ sections: { clock: "Noon." } });
+  await pi.prompt("Be aborted.", () => pi.rpc.send("abort").then(() => {}));
+  await pi.rpc.send("set_thinking_level", { level: "high" });
+  await pi.prompt();
+  assert.deepEqual([await kindsIn(pi), pi.saved("break")], [[], []]);
+});
+
+Deno.test(
+  "Anthropic's strict-tools retry is pi's doing, and the next request extends it",
+  since("1.10.0"),
+  async () => {
+    await using pi = await start({ api: "anthropic-messages", model: { compat: { supportsStrictTools: true } } });
+    await converse(pi);
+    await pi.prompt("Go on.", { status: 400, error: "The compiled grammar is too large" });
+    await pi.prompt();
+    assert.deepEqual([await kindsIn(pi), warnings(pi)], [["tools-strictness"], []]);
+  },
+);
+
+Deno.test("Esc during a re-read is in the account, as an estimate and without a warning", async () => {
+  await using pi = await start({ parts: ["report"] });
+  await converse(pi);
+  pi.order({ sections: { clock: "Noon." } });
+  await pi.prompt("Be aborted.", () => pi.rpc.send("abort").then(() => {}));
+  assert.match(
+    await viewOf(pi),
+    /~\d(\.\d)?k tokens .*"Be aborted\." aborted prompt, after prompt changed: section clock/,
+  );
+  assert.deepEqual(warnings(pi), []);
+});
+
+Deno.test("compactions are in the account, summary and kept messages apart", async () => {
+  await using pi = await start({
+    parts: ["report"],
+    settings: { compaction: { enabled: false, keepRecentTokens: 5000 } },
+  });
+  const after = [];
+  for (let round = 0; round < 2; round++) {
+    await pi.prompt(lines(100));
+    await pi.prompt(TOOL_OUTPUT);
+    await pi.compact();
+    after.push(await pi.prompt());
+  }
+  const read = (requests) => requests.reduce((sum, request) => sum + pi.server.readings.get(request).read, 0);
+  const { account, misses } = await readReport(pi);
+  const [kept, summary] = ["kept", "summary"].map((kind) => account.find((line) => line.kind === kind));
+  assert.deepEqual([summary.count, summary.tokens, kept.count, misses.count], [2, read(pi.server.summaries), 2, 0]);
+  assert(kept.tokens <= read(after) && kept.tokens > read(after) - 100);
+  assert.match(
+    await viewOf(pi),
+    /Switch summary on.*kept tokens read again\. A lower compaction.keepRecentTokens \(now 5,000\)/,
+  );
+  assert.match(pi.statuses[0], /^re-reading ~7(\.\d)?k tokens: compaction: kept messages$/);
+});
+
+Deno.test("without prices, a re-read costs the seconds that it took, and a read-ahead is listed", async () => {
+  await using pi = await start({ model: UNPRICED, server: { name: "llama.cpp" } });
+  await converse(pi);
+  await pi.prompt("Slow.", () => new Promise((resolve) => setTimeout(resolve, 600, { evicted: true })));
+  assert((await readReport(pi)).findings[0].seconds > 0.5);
+  await pi.restart({}, () => pi.server.cache.clear());
+  await pi.until("the read-ahead", () => pi.saved("warm")[0]);
+  assert.match(await viewOf(pi), /tokens \(\d+ s\) at [-\d]+ [:\d]+, "Slow\." #3 no change seen.*"Slow\." read-ahead/);
+});
+
+Deno.test("after a refresh, the refresh is the cause and not the edited file", async () => {
+  for (const restarts of [false, true]) {
+    await using pi = await start({ files: { "project/AGENTS.md": AGENTS_MD } });
+    await converse(pi);
+    await pi.edit("project/AGENTS.md", `Use tabs.\n${AGENTS_MD}`);
+    await pi.prompt();
+    await pi.command("/system-pin refresh");
+    if (restarts) await pi.restart();
+    await pi.prompt();
+    const view = await viewOf(pi);
+    assert.match(view, /new head: \/system-pin refresh \(expected\)/);
+    assert.deepEqual([view.includes("AGENTS.md"), warnings(pi)], [false, []]);
+  }
+});
+
+Deno.test("advice never names a part that is on, or asks the user for a tool that the model loaded", async () => {
+  const loader = (pi) => {
+    pi.registerTool({ name: "loaded", description: "Loaded late", parameters: { type: "object" }, execute() {} });
+    pi.on("session_start", () => pi.setActiveTools(pi.getActiveTools().filter((name) => name !== "loaded")));
+  };
+  await using pi = await start({ parts: ["report"], extensions: [loader] });
+  await pi.prompt(TOOL_OUTPUT, call("work", { on: ["loaded"] }));
+  pi.order({ sections: { clock: "Noon." } });
+  await pi.prompt();
+  assert.equal((await viewOf(pi)).match(/Switch keep on/g).length, 2);
+  await pi.restart({ parts: ["report", "keep"] });
+  assert.match(await viewOf(pi), /Switch lateTools on/);
+  await pi.restart({ parts: undefined });
+  assert.doesNotMatch(await viewOf(pi), /Switch|before the first prompt|defaultTools/);
+});
