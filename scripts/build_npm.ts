@@ -14,6 +14,12 @@ for (const key of ["name", "version"] as const) {
   }
 }
 
+const BIN = `#!/usr/bin/env node
+import { main } from "./cli.js";
+
+process.exitCode = main(process.argv.slice(2));
+`;
+
 const root = resolve(import.meta.dirname!, "..");
 const dist = join(root, "dist");
 const scratch = mkdtempSync(join(tmpdir(), "pin-build-"));
@@ -28,7 +34,7 @@ try {
 
   // pi's loader pays for each module, so each entry point becomes one file.
   const bundled = join(scratch, "bundled");
-  for (const entry of ["mod.js", "lib/core.js"]) {
+  for (const entry of ["mod.js", "cli.js", "lib/core.js"]) {
     deno(staged, "bundle", "--no-config", "--external", "@earendil-works/*", "--output", join(bundled, entry), entry);
   }
   for (const module of globSync("**/*.js", { cwd: staged })) rmSync(join(staged, module));
@@ -36,10 +42,19 @@ try {
   // pi lists an extension under its package's name only if its file is an index.
   renameSync(join(staged, "mod.js"), join(staged, "index.js"));
   writeFileSync(join(staged, "mod.js"), 'export { default } from "./index.js";\n');
+  writeFileSync(join(staged, "bin.js"), BIN, { mode: 0o755 });
 
   // `deno pack` drops the `pi` key, without which pi loads nothing, and lists pi's own packages as dependencies.
   const { main, types, exports } = JSON.parse(readFileSync(join(staged, "package.json"), "utf8"));
-  const manifest = { ...source, private: undefined, main, types, exports, pi: { extensions: ["./index.js"] } };
+  const manifest = {
+    ...source,
+    private: undefined,
+    main,
+    types,
+    exports,
+    bin: { "system-pin": "bin.js" },
+    pi: { extensions: ["./index.js"] },
+  };
   writeFileSync(join(staged, "package.json"), JSON.stringify(manifest, null, 2) + "\n");
   cpSync(join(root, "CHANGELOG.md"), join(staged, "CHANGELOG.md"));
 

@@ -6,7 +6,7 @@ import { ROOT } from "../tests/support/sandbox.ts";
 const junit = await Deno.makeTempFile({ suffix: ".xml" });
 const targets = Deno.args.length > 0
   ? Deno.args
-  : ["--doc", "--ignore=tests/install", "tests", "mod.ts", "lib", "docs"];
+  : ["--doc", "--ignore=tests/install", "tests", "mod.ts", "cli.ts", "lib", "docs"];
 const { code } = await new Deno.Command(Deno.execPath(), {
   args: ["test", "-A", "--no-check", "--parallel", `--junit-path=${junit}`, ...targets],
   cwd: ROOT,

@@ -88,6 +88,20 @@ Deno.test("the tarball has types and pi's manifest, and its ./core runs on Node 
   assert.equal(await run(box.cwd, ["node", box.write("project/main.mjs", ANALYZE)]), "tool-added");
 });
 
+Deno.test("the installed tarball's command reads sessions", async () => {
+  using box = new Sandbox();
+  // pi's packages are peers, which npm would download again.
+  await run(box.cwd, ["npm", "install", "--prefix", ".", "--legacy-peer-deps", "--no-audit", "--no-fund", tarball]);
+  symlinkSync(join(dirname(dirname(command[0])), "@earendil-works"), box.path("project/node_modules/@earendil-works"));
+  box.write("agent/sessions/project/one.jsonl", readFileSync(SESSION, "utf8"));
+  const bin = (...args) => run(box.cwd, [box.path("project/node_modules/.bin/system-pin"), ...args], box.env);
+
+  assert.match(await bin(), /^1 session, 9 requests[^]*tool added: grep/);
+  assert.equal(JSON.parse(await bin("--json", SESSION)).account[0].kind, "tool-added");
+  assert.equal(await bin("--version"), JSON.parse(readFileSync(join(ROOT, "deno.json"), "utf8")).version);
+  await assert.rejects(bin("nowhere"), { code: 2, stderr: /Cannot read "nowhere"/ });
+});
+
 Deno.test("the build refuses versions that have drifted apart", async () => {
   using box = new Sandbox();
   const clone = box.copyCheckout();

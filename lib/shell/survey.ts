@@ -1,0 +1,82 @@
+// The account of many session files, read one at a time.
+
+import { readdirSync, statSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { getAllBuiltinModels, getBuiltinProviders } from "@earendil-works/pi-ai/providers/all";
+import { mergeAccounts } from "../analysis/account.ts";
+import { analyzeSession } from "../analysis/analyze.ts";
+import type { AccountLine, Analysis, KnownModel } from "../analysis/types.ts";
+import { readSessionFile } from "../session/file.ts";
+import { modelKey } from "../session/messages.ts";
+import { describeError } from "../text.ts";
+
+export interface SessionAccount extends Omit<Analysis, "requests"> {
+  path: string;
+  requests: number;
+  promptTokens: number;
+  cachedTokens: number;
+  /** Lines and entries that were skipped. */
+  damagedEntries: number;
+}
+
+export interface Survey {
+  sessions: SessionAccount[];
+  account: AccountLine[];
+  unreadable: { path: string; why: string }[];
+}
+
+/** Files stay as they are. Folders give the `.jsonl` files in and below them. */
+export function listSessionFiles(paths: readonly string[]): string[] {
+  const files = paths.flatMap((path) => {
+    if (!statSync(path).isDirectory()) return [path];
+    const names = readdirSync(path, { recursive: true, encoding: "utf8" });
+    return names.filter((name) => name.endsWith(".jsonl")).sort().map((name) => join(path, name));
+  });
+  return [...new Set(files.map((file) => resolve(file)))];
+}
+
+/** pi's catalogue, by `provider/id`. A model from models.json is not in it. */
+export function listKnownModels(): Map<string, KnownModel> {
+  const models = getBuiltinProviders().flatMap((provider) => getAllBuiltinModels(provider));
+  return new Map(
+    models.filter((model) => "contextWindow" in model).map((model) => [modelKey(model), model as KnownModel]),
+  );
+}
+
+export function survey(
+  files: readonly string[],
+  models: ReadonlyMap<string, KnownModel>,
+  onFile: (done: number) => void,
+): Survey {
+  const all = new Set(files);
+  const sessions: SessionAccount[] = [];
+  const unreadable: Survey["unreadable"] = [];
+  for (const [index, path] of files.entries()) {
+    onFile(index);
+    try {
+      sessions.push(readAccount(path, all, models));
+    } catch (error) {
+      unreadable.push({ path, why: describeError(error) });
+    }
+  }
+  return { sessions, account: mergeAccounts(sessions.flatMap(({ account }) => account)), unreadable };
+}
+
+function readAccount(path: string, all: ReadonlySet<string>, models: ReadonlyMap<string, KnownModel>): SessionAccount {
+  const { header, entries, damagedLines } = readSessionFile(path);
+  let damagedEntries = damagedLines;
+  const { requests, ...analysis } = analyzeSession([header, ...entries], {
+    findModel: (provider, id) => models.get(modelKey({ provider, id })),
+    // A fork starts with a copy of its parent, which must not count twice.
+    since: header.parentSession && all.has(header.parentSession) ? Date.parse(header.timestamp) : undefined,
+    onDamaged: () => damagedEntries++,
+  });
+  return {
+    path,
+    requests: requests.length,
+    promptTokens: requests.reduce((sum, { promptTokens }) => sum + promptTokens, 0),
+    cachedTokens: requests.reduce((sum, { cachedTokens }) => sum + cachedTokens, 0),
+    damagedEntries,
+    ...analysis,
+  };
+}
