@@ -62,8 +62,11 @@ export function hasToolNews({ inPlace, late, off, on }: News): boolean {
 
 /** Whether the news is of tools and their own prompt lines, and nothing else. */
 export function isOnlyOnTools(news: News): boolean {
-  const inToolSection = ({ piece }: Change): boolean => piece.kind === "section" && TOOL_SECTIONS.includes(piece.name);
-  return hasToolNews(news) && news.changes.every(inToolSection);
+  return hasToolNews(news) && news.changes.every(isInToolSection);
+}
+
+export function isInToolSection({ piece }: Change): boolean {
+  return piece.kind === "section" && TOOL_SECTIONS.includes(piece.name);
 }
 
 /** Whether something leaves the prompt or the tools. */

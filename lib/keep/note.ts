@@ -7,7 +7,7 @@ import { fileName } from "../text.ts";
 import { type Change, MAX_REPEATED_CHARS } from "./changes.ts";
 import type { Place } from "./edits.ts";
 import { hasWords, isBlank, type Landmark, toLandmark } from "./lines.ts";
-import type { News } from "./news.ts";
+import { isInToolSection, type News } from "./news.ts";
 import type { Piece } from "./pieces.ts";
 
 const WRAPPER = "prompt_update";
@@ -32,11 +32,12 @@ export function renderNote({ changes, off, on, late }: Contents): string {
 
 /** A few words for the transcript view. */
 export function summarize({ changes, off, on, late }: Contents): string {
-  const places = changes.map(({ piece: { kind, name } }) => kind === "file" ? fileName(name) : name || "added text");
   const arrived = [...on, ...late.map(({ name }) => name)];
-  return [...new Set([...places, ...off.map((name) => `${name} off`), ...arrived.map((name) => `${name} on`)])].join(
-    ", ",
-  );
+  const tools = [...off.map((name) => `${name} off`), ...arrived.map((name) => `${name} on`)];
+  // A tool's own prompt lines go without saying.
+  const named = tools.length > 0 ? changes.filter((change) => !isInToolSection(change)) : changes;
+  const places = named.map(({ piece: { kind, name } }) => kind === "file" ? fileName(name) : name || "added text");
+  return [...new Set([...places, ...tools])].join(", ");
 }
 
 function renderChange(change: Change): string {

@@ -17,6 +17,8 @@ const SUBCOMMANDS = {
 /** What pi's editor and footer take of the terminal, and the margins of its chat. */
 const CHROME = { columns: 2, rows: 6 };
 
+const NOT_FAINT = "\x1b[22m";
+
 export function registerCommand(pi: ExtensionAPI, host: Host, statuses: Statuses, refresh: () => void): void {
   pi.registerCommand(COMMAND, {
     description: "Show what was read twice, and why",
@@ -58,8 +60,8 @@ export function registerCommand(pi: ExtensionAPI, host: Host, statuses: Statuses
     const lines = renderParts(`system-pin on pi ${VERSION}`, parts, screen).map(printable);
     const height = subcommand === "all" ? Infinity : screen.height - lines.length;
     if (analysis) lines.push(...renderAnalysis(analysis, describeSetup(pi, host, parts, ctx), { ...screen, height }));
-    // The TUI dims a notice, unless the text has a colour of its own.
-    const coloured = ctx.mode === "tui" ? lines.map((line) => ctx.ui.theme.fg("text", line)) : lines;
+    // The TUI dims a notice. Some themes do that with a colour, and some with faint type.
+    const coloured = ctx.mode === "tui" ? lines.map((line) => NOT_FAINT + ctx.ui.theme.fg("text", line)) : lines;
     show(ctx, coloured.join("\n"), "info");
   }
 }
