@@ -3,8 +3,10 @@
 import { cpus } from "node:os";
 import { describeError } from "../../lib/text.ts";
 import { benchCache } from "./cache.ts";
+import { benchModel } from "./model/main.ts";
 import { benchOverhead } from "./overhead.ts";
 import { benchReplay } from "./replay.ts";
+import { benchShell } from "./shell.ts";
 import { benchStartup } from "./startup.ts";
 import { benchWarm } from "./warm.ts";
 
@@ -13,10 +15,11 @@ const BENCHMARKS = new Map([
   ["warm", benchWarm],
   ["overhead", benchOverhead],
   ["startup", benchStartup],
+  ["shell", benchShell],
 ]);
 
 /** Each takes the rest of the command line. */
-const WITH_INPUT = new Map([["replay", benchReplay]]);
+const WITH_INPUT = new Map([["replay", benchReplay], ["model", benchModel]]);
 
 function pick([first, ...rest]: string[]): (() => Promise<void>)[] {
   const withInput = WITH_INPUT.get(first);

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { build, installPi, NAME, run, runPi, tarballSource } from "../support/node.ts";
+import { build, installCommand, installPi, NAME, run, runPi, tarballSource } from "../support/node.ts";
 import { breaks, Pi } from "../support/pi.ts";
 import { AGENTS_MD, TOOL_OUTPUT } from "../support/samples.ts";
 import { ROOT, Sandbox } from "../support/sandbox.ts";
@@ -90,11 +90,9 @@ Deno.test("the tarball has types and pi's manifest, and its ./core runs on Node 
 
 Deno.test("the installed tarball's command reads sessions", async () => {
   using box = new Sandbox();
-  // pi's packages are peers, which npm would download again.
-  await run(box.cwd, ["npm", "install", "--prefix", ".", "--legacy-peer-deps", "--no-audit", "--no-fund", tarball]);
-  symlinkSync(join(dirname(dirname(command[0])), "@earendil-works"), box.path("project/node_modules/@earendil-works"));
+  const installed = await installCommand(box, tarball);
   box.write("agent/sessions/project/one.jsonl", readFileSync(SESSION, "utf8"));
-  const bin = (...args) => run(box.cwd, [box.path("project/node_modules/.bin/system-pin"), ...args], box.env);
+  const bin = (...args) => run(box.cwd, [installed, ...args], box.env);
 
   assert.match(await bin(), /^1 session, 9 requests[^]*tool added: grep/);
   assert.equal(JSON.parse(await bin("--json", SESSION)).account[0].kind, "tool-added");

@@ -1,7 +1,7 @@
 // pi as users have it: installed by npm and running on Node, with the package put in by `pi install`.
 
 import { execFile } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import process from "node:process";
 import { promisify } from "node:util";
@@ -41,4 +41,14 @@ export function tarballSource(tarball: string): string {
 
 export function runPi(box: Sandbox, command: string[], ...args: string[]): Promise<string> {
   return run(box.cwd, [...command, ...args], box.env);
+}
+
+/** Installs the tarball in the project with npm, and returns the path of its command. */
+export async function installCommand(box: Sandbox, tarball?: string): Promise<string> {
+  const [pi] = await installPi();
+  // pi's packages are peers, which npm would download again.
+  const flags = ["--prefix", ".", "--legacy-peer-deps", "--no-audit", "--no-fund"];
+  await run(box.cwd, ["npm", "install", ...flags, tarball ?? await build()]);
+  symlinkSync(join(pi, "../../@earendil-works"), box.path("project/node_modules/@earendil-works"));
+  return box.path("project/node_modules/.bin/system-pin");
 }

@@ -10,7 +10,7 @@ import { Rpc, type RpcEvent, TIMEOUT_MS } from "./rpc.ts";
 import { ROOT, Sandbox } from "./sandbox.ts";
 import { call, ModelServer, type Quirks, type Step, use } from "./server.ts";
 import { CURRENT } from "./versions.ts";
-import type { ApiName } from "./apis.ts";
+import { type ApiName, CLOUD_ENV } from "./apis.ts";
 import type { Request } from "./request.ts";
 
 export { call, use };
@@ -41,6 +41,8 @@ export interface Options {
   settings?: object;
   server?: Quirks;
   env?: Record<string, string>;
+  /** The user's own variables, in place of the dummy keys. */
+  inherit?: Record<string, string>;
   args?: string[];
   /** How long a run may take. */
   timeoutMs?: number;
@@ -132,7 +134,7 @@ export class Pi {
   }
 
   get env(): Record<string, string> {
-    return { ...this.box.env, ...this.options.env };
+    return { ...this.options.inherit ?? CLOUD_ENV, ...this.box.env, ...this.options.env };
   }
 
   /** Quits, runs `meanwhile`, and resumes the session with the changed options. */
@@ -225,8 +227,18 @@ export class Pi {
     await this.rpc.send("set_model", { provider, modelId });
   }
 
-  async compact(customInstructions?: string): Promise<void> {
-    await this.rpc.send("compact", { customInstructions });
+  compact(customInstructions?: string): Promise<Record<string, unknown>> {
+    return this.rpc.send("compact", { customInstructions }, this.options.timeoutMs);
+  }
+
+  async newSession(): Promise<void> {
+    await this.rpc.send("new_session");
+    await this.#findSession();
+  }
+
+  async switchSession(sessionPath: string): Promise<void> {
+    await this.rpc.send("switch_session", { sessionPath });
+    await this.#findSession();
   }
 
   /** `/tree`, back to just before the user message that contains `text`. */

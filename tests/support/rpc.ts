@@ -52,9 +52,9 @@ export class Rpc {
     });
   }
 
-  async send(type: string, fields: object = {}): Promise<Record<string, unknown>> {
+  async send(type: string, fields: object = {}, timeoutMs?: number): Promise<Record<string, unknown>> {
     const id = crypto.randomUUID();
-    const answered = this.next(`answering ${type}`, (event) => event.type === "response" && event.id === id);
+    const answered = this.next(`answering ${type}`, (event) => event.type === "response" && event.id === id, timeoutMs);
     this.#child.stdin.write(JSON.stringify({ id, type, ...fields }) + "\n");
     const { success, error, data } = await answered;
     if (!success) throw new Error(`pi refused ${type}: ${error}`);

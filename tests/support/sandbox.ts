@@ -2,7 +2,7 @@ import { cpSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, renameSync,
 import { tmpdir } from "node:os";
 import { dirname, join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
-import { CLOUD_ENV, credentialsFor } from "./apis.ts";
+import { credentialsFor } from "./apis.ts";
 import type { ModelServer } from "./server.ts";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
@@ -53,7 +53,6 @@ export class Sandbox {
 
   get env(): Record<string, string> {
     return {
-      ...CLOUD_ENV,
       PATH: Deno.env.get("PATH") ?? "",
       HOME: this.path("home"),
       PI_CODING_AGENT_DIR: this.path("agent"),

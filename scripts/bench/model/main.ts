@@ -1,0 +1,47 @@
+// Asks a real model whether notes, relayed tools and summaries work on it. A program scores every answer.
+
+import { appendFileSync } from "node:fs";
+import { parseArgs } from "node:util";
+import { NOTE_CASES } from "./note_cases.ts";
+import { notesTrial } from "./notes.ts";
+import { checkSubject, startSubject } from "./subject.ts";
+import { summariesTrial } from "./summaries.ts";
+import { toolsTrial } from "./tools.ts";
+import type { Trial } from "./trial.ts";
+
+const USAGE = "Usage: deno task bench model FILE.gguf|PROVIDER/ID [--only notes|tools|summaries]… " +
+  "[--half tuning|held-out] [--log FILE] [--yes]";
+
+export async function benchModel(args: string[]): Promise<void> {
+  const { values, positionals: [name, ...extra] } = parseArgs({
+    args,
+    allowPositionals: true,
+    options: {
+      only: { type: "string", multiple: true },
+      half: { type: "string" },
+      log: { type: "string" },
+      yes: { type: "boolean" },
+    },
+  });
+  const cases = NOTE_CASES.filter(({ half }) => half === (values.half ?? half));
+  const all = new Map<string, Trial>([["notes", notesTrial(cases)], ["tools", toolsTrial], [
+    "summaries",
+    summariesTrial,
+  ]]);
+  const names = values.only ?? [...all.keys()];
+  if (!name || extra.length > 0 || cases.length === 0 || !names.every((one) => all.has(one))) throw new Error(USAGE);
+  checkSubject(name);
+
+  const trials = names.map((one) => all.get(one)!);
+  console.log(`This makes up to ${trials.reduce((sum, { requests }) => sum + requests, 0)} requests to ${name}.`);
+  // A provider may charge for them.
+  if (!name.endsWith(".gguf") && !values.yes && !confirm("Go on?")) {
+    throw new Error("Nothing was sent. --yes skips the question.");
+  }
+
+  const log = (line: object): void => values.log ? appendFileSync(values.log, JSON.stringify(line) + "\n") : undefined;
+  await using subject = await startSubject(name);
+  for (const trial of trials) {
+    if (!await trial.run(subject, log)) Deno.exitCode = 1;
+  }
+}
