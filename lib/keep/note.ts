@@ -58,9 +58,7 @@ function renderChange(change: Change): string {
     case "insert":
       return [locate(name, change.headings), `Added ${renderPlace(change.place)}:`, fence(added)].join("\n");
     case "replace":
-      return [locate(name, change.headings), renderRemoved(removed), ...added ? ["Added:", fence(added)] : []].join(
-        "\n",
-      );
+      return `${locate(name, change.headings)}\n${renderReplacement(piece, removed, added)}`;
     case "passage": {
       const from = change.from ? nameLine(change.from) : "the start";
       const to = change.to ? nameLine(change.to) : "the end";
@@ -89,6 +87,16 @@ function renderPlace(place: Place): string {
 
 function nameLine({ words, isWhole }: Landmark): string {
   return `the line ${isWhole ? "" : "that begins "}${quote(words)}`;
+}
+
+function renderReplacement({ kind }: Piece, removed: string, added: string): string {
+  if (!added) return renderRemoved(removed);
+  // A small model follows this form best. It suits a file's instructions, and not a section's facts, which stay true.
+  const isCorrection = kind === "file" && !removed.includes("\n") && removed.length <= MAX_REPEATED_CHARS;
+  const lead = isCorrection
+    ? `Correction: instead of ${quote(removed)}, it now says:`
+    : `${renderRemoved(removed)}\nAdded:`;
+  return `${lead}\n${fence(added)}`;
 }
 
 function renderRemoved(text: string): string {

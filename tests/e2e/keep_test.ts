@@ -89,7 +89,7 @@ Deno.test("one edited line adds under 1 KB, and the file grows with the changes"
   await pi.edit("project/AGENTS.md", AGENTS_MD.replace("Rule 7:", "Rule seven:"));
   const after = await pi.prompt();
   assert(after.bytes.length - before.bytes.length < 1000);
-  assert.match(after.newest, /In the file ".*AGENTS.md":\nRemoved:\n```\nRule 7:/);
+  assert.match(after.newest, /In the file ".*AGENTS.md":\nCorrection: instead of "Rule 7:/);
 
   const size = statSync(pi.sessionFile).size;
   for (let run = 0; run < 20; run++) {

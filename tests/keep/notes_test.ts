@@ -39,11 +39,7 @@ Deno.test("a note says where, what left and what came in", () => {
 Your system prompt has changed.
 
 In the file "/p/AGENTS.md", under "# Style":
-Removed:
-\`\`\`
-Use spaces.
-\`\`\`
-Added:
+Correction: instead of "Use spaces.", it now says:
 \`\`\`
 Use tabs.
 \`\`\`

@@ -106,7 +106,8 @@ export class Reader {
       if (first.shape.startsWith("The tool ")) this.#readToolNews(first);
       else if (!this.hasCurrentPrompt) this.#readPromptNews(first, rest);
       const removal = rest.find(({ shape }) => /^(Removed|No longer in the prompt):$/.test(shape));
-      this.withdrawn.push(...removal?.block ?? []);
+      const correction = rest.find(({ shape }) => shape.startsWith("Correction"));
+      this.withdrawn.push(...removal?.block ?? correction?.quotes ?? []);
     }
   }
 
@@ -159,6 +160,7 @@ function edit(lines, headings, [sentence, next]) {
   else if (shape.startsWith("Added at the end")) lines.splice(lines.findLastIndex(hasText) + 1, Infinity, ...block);
   else if (shape.startsWith("Added after")) lines.splice(find(landmarks[0]) + 1, 0, ...block);
   else if (shape.startsWith("Added before")) lines.splice(find(landmarks[0]), 0, ...block);
+  else if (shape.startsWith("Correction")) lines.splice(find((text) => text === sentence.quotes[0]), 1, ...block);
   else if (shape.startsWith("Removed")) {
     const start = find(block ? (text) => text === block[0] : landmarks[0]);
     const count = block ? block.filter(hasText).length : Number(shape.match(/(\d+) lines/)?.[1] ?? 1);
