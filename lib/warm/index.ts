@@ -34,9 +34,11 @@ export function registerWarm(pi: ExtensionAPI, host: Host, rebuild: Rebuild): (c
     if (reason === "reload") return;
     // An RPC client shows no sign of typing, so opening the session stands for it.
     if (ctx.mode === "rpc") return schedule(ctx, { resumed: true });
+    let timer: ReturnType<typeof setTimeout> | undefined;
     const stopListening = ctx.ui.onTerminalInput(() => {
       // The editor takes the key after this handler.
-      setTimeout(() => {
+      clearTimeout(timer);
+      timer = setTimeout(() => {
         if (stop.signal.aborted || !isWritingPrompt(ctx)) return;
         stopListening();
         schedule(ctx, { resumed: true });
