@@ -36,3 +36,43 @@ Deno.test("report reads a session of pi 0.73, which has no system messages", asy
   assert(!pi.entries.some(({ message }) => message?.role === "system"));
   assert.deepEqual(await readCauses(pi), [{ kind: "unknown" }, { kind: "model-switch", model: "local/two" }]);
 });
+
+Deno.test("format 2: the next request extends the last recorded one", OWN_VERSIONS, async () => {
+  await using pi = await resume("session_v2.jsonl", {
+    version: "1.0.3",
+    args: ["--tools", "read,bash,edit,work,ls"],
+    parts: ["trim", "pin", "keep", "lateTools"],
+  });
+  assert((await pi.prompt()).bytes.startsWith(read("session_v2.request.txt")));
+});
+
+Deno.test(`format 2: every entry is there and the session opens whole on pi ${CURRENT}`, async () => {
+  await using pi = await resume("session_v2.jsonl");
+  const kinds = "patch release head note run relay hazard reset summary sent warm break watch".split(" ");
+  assert.deepEqual(kinds.filter((kind) => pi.saved(kind).length === 0), []);
+  const { account } = JSON.parse(await pi.command("/system-pin json"));
+  assert.deepEqual(account.map(({ kind }) => kind).sort(), [
+    "kept",
+    "new-head",
+    "read-ahead",
+    "summary",
+    "tool-added",
+  ]);
+  assert.match(await pi.command("/system-pin"), /1 dropped tool held, 1 late tool relayed/);
+  assert.match((await pi.prompt()).text, /Line 339[^]*Forget it\.[^]*List\.[^]*Only read\.[^]*Go on\./);
+});
+
+Deno.test("format 1: a patch that was answered without keep ends the old head", OWN_VERSIONS, async () => {
+  const options = { version: "1.0.3", args: ["--tools", "read,bash,edit,work,grep"] };
+  await using pi = await resume("session_v1.jsonl", { ...options, parts: false });
+  await pi.prompt();
+  await pi.restart(
+    { parts: undefined },
+    () =>
+      pi.rewrite((entries) =>
+        entries.forEach((entry) => entry.customType === "system-pin.patch" && (entry.customType = "other"))
+      ),
+  );
+  assert.doesNotMatch((await pi.prompt()).text, /prompt_update/);
+  assert.equal(pi.saved("head").at(-1).reason, "unbuilt");
+});
