@@ -28,4 +28,7 @@ jobs:
       - run: deno task build
       - run: deno publish
       # Both registries trust this workflow through OIDC, so there is no secret.
-      - run: npm publish ./dist/*.tgz --access public
+      - name: Publish to npm, unless this version was published by hand
+        run: |
+          version=$(jq -r '.name + "@" + .version' deno.json)
+          if [ -z "$(npm view "$version" version 2>/dev/null)" ]; then npm publish ./dist/*.tgz --access public; fi
