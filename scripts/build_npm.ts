@@ -34,10 +34,12 @@ try {
 
   // pi's loader pays for each module, so each entry point becomes one file.
   const bundled = join(scratch, "bundled");
+  // The command reads its version from there, and `deno pack` leaves it out.
+  cpSync(join(root, "deno.json"), join(staged, "deno.json"));
   for (const entry of ["mod.js", "cli.js", "lib/core.js"]) {
     deno(staged, "bundle", "--no-config", "--external", "@earendil-works/*", "--output", join(bundled, entry), entry);
   }
-  for (const module of globSync("**/*.js", { cwd: staged })) rmSync(join(staged, module));
+  for (const module of globSync(["**/*.js", "deno.json"], { cwd: staged })) rmSync(join(staged, module));
   cpSync(bundled, staged, { recursive: true });
   // pi lists an extension under its package's name only if its file is an index.
   renameSync(join(staged, "mod.js"), join(staged, "index.js"));
