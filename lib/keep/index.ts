@@ -37,7 +37,7 @@ export function registerKeep(pi: ExtensionAPI, host: Host): Keep {
   /** pi reads the user's own prompt only at load, so later differences are the work of extensions. */
   let ownPrompt: number | undefined;
   /** What the latest request must carry. Undefined until this copy of the extension has seen one. */
-  let latest: { expected?: Expected; callable?: Tool[] } | undefined;
+  let latest: { expected?: Expected; callable?: Tool[]; harmed?: boolean } | undefined;
   let known: Ledger | undefined;
 
   pi.registerEntryRenderer(NOTE_ENTRY, renderNoteEntry);
@@ -70,7 +70,10 @@ export function registerKeep(pi: ExtensionAPI, host: Host): Keep {
       const expected = latest ? latest.expected : recallExpected(ctx);
       if (!wire || !expected) return;
       const { payload, harms } = deliver(wire, event.payload, expected);
-      if (requests.classify(event.payload, ctx) !== "replay") recordHarms(harms, expected, ctx);
+      if (latest && requests.classify(event.payload, ctx) !== "replay") {
+        latest.harmed = harms.some((harm) => harm !== "tools-edited");
+        recordHarms(harms, expected, ctx);
+      }
       return payload;
     }),
   );
@@ -82,7 +85,8 @@ export function registerKeep(pi: ExtensionAPI, host: Host): Keep {
       if (message.role !== "assistant" || !expected) return;
       const branch = ctx.sessionManager.getBranch();
       if (!isMarked(branch)) record(pi, RUN_ENTRY, {});
-      checkLaterEdits(expected, ctx);
+      // After a harm, keep may itself have left the head or the notes out.
+      if (!latest?.harmed) checkLaterEdits(expected, ctx);
       if (isAnswer(message)) checkTruncation(message, branch, ctx);
     }),
   );

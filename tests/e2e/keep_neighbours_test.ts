@@ -37,6 +37,7 @@ for (const [kind, redactor] of Object.entries({ "the payload": redactAll, "the p
     assert.match((await pi.prompt()).system, /The key is \[x\]\./);
     await pi.prompt();
     assert.equal(leaks(pi.requests), 0);
+    assert.deepEqual(pi.notices.map((text) => text.includes("replaced its head, or text in it")), [true]);
   });
 
   for (const [orders, last] of [[{}, true], [{ force }, true], [{ force }, false]]) {
