@@ -11,7 +11,7 @@ import { Host } from "./lib/host/host.ts";
 import { registerKeep } from "./lib/keep/index.ts";
 import { registerPin, stripHeld } from "./lib/pin/index.ts";
 import { registerCommand } from "./lib/report/command.ts";
-import { registerReport } from "./lib/report/index.ts";
+import { describeReport, registerReport } from "./lib/report/index.ts";
 import type { Statuses } from "./lib/report/live.ts";
 import { registerSummary } from "./lib/summary/index.ts";
 import { registerTrim } from "./lib/trim/index.ts";
@@ -50,15 +50,18 @@ type PiExtensionAPI = ExtensionAPI;
 export default function systemPin(pi: PiExtensionAPI): void {
   const host = new Host(pi);
   const { runs, flaps, warning } = checkCompatibility(VERSION);
+  if (!runs) {
+    pi.on("session_start", ({ reason }, ctx) => reason === "reload" ? undefined : host.notices.once(ctx, warning!));
+    return;
+  }
   pi.on("session_start", ({ reason }, ctx) => {
     // A wrong setting is named after a reload too, since that is how an edited one takes effect.
-    if (runs && host.works()) host.settings(ctx);
+    if (host.works()) host.settings(ctx);
     if (reason === "reload") return;
-    if (runs && !host.works()) host.notices.once(ctx, LOADED_TWICE);
-    else if (warning) host.notices.once(ctx, warning);
-    if (runs && !flaps && host.isOnlyPart("pin", ctx)) host.notices.once(ctx, NOT_NEEDED, "info");
+    if (!host.works()) return host.notices.once(ctx, LOADED_TWICE);
+    if (warning) host.notices.once(ctx, warning);
+    if (!flaps && host.isOnlyPart("pin", ctx)) host.notices.once(ctx, NOT_NEEDED, "info");
   });
-  if (!runs) return;
 
   // pi calls handlers in this order. keep must see what pin lets through, a summary must wait for a read-ahead, and
   // the host must see what keep sends.
@@ -79,7 +82,7 @@ export default function systemPin(pi: PiExtensionAPI): void {
     ["keep", keep.status],
     ["summary", summaryStatus],
     ["warm", warmStatus],
-    ["report", () => "on"],
+    ["report", describeReport],
   ];
   registerReport(host.apiFor("report"), host, statuses);
   host.requests.watch(host.apiFor("keep", "summary", "warm", "report"));

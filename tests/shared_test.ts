@@ -19,7 +19,7 @@ Deno.test("a near miss of the setting's name is named", () => {
 Deno.test("a wrong setting is named and changes nothing", () => {
   for (
     const [value, named] of [
-      [{ kep: false }, /"systemPin.kep": the parts are/],
+      [{ kep: false }, /"systemPin.kep": the switches are/],
       [{ keep: "false" }, /"systemPin.keep": expected true or false, got "false"/],
       [false, /"systemPin": expected an object.*got false/],
       [null, /got null/],

@@ -1,3 +1,4 @@
+import { sum } from "../numbers.ts";
 import type { AccountLine } from "./types.ts";
 import { type Item, kindOf, labelOf } from "./wording.ts";
 
@@ -22,14 +23,12 @@ export function mergeAccounts(lines: readonly AccountLine[]): AccountLine[] {
 }
 
 export function sumLines(lines: readonly AccountLine[]): Omit<AccountLine, "kind" | "label"> {
-  const sum = (key: "count" | "tokens" | "cost" | "seconds" | "preventable"): number =>
-    lines.reduce((total, line) => total + line[key], 0);
   return {
-    count: sum("count"),
-    tokens: sum("tokens"),
-    cost: sum("cost"),
-    seconds: sum("seconds"),
+    count: sum(lines, ({ count }) => count),
+    tokens: sum(lines, ({ tokens }) => tokens),
+    cost: sum(lines, ({ cost }) => cost),
+    seconds: sum(lines, ({ seconds }) => seconds),
     estimated: lines.some(({ estimated }) => estimated),
-    preventable: sum("preventable"),
+    preventable: sum(lines, ({ preventable }) => preventable),
   };
 }

@@ -2,6 +2,7 @@
 
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { sum } from "../numbers.ts";
 import { HEAD_ENTRY, isEntry } from "../session/entries.ts";
 import { countPromptTokens, guessTokens, isAnswer, isBilled, isPrompt, isReply, modelOf } from "../session/messages.ts";
 
@@ -64,7 +65,7 @@ function isRewrite(entry: SessionEntry): boolean {
 /** The output of the last run's replies that had reasoning. */
 function countReasoning(entries: readonly SessionEntry[]): number {
   const run = entries.slice(entries.findLastIndex(isPrompt) + 1);
-  return run.filter(isReply).reduce((tokens, { message }) => tokens + countReasoningTokens(message), 0);
+  return sum(run.filter(isReply), ({ message }) => countReasoningTokens(message));
 }
 
 function countReasoningTokens({ content, usage }: AssistantMessage): number {

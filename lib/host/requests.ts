@@ -155,7 +155,7 @@ function mapCustomTypes(messages: readonly Message[]): Map<string, string> {
 
 /** The first text of a message, which is also the first of its item in any payload. */
 function firstText(message: Message): string {
-  const content = "content" in message ? message.content : "";
+  const content = "content" in message ? message.content ?? "" : "";
   if (typeof content === "string") return content;
   return content.find((block) => block.type === "text")?.text ?? "";
 }

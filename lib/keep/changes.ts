@@ -1,5 +1,6 @@
 // What differs between two prompts, piece by piece. The order of the pieces tells a model nothing.
 
+import { sum } from "../numbers.ts";
 import { fileName } from "../text.ts";
 import { type Edit, findEdits } from "./edits.ts";
 import { hasWords, isBlank } from "./lines.ts";
@@ -7,6 +8,7 @@ import { keyOf, type Piece, splitPieces } from "./pieces.ts";
 
 /** About what the words around one edit take. */
 const EDIT_OVERHEAD_CHARS = 100;
+const MAX_SHARE_AS_EDITS = 0.75;
 /** Longer text that the model already has is identified by its two ends. */
 export const MAX_REPEATED_CHARS = 300;
 
@@ -66,11 +68,11 @@ function compare(old: Piece, piece: Piece, survives: (line: string) => boolean):
 function isRewritten(edits: readonly Edit[], text: string): boolean {
   const [first] = edits;
   if (edits.length === 1 && first.kind !== "passage" && first.removed.length <= MAX_REPEATED_CHARS) return false;
-  const sizes = edits.map((edit) => {
+  const size = sum(edits, (edit) => {
     const quoted = edit.kind === "passage" ? edit.text : edit.added;
     return quoted.length + Math.min(edit.removed.length, MAX_REPEATED_CHARS) + EDIT_OVERHEAD_CHARS;
   });
-  return sizes.reduce((total, size) => total + size) > text.length * 0.75;
+  return size > text.length * MAX_SHARE_AS_EDITS;
 }
 
 /** The lines of a piece that are no longer anywhere in the prompt. */

@@ -1,6 +1,7 @@
 // The last step: pi applies a forced prompt after keep has built the request, and other extensions have their say.
 // What they take out may be a secret, so the only text that ever goes into a payload here is a head they have passed.
 
+import { sum } from "../numbers.ts";
 import type { Wire } from "../wire/adapter.ts";
 import { editInputText, editSystemText, isInput } from "../wire/edit.ts";
 import { type Declaration, listTexts, type Snapshot, takeSnapshot } from "../wire/read.ts";
@@ -66,7 +67,7 @@ export function deliver(wire: Wire, payload: unknown, expected: Expected): Deliv
 }
 
 /** Added text is fine, wherever it is. */
-export function hasEveryLine(text: string, original: string): boolean {
+function hasEveryLine(text: string, original: string): boolean {
   if (text.includes(original)) return true;
   let from = 0;
   for (const line of original.split("\n").map((line) => line.trim())) {
@@ -90,7 +91,7 @@ function checkNotes({ wire, items }: Snapshot, notes: readonly string[]): "verba
   // Most providers keep each note in a block of its own. Some join the blocks of a message.
   const blocks = new Set(carriers);
   const missing = notes.filter((note) => !blocks.has(note) && !carriers.some((text) => text.includes(note)));
-  const openings = carriers.reduce((count, text) => count + text.split(OPENING).length - 1, 0);
+  const openings = sum(carriers, (text) => text.split(OPENING).length - 1);
   if (openings < notes.length) return "removed";
   return missing.length > 0 ? "altered" : "verbatim";
 }

@@ -1,6 +1,7 @@
 // The edits that turn one piece's text into another, each placed so that a reader who applies them in order finds
 // exactly one spot for it.
 
+import { sum } from "../numbers.ts";
 import { diffLines, type Hunk } from "./diff.ts";
 import { hasWords, isBlank, type Landmark, type Line, listHeadings, listLines, toLandmark } from "./lines.ts";
 
@@ -180,7 +181,7 @@ class Texts {
 }
 
 function measure(lines: readonly Line[]): number {
-  return lines.reduce((chars, { text }) => chars + text.length + 1, 0);
+  return sum(lines, ({ text }) => text.length + 1);
 }
 
 function join({ beforeStart, afterStart }: Hunk, { beforeEnd, afterEnd }: Hunk): Hunk {

@@ -1,9 +1,8 @@
 // When a tool that the head lacks is relayed through `call_tool`, and when a new head is better.
 
 import type { Tool } from "@earendil-works/pi-ai";
-import { estimateTokens } from "@earendil-works/pi-coding-agent";
+import { countConversationTokens, countTokens } from "../host/tokens.ts";
 import { type HeadReason, listSealed, RELAY_ENTRY } from "../session/entries.ts";
-import { isSystem } from "../session/messages.ts";
 import { hasHazard, isBeingCut, listSinceRefresh } from "./history.ts";
 import type { Turn, Wanted } from "./turn.ts";
 
@@ -36,9 +35,8 @@ export function putsRelayInHead(reason: HeadReason, turn: Turn, wanted: Wanted):
 
 export function isWorthRelaying(late: readonly Tool[], turn: Turn, wanted: Wanted): boolean {
   if (!turn.relaying().insisted && late.some(needsConstraint)) return false;
-  const conversation = turn.messages.filter((message) => !isSystem(message));
-  const request = [{ role: "system" as const, ...wanted.head, timestamp: 0 }, ...conversation];
-  return request.reduce((tokens, message) => tokens + estimateTokens(message), 0) >= MIN_TOKENS_TO_RELAY;
+  const headTokens = countTokens([{ role: "system", ...wanted.head, timestamp: 0 }]);
+  return headTokens + countConversationTokens(turn.messages) >= MIN_TOKENS_TO_RELAY;
 }
 
 /** Whether the tool relies on the provider to enforce its input, which it cannot do through a relay. */

@@ -1,10 +1,11 @@
 // When a ledger cannot go on. The first rule that applies gives the new head its reason.
 
 import { Buffer } from "node:buffer";
-import { estimateTokens } from "@earendil-works/pi-coding-agent";
+import { countConversationTokens } from "../host/tokens.ts";
 import { sameJson } from "../json.ts";
+import { sum } from "../numbers.ts";
 import type { HeadReason, NoteData } from "../session/entries.ts";
-import { CHARACTERS_PER_TOKEN, isAnswer, isReply, isSystem, type Message } from "../session/messages.ts";
+import { CHARACTERS_PER_TOKEN, isAnswer, isReply } from "../session/messages.ts";
 import { RELAY_NAME } from "../session/relays.ts";
 import { textOf } from "./heads.ts";
 import { answeredUnbuilt, countFailedRuns, hasHazard, isBeingCut, listSinceHead } from "./history.ts";
@@ -104,18 +105,9 @@ function outgrowsRoom({ text, ledger, turn }: Proposal): boolean {
   if (!text) return false;
   const bytes = measureNotes([...ledger.notes, { text }]);
   if (bytes <= SMALL_NOTES_BYTES) return false;
-  const conversation = turn.messages.filter((message) => !isSystem(message));
-  return bytes > MAX_NOTES_BYTES || bytes > countTokens(conversation) * CHARACTERS_PER_TOKEN;
+  return bytes > MAX_NOTES_BYTES || bytes > countConversationTokens(turn.messages) * CHARACTERS_PER_TOKEN;
 }
 
 export function measureNotes(notes: readonly Pick<NoteData, "text">[]): number {
   return sum(notes, ({ text }) => Buffer.byteLength(text));
-}
-
-function countTokens(messages: readonly Message[]): number {
-  return sum(messages, estimateTokens);
-}
-
-function sum<Item>(items: readonly Item[], measure: (item: Item) => number): number {
-  return items.reduce((total, item) => total + measure(item), 0);
 }

@@ -82,6 +82,12 @@ export function registerReport(pi: ExtensionAPI, host: Host, statuses: Statuses)
   }
 }
 
+export function describeReport({ model }: ExtensionContext): string {
+  // A virtual model's reply names the real API.
+  const canCompare = !model || model.api === "pi-virtual" || wireOf(model.api);
+  return canCompare ? "on" : "on, but cannot compare requests on this API";
+}
+
 /** A quick test for whether the account could have anything to say of a request that is not known to be a break. */
 function isNotable(reply: AssistantMessage, branch: readonly SessionEntry[]): boolean {
   const { usage } = reply;

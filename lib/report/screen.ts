@@ -4,6 +4,7 @@ import type { Setup } from "../analysis/causes.ts";
 import type { Analysis } from "../analysis/types.ts";
 import { renderAccount, renderItem, renderSize } from "../analysis/view.ts";
 import { describe, type Item } from "../analysis/wording.ts";
+import { sum } from "../numbers.ts";
 import { flow, formatTokens, plural } from "../text.ts";
 
 const MAX_CHART_REQUESTS = 24;
@@ -50,7 +51,7 @@ export function renderAnalysis(analysis: Analysis, setup: Setup, { width, height
 function pickCostliest(items: readonly Item[]): Item[] {
   const causeOf = (item: Item): string => describe(item).replace(/\d[\d.]*\w?/g, "");
   const groups = [...Map.groupBy(items.toSorted((a, b) => b.tokens - a.tokens), causeOf).values()];
-  const total = (group: Item[]): number => group.reduce((sum, { tokens }) => sum + tokens, 0);
+  const total = (group: Item[]): number => sum(group, ({ tokens }) => tokens);
   return groups.sort((a, b) => total(b) - total(a)).map(([worst]) => worst);
 }
 
@@ -95,7 +96,7 @@ function renderHits(requests: Analysis["requests"]): string {
 }
 
 function shareCached(requests: Analysis["requests"]): number {
-  const cached = requests.reduce((sum, { cachedTokens }) => sum + cachedTokens, 0);
-  const all = requests.reduce((sum, { promptTokens }) => sum + promptTokens, 0);
+  const cached = sum(requests, ({ cachedTokens }) => cachedTokens);
+  const all = sum(requests, ({ promptTokens }) => promptTokens);
   return all > 0 ? cached / all : 0;
 }

@@ -4,6 +4,7 @@ import { sumLines } from "../analysis/account.ts";
 import type { Setup } from "../analysis/causes.ts";
 import { indent, renderAccount, renderItem, renderSize } from "../analysis/view.ts";
 import { describe, type Item, kindOf } from "../analysis/wording.ts";
+import { sum } from "../numbers.ts";
 import { formatTokens, plural, printable } from "../text.ts";
 import type { SessionAccount, Survey } from "./survey.ts";
 
@@ -24,10 +25,6 @@ export function renderSurvey(survey: Survey, setup: Setup, width: number): strin
   ];
   const filled = [renderTotals(sessions), ...blocks, renderDamage(survey)].filter((lines) => lines.length > 0);
   return filled.map((lines) => lines.join("\n")).join("\n\n");
-}
-
-function sum<Value>(values: readonly Value[], measure: (value: Value) => number): number {
-  return values.reduce((total, value) => total + measure(value), 0);
 }
 
 function findLargest(items: readonly Item[], kind: string): Item {

@@ -6,6 +6,7 @@ import { getAllBuiltinModels, getBuiltinProviders } from "@earendil-works/pi-ai/
 import { mergeAccounts } from "../analysis/account.ts";
 import { analyzeSession } from "../analysis/analyze.ts";
 import type { AccountLine, Analysis, KnownModel } from "../analysis/types.ts";
+import { sum } from "../numbers.ts";
 import { readSessionFile } from "../session/file.ts";
 import { modelKey } from "../session/messages.ts";
 import { describeError } from "../text.ts";
@@ -74,8 +75,8 @@ function readAccount(path: string, all: ReadonlySet<string>, models: ReadonlyMap
   return {
     path,
     requests: requests.length,
-    promptTokens: requests.reduce((sum, { promptTokens }) => sum + promptTokens, 0),
-    cachedTokens: requests.reduce((sum, { cachedTokens }) => sum + cachedTokens, 0),
+    promptTokens: sum(requests, ({ promptTokens }) => promptTokens),
+    cachedTokens: sum(requests, ({ cachedTokens }) => cachedTokens),
     damagedEntries,
     ...analysis,
   };

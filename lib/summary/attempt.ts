@@ -8,16 +8,12 @@ import {
   type TextContent,
   type TranscriptContext,
 } from "@earendil-works/pi-ai";
-import {
-  estimateTokens,
-  type ExtensionAPI,
-  type ExtensionContext,
-  type SessionEntry,
-} from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { countTokensAfterReasoning } from "../analysis/reasoning.ts";
 import type { Requests } from "../host/requests.ts";
 import { readRetention } from "../host/settings.ts";
 import { sendSideRequest } from "../host/side.ts";
+import { countTokens } from "../host/tokens.ts";
 import type { AsideReason, SummaryKind } from "../session/entries.ts";
 import { countPromptTokens, guessTokens, type Message, modelKey, modelOf } from "../session/messages.ts";
 import { restoreRelayedCalls } from "../session/relays.ts";
@@ -104,10 +100,6 @@ export class Attempt {
       onPayload: (built) => limitOutput(wire, appendConversation(wire, payload, built), limit),
     });
   }
-}
-
-function countTokens(messages: readonly Message[]): number {
-  return messages.reduce((tokens, message) => tokens + estimateTokens(message), 0);
 }
 
 function findFlaw({ stopReason, content }: AssistantMessage): AsideReason | undefined {

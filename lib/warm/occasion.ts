@@ -1,9 +1,10 @@
 // When the next prompt would probably wait long for the server to read.
 
-import { estimateTokens, type SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { countTokensAfterReasoning } from "../analysis/reasoning.ts";
+import { countConversationTokens, countTokens } from "../host/tokens.ts";
 import { isEntry, listSealed, type Occasion, SUMMARY_ENTRY, WARM_ENTRY } from "../session/entries.ts";
-import { isCompaction, isReply, isSystem, listSince, type Message } from "../session/messages.ts";
+import { isCompaction, isReply, listSince, type Message } from "../session/messages.ts";
 
 const MIN_TOKENS = 4_000;
 
@@ -28,7 +29,7 @@ export function foreseeWait(
 function inspect(branch: readonly SessionEntry[], messages: readonly Message[], model: string): Wait | undefined {
   const recent = listSince(branch, (entry) => isReply(entry) || isEntry(entry, WARM_ENTRY));
   if (recent.some(isCompaction)) {
-    return { occasion: "compaction", tokens: countTokens(messages.filter((message) => !isSystem(message))) };
+    return { occasion: "compaction", tokens: countConversationTokens(messages) };
   }
   if (recent.some(({ type }) => type === "branch_summary")) {
     // pi's own request for the summary may have taken the conversation's place in the cache. Ours has not.
@@ -37,8 +38,4 @@ function inspect(branch: readonly SessionEntry[], messages: readonly Message[], 
   }
   const readAlready = listSince(branch, isReply).some((entry) => isEntry(entry, WARM_ENTRY));
   return readAlready ? undefined : { occasion: "reasoning", tokens: countTokensAfterReasoning(branch, model) };
-}
-
-function countTokens(messages: readonly Message[]): number {
-  return messages.reduce((tokens, message) => tokens + estimateTokens(message), 0);
 }
