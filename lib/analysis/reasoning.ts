@@ -10,7 +10,7 @@ const BOUNDARY_TOKENS = 128;
 /** The answers to one prompt. */
 export type Run = AssistantMessage[];
 
-export function hasReasoning({ content }: AssistantMessage): boolean {
+function hasReasoning({ content }: AssistantMessage): boolean {
   return content.some((block) => block.type === "thinking");
 }
 
@@ -24,7 +24,7 @@ export function endsAtReasoning(run: Run, next: AssistantMessage): boolean {
 }
 
 /** The runs of a branch. A compaction splits one, and adds an empty run so that the two are not compared. */
-export function listRuns(branch: readonly SessionEntry[]): Run[] {
+function listRuns(branch: readonly SessionEntry[]): Run[] {
   const runs: Run[] = [[]];
   for (const entry of branch) {
     if (isCompaction(entry)) runs.push([], []);

@@ -10,7 +10,7 @@ import {
 import { isRecord } from "../json.ts";
 
 /** A file is read as one string, and V8 has none of twice this length. */
-export const MAX_FILE_BYTES = 256 * 1024 * 1024;
+const MAX_FILE_BYTES = 256 * 1024 * 1024;
 
 export interface SessionFile {
   header: SessionHeader;

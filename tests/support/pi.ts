@@ -17,7 +17,7 @@ export { call, use };
 export { ALL_APIS, APIS } from "./apis.ts";
 export { asksForSummary, breaks, newHeads } from "./request.ts";
 
-export const PUPPET = join(ROOT, "tests/support/puppet.ts");
+const PUPPET = join(ROOT, "tests/support/puppet.ts");
 
 const SWITCHES = ["trim", "pin", "keep", "summary", "warm", "report", "lateTools"];
 
