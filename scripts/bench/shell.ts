@@ -16,6 +16,9 @@ const MAX_MEGABYTES = 500;
 /** Has Node print its peak memory, in kilobytes, as the last line. */
 const WEIGH = 'data:text/javascript,process.on("exit", () => console.log(process.resourceUsage().maxRSS))';
 
+/** A child's peak memory starts at its parent's, so a small shell stands between. `exit` keeps it from an `exec`. */
+const THROUGH_SHELL = ["sh", "-c", '"$@"; exit', "sh"];
+
 export async function benchShell(): Promise<void> {
   await using pi = await start({ parts: false, files: { "project/AGENTS.md": AGENTS_MD } });
   let tasks = 0;
@@ -32,7 +35,7 @@ export async function benchShell(): Promise<void> {
   for (let index = 0; index < SESSIONS; index++) copyFileSync(pi.sessionFile!, join(folder, `${index}.jsonl`));
 
   const startedAt = performance.now();
-  const output = await run(box.cwd, ["node", "--import", WEIGH, bin, folder], box.env);
+  const output = await run(box.cwd, [...THROUGH_SHELL, "node", "--import", WEIGH, bin, folder], box.env);
   const seconds = (performance.now() - startedAt) / 1000;
   const megabytes = Number(output.split("\n").at(-1)) / 1000;
   if (!output.startsWith(`${formatCount(SESSIONS)} sessions`)) throw new Error(`The command went wrong:\n${output}`);
