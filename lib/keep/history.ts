@@ -6,6 +6,7 @@ import {
   type HazardData,
   HEAD_ENTRY,
   isEntry,
+  listEntries,
   listSealed,
   NOTE_ENTRY,
   PATCH_ENTRY,
@@ -29,22 +30,27 @@ const CUT_MARGIN = 1.1;
 
 type Branch = readonly SessionEntry[];
 
-function isReset(entry: SessionEntry): boolean {
-  return isEntry(entry, RESET_ENTRY);
+function findReset(branch: Branch): SessionEntry | undefined {
+  return listEntries(branch, RESET_ENTRY).at(-1);
+}
+
+/** The whole branch if there is no such entry. */
+function listAfter(branch: Branch, entry: SessionEntry | undefined): Branch {
+  return entry ? branch.slice(branch.lastIndexOf(entry) + 1) : branch;
 }
 
 export function isDefeated(branch: Branch): boolean {
-  const reset = branch.findLast(isReset);
+  const reset = findReset(branch);
   return reset !== undefined && unseal(reset, RESET_ENTRY)?.reason === "defeated";
 }
 
 /** Whether the user has asked for a new head since the last compaction, which folds the patches as a refresh does. */
 export function isRefreshed(branch: Branch): boolean {
-  return listSince(branch, isCompaction).some(isReset);
+  return findReset(listSince(branch, isCompaction)) !== undefined;
 }
 
 export function listSinceRefresh(branch: Branch): Branch {
-  return listSince(branch, isReset);
+  return listAfter(branch, findReset(branch));
 }
 
 export function hasHazard(branch: Branch, kind: HazardData["kind"]): boolean {
@@ -53,7 +59,7 @@ export function hasHazard(branch: Branch, kind: HazardData["kind"]): boolean {
 
 /** Whether the model's server is cutting old messages from this conversation. */
 export function isBeingCut(branch: Branch, model: string): boolean {
-  const recent = listSince(branch, (entry) => isReset(entry) || isCompaction(entry));
+  const recent = listSince(listSinceRefresh(branch), isCompaction);
   const cut = listSealed(recent, HAZARD_ENTRY).findLast((hazard) => hazard.kind === "cut" && hazard.model === model);
   if (cut?.kind !== "cut") return false;
   const replies = listSince(recent, (entry) => unseal(entry, HAZARD_ENTRY)?.sum === cut.sum).filter(isReply);
@@ -76,7 +82,8 @@ export function countFailedRuns(branch: Branch, model: string): number {
 
 /** The entries since the model's head. */
 export function listSinceHead(branch: Branch, model: string): Branch {
-  return listSince(branch, (entry) => unseal(entry, HEAD_ENTRY)?.model === model);
+  const head = listEntries(branch, HEAD_ENTRY).findLast((entry) => unseal(entry, HEAD_ENTRY)?.model === model);
+  return listAfter(branch, head);
 }
 
 function isMark(entry: SessionEntry): boolean {

@@ -6,7 +6,7 @@ import { describe, isFinding } from "../analysis/wording.ts";
 import type { Host } from "../host/host.ts";
 import type { Comparison, Sent } from "../host/requests.ts";
 import { BREAK_ENTRY, type BreakData, record, WATCH_ENTRY, type WatchData } from "../session/entries.ts";
-import { countPromptTokens, isBilled, isCompaction, isReply, listSince } from "../session/messages.ts";
+import { countPromptTokens, isBilled, isCompaction, isReply, listSince, type ReplyEntry } from "../session/messages.ts";
 import { formatTokens } from "../text.ts";
 import { wireOf } from "../wire/apis.ts";
 import { hasMarker } from "../wire/markers.ts";
@@ -91,8 +91,7 @@ export function describeReport({ model }: ExtensionContext): string {
 /** A quick test for whether the account could have anything to say of a request that is not known to be a break. */
 function isNotable(reply: AssistantMessage, branch: readonly SessionEntry[]): boolean {
   const { usage } = reply;
-  const previous = branch.filter(isReply).findLast(({ message }) => countPromptTokens(message.usage) > 0)?.message
-    .usage;
+  const previous = branch.findLast(hasFigures)?.message.usage;
   if (!previous) return false;
   const growth = measureGrowth(branch, reply);
   if (growth && isTruncated(growth, reply, true) || listSince(branch, isReply).some(isCompaction)) return true;
@@ -103,6 +102,10 @@ function isNotable(reply: AssistantMessage, branch: readonly SessionEntry[]): bo
     isReply(entry) && entry.message.usage.cacheRead + entry.message.usage.cacheWrite > 0
   );
   return reportsCache || usage.cacheRead + usage.cacheWrite > 0 || isBilled(usage) && !wasWarned("no-caching", branch);
+}
+
+function hasFigures(entry: SessionEntry): entry is ReplyEntry {
+  return isReply(entry) && countPromptTokens(entry.message.usage) > 0;
 }
 
 function describePayload({ payload }: Sent, reply: AssistantMessage): Pick<WatchData, "keyed" | "marked"> {

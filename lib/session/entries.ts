@@ -223,6 +223,10 @@ export function isEntry<Type extends string>(
   return entry.type === "custom" && entry.customType === type;
 }
 
+export function listEntries(entries: readonly SessionEntry[], type: string): CustomEntry[] {
+  return entries.filter((entry) => isEntry(entry, type));
+}
+
 /** The key of a well-formed patch or release entry. */
 export function readKey(entry: SessionEntry, type: typeof PATCH_ENTRY | typeof RELEASE_ENTRY): string | undefined {
   if (isEntry(entry, type) && isRecord(entry.data) && typeof entry.data.key === "string") return entry.data.key;
@@ -251,7 +255,7 @@ export function listSealed<Type extends keyof SealedData>(
   entries: readonly SessionEntry[],
   type: Type,
 ): Sealed<SealedData[Type]>[] {
-  return entries.filter((entry) => isEntry(entry, type)).flatMap((entry) => unseal(entry, type) ?? []);
+  return listEntries(entries, type).flatMap((entry) => unseal(entry, type) ?? []);
 }
 
 /** Saves an entry on the branch. */

@@ -57,7 +57,9 @@ export function listTexts(wire: Wire, value: unknown, texts: string[] = []): str
   } else if (Array.isArray(value)) {
     for (const inner of value) listTexts(wire, inner, texts);
   } else if (isRecord(value)) {
-    for (const key of wire.textKeys) listTexts(wire, value[key], texts);
+    for (const key of wire.textKeys) {
+      if (key in value) listTexts(wire, value[key], texts);
+    }
   }
   return texts;
 }
