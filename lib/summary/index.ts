@@ -90,7 +90,8 @@ export function registerSummary(pi: ExtensionAPI, host: Host): (ctx: ExtensionCo
         if (!summary || !usage) throw new SteppingAside("empty");
         return { summary, usage, details: { readFiles, modifiedFiles } };
       });
-      // After an abort pi's own summary ends at once, and pi then tells the user that it was cancelled.
+      // Left to start its own summary after an abort, an older pi shows an error.
+      if (signal.aborted) return { cancel: true };
       return summary && { summary };
     }),
   );
