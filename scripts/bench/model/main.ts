@@ -24,10 +24,11 @@ export async function benchModel(args: string[]): Promise<void> {
     },
   });
   const cases = NOTE_CASES.filter(({ half }) => half === (values.half ?? half));
-  const all = new Map<string, Trial>([["notes", notesTrial(cases)], ["tools", toolsTrial], [
-    "summaries",
-    summariesTrial,
-  ]]);
+  const all = new Map<string, Trial>([
+    ["notes", notesTrial(cases)],
+    ["tools", toolsTrial],
+    ["summaries", summariesTrial],
+  ]);
   const names = values.only ?? [...all.keys()];
   if (!name || extra.length > 0 || cases.length === 0 || !names.every((one) => all.has(one))) throw new Error(USAGE);
   checkSubject(name);

@@ -82,10 +82,10 @@ async function apply(pi: Pi, { agents, skill, toolOff }: Setup): Promise<void> {
 function print(outcomes: readonly Outcome[]): boolean {
   const scores = (some: readonly Outcome[], pick: (outcome: Outcome) => boolean[]): Score[] =>
     CONDITIONS.map((condition) => toScore(some.filter((outcome) => outcome.condition === condition).flatMap(pick)));
-  const timings = [["At once", scores(outcomes, ({ atOnce }) => [atOnce])], [
-    "Later",
-    scores(outcomes, ({ later }) => [later]),
-  ]] as const;
+  const timings: [name: string, Score[]][] = [
+    ["At once", scores(outcomes, ({ atOnce }) => [atOnce])],
+    ["Later", scores(outcomes, ({ later }) => [later])],
+  ];
   const verdicts = timings.map(([, [head, note, untold]]) => judgeScores(head, note, untold));
   const header = ["In the head", "In a note", "Not told"];
   printTable(
