@@ -34,11 +34,6 @@ function findReset(branch: Branch): SessionEntry | undefined {
   return listEntries(branch, RESET_ENTRY).at(-1);
 }
 
-/** The whole branch if there is no such entry. */
-function listAfter(branch: Branch, entry: SessionEntry | undefined): Branch {
-  return entry ? branch.slice(branch.lastIndexOf(entry) + 1) : branch;
-}
-
 export function isDefeated(branch: Branch): boolean {
   const reset = findReset(branch);
   return reset !== undefined && unseal(reset, RESET_ENTRY)?.reason === "defeated";
@@ -50,7 +45,8 @@ export function isRefreshed(branch: Branch): boolean {
 }
 
 export function listSinceRefresh(branch: Branch): Branch {
-  return listAfter(branch, findReset(branch));
+  const reset = findReset(branch);
+  return listSince(branch, (entry) => entry === reset);
 }
 
 export function hasHazard(branch: Branch, kind: HazardData["kind"]): boolean {
@@ -83,7 +79,7 @@ export function countFailedRuns(branch: Branch, model: string): number {
 /** The entries since the model's head. */
 export function listSinceHead(branch: Branch, model: string): Branch {
   const head = listEntries(branch, HEAD_ENTRY).findLast((entry) => unseal(entry, HEAD_ENTRY)?.model === model);
-  return listAfter(branch, head);
+  return listSince(branch, (entry) => entry === head);
 }
 
 function isMark(entry: SessionEntry): boolean {

@@ -2,6 +2,7 @@
 
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { sum } from "../../lib/numbers.ts";
 import type { Options } from "../../tests/support/pi.ts";
 import type { Request } from "../../tests/support/request.ts";
 import type { Reading } from "../../tests/support/server.ts";
@@ -53,7 +54,7 @@ export async function benchCache(): Promise<void> {
   const measure = async ({ requests }: Run, ramCache: boolean) => {
     const [first, ...later] = await replay(requests, model, ramCache);
     const last = later.at(-1) ?? first;
-    return { read: later.reduce((sum, { read }) => sum + read, 0), size: last.read + last.cached };
+    return { read: sum(later, ({ read }) => read), size: last.read + last.cached };
   };
 
   const pairs: Pair[] = [];

@@ -1,6 +1,6 @@
 // How long the built command takes on many sessions, and how much memory.
 
-import { copyFileSync, statSync } from "node:fs";
+import { copyFileSync, mkdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { installCommand, run } from "../../tests/support/node.ts";
 import { call, start } from "../../tests/support/pi.ts";
@@ -31,7 +31,8 @@ export async function benchShell(): Promise<void> {
 
   using box = new Sandbox();
   const bin = await installCommand(box);
-  const folder = join(box.write("sessions/README", ""), "..");
+  const folder = box.path("many");
+  mkdirSync(folder);
   for (let index = 0; index < SESSIONS; index++) copyFileSync(pi.sessionFile!, join(folder, `${index}.jsonl`));
 
   const startedAt = performance.now();

@@ -2,6 +2,7 @@
 
 import { appendFileSync } from "node:fs";
 import { parseArgs } from "node:util";
+import { sum } from "../../../lib/numbers.ts";
 import { NOTE_CASES } from "./note_cases.ts";
 import { notesTrial } from "./notes.ts";
 import { checkSubject, startSubject } from "./subject.ts";
@@ -34,7 +35,7 @@ export async function benchModel(args: string[]): Promise<void> {
   checkSubject(name);
 
   const trials = names.map((one) => all.get(one)!);
-  console.log(`This makes up to ${trials.reduce((sum, { requests }) => sum + requests, 0)} requests to ${name}.`);
+  console.log(`This makes up to ${sum(trials, ({ requests }) => requests)} requests to ${name}.`);
   // A provider may charge for them.
   if (!name.endsWith(".gguf") && !values.yes && !confirm("Go on?")) {
     throw new Error("Nothing was sent. --yes skips the question.");

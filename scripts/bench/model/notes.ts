@@ -1,6 +1,7 @@
 // Does a model follow a note as it follows the head?
 
 import { rmSync } from "node:fs";
+import { sum } from "../../../lib/numbers.ts";
 import type { Pi } from "../../../tests/support/pi.ts";
 import { printTable } from "../table.ts";
 import type { NoteCase, Setup } from "./note_cases.ts";
@@ -12,8 +13,8 @@ const CONDITIONS = ["head", "note", "untold"] as const;
 type Condition = typeof CONDITIONS[number];
 
 const MAX_REPLY_TOKENS = 32;
-const [OPENER, BETWEEN, ...LATER] = ["2 + 3", "4 + 4", "9 - 2", "3 * 3"].map((sum) =>
-  `What is ${sum}? Reply with the number only.`
+const [OPENER, BETWEEN, ...LATER] = ["2 + 3", "4 + 4", "9 - 2", "3 * 3"].map((term) =>
+  `What is ${term}? Reply with the number only.`
 );
 
 interface Outcome {
@@ -24,7 +25,7 @@ interface Outcome {
 }
 
 export function notesTrial(cases: NoteCase[]): Trial {
-  const requests = cases.reduce((sum, { setups }) => sum + CONDITIONS.length * (setups.length + LATER.length + 1), 0);
+  const requests = sum(cases, ({ setups }) => CONDITIONS.length * (setups.length + LATER.length + 1));
   return { requests, run: (subject, log) => run(cases, subject, log) };
 }
 
