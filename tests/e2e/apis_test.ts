@@ -88,3 +88,16 @@ Deno.test("on an API without an adapter, notes work, a forced prompt is pi's, an
   assert(system.endsWith("Forced.") && !text.includes("<prompt_update>"));
   assert.match(await pi.command("/system-pin"), /no adapter for own/);
 });
+
+Deno.test("on an API without an adapter, pi writes the summary, and /system-pin says what cannot work", async () => {
+  await using pi = await start({
+    insist: ["summary"],
+    model: { api: "own" },
+    files: { "agent/extensions/own.ts": OWN_API },
+  });
+  await pi.prompt(TOOL_OUTPUT);
+  await pi.prompt();
+  await pi.compact();
+  assert.deepEqual([pi.requests.length, pi.saved("summary").map(({ aside }) => aside)], [2, ["no-adapter"]]);
+  assert.match(await pi.command("/system-pin"), /summary steps aside[^]*report on, but cannot compare requests/);
+});

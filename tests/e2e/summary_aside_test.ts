@@ -6,6 +6,7 @@ import { setTimeout } from "node:timers/promises";
 import { asksForSummary, call, example, Pi, start, UNPRICED } from "../support/pi.ts";
 import { lines, TOOL_OUTPUT } from "../support/samples.ts";
 import { ROOT } from "../support/sandbox.ts";
+import { FIXED, FLAWED } from "../support/versions.ts";
 
 const base = { insist: ["summary"], model: UNPRICED };
 const lastSummary = (pi) => pi.entries.findLast(({ type }) => type === "compaction")?.summary;
@@ -59,9 +60,11 @@ Deno.test("a branch summary that fails is left to pi", async () => {
   assert.equal(countAsked(pi), 1);
 });
 
-for (const kind of ["compaction", "branch summary"]) {
-  Deno.test(`Esc cancels a ${kind} from the cache, and nothing is lost`, async () => {
-    await using pi = await start(base);
+const CANCELLED = [...FIXED, ...FLAWED].flatMap((version) => [[version, "compaction"], [version, "branch summary"]]);
+
+for (const [version, kind] of CANCELLED) {
+  Deno.test(`on pi ${version}, Esc cancels a ${kind} from the cache, and nothing is lost`, async () => {
+    await using pi = await start({ ...base, version });
     await converse(pi);
     const last = await pi.prompt(`A dead end. ${lines(100)}`);
     const entries = pi.entries.length;
