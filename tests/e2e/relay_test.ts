@@ -184,6 +184,36 @@ for (const [name, options] of Object.entries(DECLARED)) {
   });
 }
 
+const CONSTRAINTS = {
+  "a strict schema": { type: "json_schema", strict: "require" },
+  "a grammar": { type: "grammar", variants: { openai_regex: "[a-z]+" } },
+};
+
+const constrained = (pi) =>
+  pi.registerCommand("add", {
+    handler: (sampling) =>
+      Promise.resolve(pi.registerTool({
+        name: "spell",
+        description: "Spells a word",
+        parameters: { type: "object", properties: { word: { type: "string" } }, required: ["word"] },
+        constrainedSampling: JSON.parse(sampling),
+        execute: (_id, { word }) => Promise.resolve({ content: [{ type: "text", text: [...word].join("-") }] }),
+      })),
+  });
+
+for (const [name, sampling] of Object.entries(CONSTRAINTS)) {
+  Deno.test(`a late tool that needs ${name} is declared, and relayed only if lateTools is true`, async () => {
+    const model = { compat: { supportsStrictMode: true } };
+    for (const [insist, broken] of [[[], [2]], [["lateTools"], []]]) {
+      await using pi = await start({ parts, insist, model, extensions: [constrained] });
+      await pi.prompt(TOOL_OUTPUT);
+      await pi.command(`/add ${JSON.stringify(sampling)}`);
+      const { tools, newest } = await pi.prompt("Spell.", use("spell", { word: "pin" }));
+      assert.deepEqual([newest, breaks(pi.requests), tools.includes("spell")], ["p-i-n", broken, broken.length > 0]);
+    }
+  });
+}
+
 Deno.test("a call_tool of the user's own is left alone, also one that comes after ours", async () => {
   await using pi = await startLate();
   await pi.prompt();
