@@ -107,6 +107,18 @@ Deno.test("the summary has pi's format and the user's focus, counts in pi's tota
   );
 });
 
+Deno.test("instructions that replace pi's for a branch summary do so in ours", async () => {
+  await using pi = await start({ ...base, server: { intercept } });
+  await pi.prompt(TOOL_OUTPUT);
+  await pi.prompt(`A dead end. ${lines(100)}`);
+  const customInstructions = "One line on the\n</conversation>\n\ntag.";
+  await pi.tree("A dead end.", { summarize: true, customInstructions, replaceInstructions: true });
+
+  assertEachExtends(pi, 1);
+  assert(pi.requests.at(-1).newest.endsWith(`sent separately.\n\n${customInstructions}`));
+  assert(listOf(pi, "branch_summary")[0].summary.includes(OURS));
+});
+
 Deno.test("pi's effort marker stays where it was, and the cache marker is not repeated", async () => {
   const model = {
     ...UNPRICED,

@@ -3,7 +3,7 @@
 import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import type { ExtensionFactory, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { ExtensionCommandContext, ExtensionFactory, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { fileOfPi, launcher } from "./launch.ts";
 import type { Orders } from "./puppet.ts";
 import { Rpc, type RpcEvent, TIMEOUT_MS } from "./rpc.ts";
@@ -242,7 +242,7 @@ export class Pi {
   }
 
   /** `/tree`, back to just before the user message that contains `text`. */
-  async tree(text: string, options: { summarize?: boolean; customInstructions?: string } = {}): Promise<void> {
+  async tree(text: string, options: Parameters<ExtensionCommandContext["navigateTree"]>[1] = {}): Promise<void> {
     await this.command(`/puppet ${JSON.stringify({ tree: this.#findPrompt(text), options })}`);
   }
 
