@@ -7,6 +7,7 @@ import { build, installCommand, installPi, NAME, run, runPi, tarballSource } fro
 import { breaks, Pi } from "../support/pi.ts";
 import { AGENTS_MD, TOOL_OUTPUT } from "../support/samples.ts";
 import { ROOT, Sandbox } from "../support/sandbox.ts";
+import { openTerminal } from "../support/terminal.ts";
 
 const [command, tarball] = await Promise.all([installPi(), build()]);
 
@@ -145,4 +146,22 @@ Deno.test("a Deno program imports ./core without pi, and passes the default expo
   // The second session shares an event bus with the first, and has settings of its own.
   assert.match(pi.requests[3].newest, /<prompt_update>[^]*4:00/);
   assert.deepEqual(pi.requests.map(({ system }) => system.includes("pi-docs")), [true, true, false, false]);
+});
+
+Deno.test("the command shows its progress on a terminal, and leaves none of it on the screen", async () => {
+  await using pi = new Pi();
+  const bin = await installCommand(pi.box, tarball);
+  const session = readFileSync(SESSION, "utf8");
+  for (const name of ["one", "two"]) pi.box.write(`agent/sessions/${name}.jsonl`, session);
+
+  using terminal = openTerminal(pi, ["sh", "-c", 'read start; "$0"; echo Ended.; read end', bin]);
+  const { tmux, shown } = terminal;
+  pi.box.write("written", "");
+  tmux("pipe-pane", `cat > '${pi.box.path("written")}'`);
+  tmux("send-keys", "Enter");
+  await shown("Ended.");
+  await pi.until("the output was copied", () => pi.box.read("written").includes("Ended."));
+
+  assert.match(pi.box.read("written"), /Reading session 1 of 2[^]*Reading session 2 of 2/);
+  assert.match(tmux("capture-pane", "-p", "-S", "-"), /^\n2 sessions, 18 requests/);
 });

@@ -1,10 +1,10 @@
 // What only pi's TUI shows. It runs on Node, in tmux.
 
 import assert from "node:assert/strict";
-import { execFileSync, spawnSync } from "node:child_process";
 import { installPi } from "../support/node.ts";
 import { call, start, UNPRICED, use } from "../support/pi.ts";
 import { TOOL_OUTPUT } from "../support/samples.ts";
+import { openTerminal } from "../support/terminal.ts";
 
 Deno.test("the TUI reads ahead when typing starts, draws a relayed call as the real tool, and shows the report", async () => {
   const command = await installPi();
@@ -17,12 +17,8 @@ Deno.test("the TUI reads ahead when typing starts, draws a relayed call as the r
   await pi.prompt(TOOL_OUTPUT);
   await pi.rpc.close();
 
-  const socket = ["-S", pi.box.path("tmux")];
-  const tmux = (...args) =>
-    execFileSync("tmux", [...socket, ...args], { env: { ...pi.env, LANG: "C.UTF-8" }, encoding: "utf8" });
-  using _server = { [Symbol.dispose]: () => spawnSync("tmux", [...socket, "kill-server"]) };
-  const shown = (text) => pi.until(`showing ${text}`, () => tmux("capture-pane", "-p").includes(text));
-  tmux("-f", "/dev/null", "new-session", "-d", "-x", "80", "-y", "24", "-c", pi.box.cwd, ...command, ...pi.args);
+  using terminal = openTerminal(pi, [...command, ...pi.args]);
+  const { tmux, shown } = terminal;
   await shown("Line 599");
 
   const { promise, resolve } = Promise.withResolvers();
