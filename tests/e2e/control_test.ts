@@ -2,9 +2,9 @@
 
 import assert from "node:assert/strict";
 import { newHeads, start } from "../support/pi.ts";
-import { FIXED, FLAWED } from "../support/versions.ts";
+import { FLAWED, VERSIONS } from "../support/versions.ts";
 
-for (const version of [...FLAWED, ...FIXED]) {
+for (const version of VERSIONS) {
   const flawed = FLAWED.includes(version);
   for (const [kind, name] of [["an added", "memory"], ["a rewritten built-in", "rules"]]) {
     Deno.test(`pi ${version} alone ${flawed ? "flaps" : "holds"} ${kind} section in a custom run`, async () => {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { breaks, Pi, start } from "../support/pi.ts";
-import { FIXED, FLAWED, OWN_VERSIONS, TOO_OLD } from "../support/versions.ts";
+import { OWN_VERSIONS, TOO_OLD, VERSIONS } from "../support/versions.ts";
 
 Deno.test("a wrong setting gets one warning each, in a file with a BOM and CRLF, and the rest applies", async () => {
   await using pi = new Pi({ settings: { systemPin: { kep: false, pin: "no", trim: false } } });
@@ -30,7 +30,7 @@ Deno.test(`on pi ${TOO_OLD} the package says so once and does nothing`, OWN_VERS
   assert(!pi.entries.some((entry) => entry.type === "custom"));
 });
 
-for (const version of [...FIXED, ...FLAWED]) {
+for (const version of VERSIONS) {
   Deno.test(`on pi ${version}, a project's setting overrides the global one, and a near miss is named`, async () => {
     await using pi = await start({
       version,

@@ -6,7 +6,7 @@ import { setTimeout } from "node:timers/promises";
 import { asksForSummary, call, example, Pi, start, UNPRICED } from "../support/pi.ts";
 import { lines, TOOL_OUTPUT } from "../support/samples.ts";
 import { ROOT } from "../support/sandbox.ts";
-import { FIXED, FLAWED } from "../support/versions.ts";
+import { VERSIONS } from "../support/versions.ts";
 
 const base = { insist: ["summary"], model: UNPRICED };
 const lastSummary = (pi) => pi.entries.findLast(({ type }) => type === "compaction")?.summary;
@@ -60,7 +60,7 @@ Deno.test("a branch summary that fails is left to pi", async () => {
   assert.equal(countAsked(pi), 1);
 });
 
-const CANCELLED = [...FIXED, ...FLAWED].flatMap((version) => [[version, "compaction"], [version, "branch summary"]]);
+const CANCELLED = VERSIONS.flatMap((version) => [[version, "compaction"], [version, "branch summary"]]);
 
 for (const [version, kind] of CANCELLED) {
   Deno.test(`on pi ${version}, Esc cancels a ${kind} from the cache, and nothing is lost`, async () => {

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync, statSync } from "node:fs";
 import { breaks, call, MID_CONVERSATION, start } from "../support/pi.ts";
 import { skill } from "../support/samples.ts";
-import { CURRENT, FIXED, FLAWED, OWN_VERSIONS } from "../support/versions.ts";
+import { CURRENT, FLAWED, OWN_VERSIONS, VERSIONS } from "../support/versions.ts";
 
 const SKILL = "agent/cache/pi-system-prompt-trim/pi-coding-agent/pi-docs/SKILL.md";
 const parts = ["trim", "pin"];
@@ -17,7 +17,7 @@ async function promptAgain(pi, options) {
   return pi.prompt();
 }
 
-for (const version of [...FIXED, ...FLAWED]) {
+for (const version of VERSIONS) {
   Deno.test(`trim on ${version}: the index moves into a skill, once, and leads the model to a doc`, async () => {
     await using pi = await start({ version, parts: false });
     const plain = await pi.prompt();

@@ -9,10 +9,11 @@ export const CURRENT = only ?? "1.10.0";
 /** A pi without the hooks that the package needs. */
 export const TOO_OLD = Deno.env.get("PI_TOO_OLD") ?? "0.86.1";
 
-const all = only ? [only] : [CURRENT, "1.0.3", "0.87.1"];
+/** Every pi that a scenario about versions runs on. */
+export const VERSIONS = only ? [only] : [CURRENT, "1.0.3", "0.87.1"];
 
-export const FLAWED = all.filter((version) => isBefore(version, "1.2.0"));
-export const FIXED = all.filter((version) => !FLAWED.includes(version));
+export const FLAWED = VERSIONS.filter((version) => isBefore(version, "1.2.0"));
+export const FIXED = VERSIONS.filter((version) => !FLAWED.includes(version));
 
 /** Options for a test that needs what pi gained in `version`. */
 export const since = (version: string) => ({ ignore: isBefore(CURRENT, version) });
