@@ -4,7 +4,16 @@ import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { sum } from "../numbers.ts";
 import { HEAD_ENTRY, isEntry } from "../session/entries.ts";
-import { countPromptTokens, guessTokens, isAnswer, isBilled, isPrompt, isReply, modelOf } from "../session/messages.ts";
+import {
+  countPromptTokens,
+  guessTokens,
+  isAnswer,
+  isBilled,
+  isPrompt,
+  isReply,
+  listSince,
+  modelOf,
+} from "../session/messages.ts";
 
 /** No real count of a pi request is lower, so a server that gives one is making its figures up. */
 const MIN_PROMPT_TOKENS = 512;
@@ -64,7 +73,7 @@ function isRewrite(entry: SessionEntry): boolean {
 
 /** The output of the last run's replies that had reasoning. */
 function countReasoning(entries: readonly SessionEntry[]): number {
-  const run = entries.slice(entries.findLastIndex(isPrompt) + 1);
+  const run = listSince(entries, isPrompt);
   return sum(run.filter(isReply), ({ message }) => countReasoningTokens(message));
 }
 
