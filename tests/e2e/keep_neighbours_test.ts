@@ -62,7 +62,8 @@ for (const [kind, redactor] of Object.entries({ "the payload": redactAll, "the p
 }
 
 Deno.test("a head that a newly installed redactor has not seen is not swapped in behind it", async () => {
-  await using pi = await start({ parts, orders: { force }, files: { "project/AGENTS.md": `${AGENTS_MD}\n${SECRET}` } });
+  const files = { "project/AGENTS.md": `${AGENTS_MD}\n${SECRET}` };
+  await using pi = await start({ parts, orders: { force }, files, spawn: true });
   await pi.prompt(TOOL_OUTPUT);
   await pi.restart({ last: true, extensions: [redactAll] }, () => pi.box.write("project/AGENTS.md", AGENTS_MD));
   assert.equal(leaks([await pi.prompt()]), 0);

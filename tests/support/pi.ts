@@ -4,18 +4,20 @@ import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import type { ExtensionCommandContext, ExtensionFactory, SessionEntry } from "@earendil-works/pi-coding-agent";
+import systemPin from "../../mod.ts";
+import { Embedded } from "./embedded.ts";
 import { fileOfPi, launcher } from "./launch.ts";
-import type { Orders } from "./puppet.ts";
-import { Rpc, type RpcEvent, TIMEOUT_MS } from "./rpc.ts";
+import puppet, { type Orders } from "./puppet.ts";
+import { type Channel, Rpc, type RpcEvent, TIMEOUT_MS } from "./rpc.ts";
 import { ROOT, Sandbox } from "./sandbox.ts";
-import { call, ModelServer, type Quirks, type Step, use } from "./server.ts";
-import { CURRENT } from "./versions.ts";
+import { call, ModelServer, type Quirks, type Step, SUMMARY, use } from "./server.ts";
+import { CURRENT, EMBEDDED } from "./versions.ts";
 import { type ApiName, CLOUD_ENV } from "./apis.ts";
 import type { Request } from "./request.ts";
 
-export { call, use };
+export { call, SUMMARY, use };
 export { ALL_APIS, APIS } from "./apis.ts";
-export { asksForSummary, breaks, newHeads } from "./request.ts";
+export { asksForSummary, breaks, newHeads, onlyReads } from "./request.ts";
 
 const PUPPET = join(ROOT, "tests/support/puppet.ts");
 
@@ -48,6 +50,8 @@ export interface Options {
   timeoutMs?: number;
   /** Runs this command in place of pi under Deno. */
   command?: string[];
+  /** Runs pi as a process, also where it could run in this one. */
+  spawn?: boolean;
 }
 
 /** The `model` option for a model that takes system messages mid-conversation. */
@@ -73,7 +77,7 @@ export class Pi {
   readonly box = new Sandbox();
   readonly server: ModelServer;
   readonly events: RpcEvent[] = [];
-  rpc!: Rpc;
+  rpc!: Channel;
   sessionFile?: string;
 
   constructor(public options: Options = {}) {
@@ -93,10 +97,34 @@ export class Pi {
 
   /** Starts pi, on the same session if there is one. */
   async open(): Promise<this> {
-    const { version = CURRENT, command = launcher(version) } = this.options;
-    this.rpc = new Rpc([...command, "--mode", "rpc", ...this.args], this.box.cwd, this.env, this.events);
+    this.rpc = this.#needsProcess() ? this.#spawn() : await this.#embed();
     await this.#findSession();
     return this;
+  }
+
+  /** For another pi, the command line, extensions in files, or pi's built-in MCP extension. */
+  #needsProcess(): boolean {
+    const { version = CURRENT, spawn, command, args, env, inherit, files = {}, extensions = [] } = this.options;
+    const loadsFiles = extensions.some((extension) => typeof extension === "string") ||
+      Object.keys(files).some((name) => /mcp\.json|extensions/.test(name));
+    return Boolean(version !== EMBEDDED || spawn || command || args || env || inherit || loadsFiles);
+  }
+
+  #spawn(): Rpc {
+    const { version = CURRENT, command = launcher(version) } = this.options;
+    return new Rpc([...command, "--mode", "rpc", ...this.args], this.box.cwd, this.env, this.events);
+  }
+
+  #embed(): Promise<Embedded> {
+    const extensions = this.#inLoadOrder(systemPin, puppet, this.options.extensions as ExtensionFactory[]);
+    const launch = { cwd: this.box.cwd, env: this.env, extensions, sessionFile: this.sessionFile };
+    return new Embedded(launch, this.events).open();
+  }
+
+  #inLoadOrder<Extension>(ours: Extension, puppet: Extension, extensions: Extension[] = []): Extension[] {
+    const others = this.options.puppet === false ? extensions : [puppet, ...extensions];
+    if (this.options.parts === false) return others;
+    return this.options.last ? [...others, ours] : [ours, ...others];
   }
 
   /** Runs one prompt in a process of its own, as `pi -c -p` does. */
@@ -118,16 +146,13 @@ export class Pi {
 
   /** The extensions, the session and any other arguments. */
   get args(): string[] {
-    const { parts, last, puppet = true, extensions = [], args = [] } = this.options;
+    const { extensions = [], args = [] } = this.options;
     // As plain JavaScript, which spares each start of pi a compiler.
     const files = extensions.map((extension, i) =>
       typeof extension === "string" ? extension : this.box.write(`extension${i}.mjs`, `export default ${extension}`)
     );
-    const others = puppet ? [PUPPET, ...files] : files;
-    const ours = parts === false ? [] : [ROOT];
-    const loaded = last ? [...others, ...ours] : [...ours, ...others];
     return [
-      ...loaded.flatMap((path) => ["-e", path]),
+      ...this.#inLoadOrder(ROOT, PUPPET, files).flatMap((path) => ["-e", path]),
       ...args,
       ...this.sessionFile ? ["--session", this.sessionFile] : [],
     ];

@@ -23,3 +23,8 @@ export function dropsReasoning({ head, items }: Request): string {
     return index > lastUser ? { reasoning_content, ...item } : item;
   }));
 }
+
+/** It keeps nothing from one request to the next. */
+export const CACHELESS: Quirks = {
+  measure: ({ bytes }) => Promise.resolve({ read: Math.ceil(bytes.length / 4), cached: 0 }),
+};

@@ -87,6 +87,12 @@ export class Request {
     return this.items.map((item) => String(item.role ?? item.type));
   }
 
+  /** The cap on the reply's tokens, under whichever name the API has for it. */
+  get outputLimit(): number | undefined {
+    const limit = this.raw.match(/"max_?(?:output_?|completion_?)?tokens":(\d+)/i)?.[1];
+    return limit === undefined ? undefined : Number(limit);
+  }
+
   /** All that the model reads, but for the tools. */
   get text(): string {
     return `${this.system}\n${textOf(this.items)}`;
@@ -123,4 +129,9 @@ export function charactersRead(requests: Request[]): number {
 /** Whether a request is the package's own for a summary. */
 export function asksForSummary({ newest }: Request): boolean {
   return newest.includes("Reply with a summary and nothing else.");
+}
+
+/** Whether a request asks for next to no reply, as a read-ahead and pi's cache warming do. */
+export function onlyReads({ outputLimit = Infinity }: Request): boolean {
+  return outputLimit <= 16;
 }

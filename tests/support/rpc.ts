@@ -7,6 +7,7 @@ export interface RpcEvent {
   id?: string;
   method?: string;
   message?: string;
+  statusKey?: string;
   statusText?: string;
   success?: boolean;
   error?: string;
@@ -15,40 +16,52 @@ export interface RpcEvent {
 
 export const TIMEOUT_MS = 60_000;
 
-/** A pi process in RPC mode. */
-export class Rpc {
-  readonly #child;
-  readonly #exited: Promise<unknown>;
+/** The commands and events of one pi. */
+export abstract class Channel {
+  /** Resolves, with its last words, if pi ends by itself. */
+  protected exited: Promise<string> = new Promise(() => {});
   readonly #listeners = new Set<(event: RpcEvent) => void>();
-  #stderr = "";
+
+  constructor(private readonly log: RpcEvent[]) {}
+
+  abstract send(type: string, fields?: object, timeoutMs?: number): Promise<Record<string, unknown>>;
+  abstract close(): Promise<void>;
+
+  /** The next event that `matches`. */
+  next(what: string, matches: (event: RpcEvent) => boolean, timeoutMs = TIMEOUT_MS): Promise<RpcEvent> {
+    const { promise, resolve, reject } = Promise.withResolvers<RpcEvent>();
+    const timer = setTimeout(() => reject(new Error(`pi timed out before ${what}`)), timeoutMs);
+    const listener = (event: RpcEvent) => matches(event) && resolve(event);
+    this.#listeners.add(listener);
+    this.exited.then((stderr) => reject(new Error(`pi exited before ${what}\n${stderr}`)));
+    return promise.finally(() => {
+      clearTimeout(timer);
+      this.#listeners.delete(listener);
+    });
+  }
+
+  protected receive(event: RpcEvent): void {
+    this.log.push(event);
+    for (const listener of this.#listeners) listener(event);
+  }
+}
+
+/** A pi process in RPC mode. */
+export class Rpc extends Channel {
+  readonly #child;
 
   constructor([program, ...args]: string[], cwd: string, env: Record<string, string>, log: RpcEvent[]) {
+    super(log);
+    let stderr = "";
     this.#child = spawn(program, args, { cwd, env });
-    this.#exited = once(this.#child, "close");
-    this.#child.stderr.on("data", (chunk) => this.#stderr += chunk);
+    this.exited = once(this.#child, "close").then(() => stderr);
+    this.#child.stderr.on("data", (chunk) => stderr += chunk);
     // Not with readline, which also splits at U+2028.
     let rest = "";
     this.#child.stdout.setEncoding("utf8").on("data", (chunk) => {
       const lines = (rest + chunk).split("\n");
       rest = lines.pop()!;
-      for (const event of lines.map((line): RpcEvent => JSON.parse(line))) {
-        log.push(event);
-        for (const listener of this.#listeners) listener(event);
-      }
-    });
-  }
-
-  /** The next event that `matches`. */
-  next(what: string, matches: (event: RpcEvent) => boolean, timeoutMs = TIMEOUT_MS): Promise<RpcEvent> {
-    const { promise, resolve, reject } = Promise.withResolvers<RpcEvent>();
-    const fail = (why: string) => () => reject(new Error(`pi ${why} before ${what}\n${this.#stderr}`));
-    const timer = setTimeout(fail("timed out"), timeoutMs);
-    const listener = (event: RpcEvent) => matches(event) && resolve(event);
-    this.#listeners.add(listener);
-    this.#exited.then(fail("exited"));
-    return promise.finally(() => {
-      clearTimeout(timer);
-      this.#listeners.delete(listener);
+      for (const line of lines) this.receive(JSON.parse(line));
     });
   }
 
@@ -63,6 +76,6 @@ export class Rpc {
 
   async close(): Promise<void> {
     this.#child.stdin.end();
-    await this.#exited;
+    await this.exited;
   }
 }

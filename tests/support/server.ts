@@ -1,7 +1,8 @@
 import { Buffer } from "node:buffer";
 import { zstdDecompressSync } from "node:zlib";
 import type { ApiName } from "./apis.ts";
-import { Request } from "./request.ts";
+import { findRefusal, type Refusal } from "./refusals.ts";
+import { asksForSummary, Request } from "./request.ts";
 import { streamAnswer } from "./streams.ts";
 
 /** What the scripted model does with one request. By default it says "ok". */
@@ -17,6 +18,10 @@ export interface Reply {
   error?: string;
   /** Reports that nothing was cached. */
   evicted?: boolean;
+  /** Never answers. */
+  hangs?: boolean;
+  /** Reports this many output tokens, which is how a test brings pi to its compaction threshold. */
+  outputTokens?: number;
 }
 
 export type Step = Reply | ((request: Request) => Reply | void | Promise<Reply | void>);
@@ -38,6 +43,10 @@ export interface Quirks {
   render?(request: Request): string;
   /** Takes its figures from elsewhere, such as a real server. */
   measure?(request: Request): Promise<Reading>;
+  /** What it refuses, beyond what every server of its API does. */
+  refuses?: Refusal[];
+  /** As llama.cpp, it has unloaded its model. */
+  asleep?: boolean;
   /** Answers in place of the script, if it returns a reply. */
   intercept?(request: Request): Reply | void | Promise<Reply | void>;
 }
@@ -52,6 +61,9 @@ export function use(name: string, args: object = {}): Step {
       : call(name, args);
 }
 
+/** A summary in pi's format. */
+export const SUMMARY = "## Goal\nFrom the cache.\n## Progress";
+
 const CHARACTERS_PER_TOKEN = 4;
 
 /** A model on loopback that follows a script, records requests, and reports usage as a one-slot prefix cache would. */
@@ -63,13 +75,20 @@ export class ModelServer {
   readonly readings = new Map<Request, Reading>();
   /** For each model, the prompt in its cache. */
   readonly cache = new Map<string, string>();
+  /** Why it has refused requests that a real provider would. */
+  readonly refusals: string[] = [];
+  /** The method and URL of everything that it was asked. */
+  readonly log: string[] = [];
+  /** The requests that it is working on. */
+  readonly open = new Set<Request>();
   readonly #server: Deno.HttpServer<Deno.NetAddr>;
+  readonly #closing = Promise.withResolvers<void>();
 
   constructor(readonly api: ApiName, readonly quirks: Quirks = {}) {
-    this.#server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, async (http) => {
-      const bytes = Buffer.from(await http.arrayBuffer());
-      const body = http.headers.get("content-encoding") === "zstd" ? zstdDecompressSync(bytes) : bytes;
-      const response = await this.#answer(new Request(body.toString(), new Headers(http.headers)));
+    this.#server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, async (http, { completed }) => {
+      const { pathname, search } = new URL(http.url);
+      this.log.push(`${http.method} ${pathname}${search}`);
+      const response = http.method === "GET" ? this.#describe(pathname) : await this.#receive(http, completed);
       if (quirks.name) response.headers.set("server", quirks.name);
       return response;
     });
@@ -80,15 +99,37 @@ export class ModelServer {
   }
 
   close(): Promise<void> {
+    this.#closing.resolve();
     return this.#server.shutdown();
+  }
+
+  /** What llama-server says of itself. */
+  #describe(path: string): Response {
+    if (path === "/props") return Response.json({ is_sleeping: this.quirks.asleep === true });
+    if (path === "/slots") return Response.json([{ id: 0, is_processing: this.open.size > 0 }]);
+    return new Response(null, { status: 404 });
+  }
+
+  async #receive(http: globalThis.Request, completed: Promise<void>): Promise<Response> {
+    const headers = new Headers(http.headers);
+    const bytes = Buffer.from(await http.arrayBuffer());
+    const body = headers.get("content-encoding") === "zstd" ? zstdDecompressSync(bytes) : bytes;
+    const request = new Request(body.toString(), headers);
+    this.open.add(request);
+    // This also settles when the client hangs up.
+    completed.catch(() => {}).then(() => this.open.delete(request));
+    return await this.#answer(request);
   }
 
   async #answer(request: Request): Promise<Response> {
     const id = `call_${this.requests.length}`;
     const isSummary = request.system.includes("summarization assistant");
     (isSummary ? this.summaries : this.requests).push(request);
-    const reply = await this.quirks.intercept?.(request) ||
+    const refusal = findRefusal(this.api, request, this.quirks.refuses);
+    if (refusal) this.refusals.push(refusal);
+    const reply: Reply = refusal ? { status: 400, error: refusal } : await this.quirks.intercept?.(request) ||
       (isSummary ? { text: "A summary." } : await this.#follow(request));
+    if (reply.hangs) await this.#closing.promise;
     if (reply.status) {
       const error = { type: "invalid_request_error", message: reply.error ?? "scripted failure" };
       return Response.json({ type: "error", error }, { status: reply.status });
@@ -108,13 +149,14 @@ export class ModelServer {
       calls,
       promptTokens: reading.read + reading.cached,
       cachedTokens: this.quirks.silent ? 0 : reading.cached,
-      outputTokens: Math.ceil(output.length / CHARACTERS_PER_TOKEN),
+      outputTokens: reply.outputTokens ?? Math.ceil(output.length / CHARACTERS_PER_TOKEN),
     });
   }
 
   async #follow(request: Request): Promise<Reply> {
     const step = this.script.shift();
-    return (typeof step === "function" ? await step(request) : step) || {};
+    return (typeof step === "function" ? await step(request) : step) ||
+      (asksForSummary(request) ? { text: SUMMARY } : {});
   }
 
   #read(request: Request): Reading {

@@ -1,0 +1,52 @@
+// What real providers refuse, by their documentation. The scripted server answers these with status 400.
+
+import type { ApiName } from "./apis.ts";
+import type { Request } from "./request.ts";
+
+type Rule = [error: string, isBroken: (request: Request) => boolean];
+
+function hasRoles({ roles }: Request, ...sequence: string[]): boolean {
+  return ` ${roles.join(" ")} `.includes(` ${sequence.join(" ")} `);
+}
+
+const ANTHROPIC: Rule[] = [
+  ["max_tokens must be greater than thinking.budget_tokens", ({ outputLimit = Infinity, body }) => {
+    const { budget_tokens: budget = 0 } = (body.thinking ?? {}) as { budget_tokens?: number };
+    return outputLimit <= budget;
+  }],
+  ["a system message must be followed by an assistant message", (one) => hasRoles(one, "user", "system", "user")],
+];
+
+const RESPONSES: Rule[] = [[
+  "max_output_tokens is below the minimum of 16",
+  ({ outputLimit = 16 }) => outputLimit < 16,
+]];
+
+/** Older Mistral servers, and the templates of some of its open models. */
+export const USER_AFTER_TOOL: Rule = [
+  "Unexpected role 'user' after role 'tool'",
+  (one) => hasRoles(one, "tool", "user"),
+];
+
+const EVERYWHERE: Rule[] = [
+  ["missing required Copilot-Vision-Request header", ({ headers, raw }) => {
+    return headers.has("openai-intent") && raw.includes("image/png") && !headers.has("copilot-vision-request");
+  }],
+  ["a tool result has no call", ({ items }) => {
+    const calls = JSON.stringify(items.map((item) => item.tool_calls));
+    return items.some(({ tool_call_id: id }) => id && !calls.includes(`"${id}"`));
+  }],
+];
+
+const BY_API: Partial<Record<ApiName, Rule[]>> = {
+  "anthropic-messages": ANTHROPIC,
+  "openai-responses": RESPONSES,
+  "azure-openai-responses": RESPONSES,
+  "openai-codex-responses": RESPONSES,
+};
+
+export function findRefusal(api: ApiName, request: Request, more: Rule[] = []): string | undefined {
+  return [...EVERYWHERE, ...BY_API[api] ?? [], ...more].find(([, isBroken]) => isBroken(request))?.[0];
+}
+
+export type { Rule as Refusal };
