@@ -1,0 +1,18 @@
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+
+/** What a part is doing. An idle part is switched on, and can do nothing in this session. */
+export interface Status {
+  state: "working" | "idle" | "off";
+  /** For an idle part, why. For a working one, what the user may want to know, if anything. */
+  text: string;
+}
+
+export type StatusReader = (ctx: ExtensionContext) => Status;
+
+export function working(text = ""): Status {
+  return { state: "working", text };
+}
+
+export function idle(text: string): Status {
+  return { state: "idle", text };
+}
