@@ -118,10 +118,11 @@ function identify(text: string): string {
   return `${lines.length} lines, from ${first} ${hasWords(last) ? `to ${nameLine(toLandmark(last))}` : "on"}`;
 }
 
+/** It has no example of a call, because a small model copies one into its reply as text. */
 function renderLateTool({ name, description, parameters }: Tool): string {
-  const how = `call ${RELAY_NAME} with {"name": ${quote(name)}, "arguments": {…}}`;
+  const availability = `The tool ${quote(name)} is available through the function ${RELAY_NAME}.`;
   const definition = JSON.stringify({ name, description, parameters });
-  return `The tool ${quote(name)} is available. To use it, ${how}. Its definition is now:\n${fence(definition)}`;
+  return `${availability} Its definition is now:\n${fence(definition)}`;
 }
 
 function quote(text: string): string {

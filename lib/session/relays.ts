@@ -27,12 +27,19 @@ export const RELAY_TOOL: Tool = {
 
 export type Unwrapped = { kind: "call"; name: string; arguments: Arguments } | { kind: "unreadable"; why: string };
 
-/** Reads a call as it was meant: its arguments may be missing, a JSON string, or set beside the name. */
+/** Reads a call as it was meant: its arguments may be missing, a JSON string, set beside the name, or wrapped twice. */
 export function unwrapCall({ name, arguments: given, ...beside }: Arguments): Unwrapped {
   if (typeof name !== "string" || !name) return { kind: "unreadable", why: '"name" must be the name of a tool' };
   const inner = typeof given === "string" ? parseJson(given || "{}") : given ?? beside;
   if (!isRecord(inner)) return { kind: "unreadable", why: '"arguments" must be a JSON object' };
-  return { kind: "call", name, arguments: inner as Arguments };
+  const args = inner as Arguments;
+  return repeatsEnvelope(name, args) ? unwrapCall(args) : { kind: "call", name, arguments: args };
+}
+
+/** A tool may have parameters called `name` and `arguments`, so the inner pair counts only if it names the same tool. */
+function repeatsEnvelope(name: string, args: Arguments): boolean {
+  if (name === RELAY_NAME) return "name" in args;
+  return args.name === name && "arguments" in args && Object.keys(args).length === 2;
 }
 
 function parseJson(text: string): unknown {
@@ -72,8 +79,8 @@ function restoreCall(call: ToolCall, calls: readonly RelayedCall[]): ToolCall {
   const relayed = calls.find(({ id }) => id === call.id);
   if (!relayed || call.name === RELAY_NAME) return call;
   const { written } = relayed;
-  const meant = written && unwrapCall(written);
+  const plain = wrapCall(call);
   // If another extension has edited the call since, its edit stays.
-  const unchanged = meant?.kind === "call" && sameJson(wrapCall(meant), wrapCall(call));
-  return { ...call, name: RELAY_NAME, arguments: written && unchanged ? structuredClone(written) : wrapCall(call) };
+  const unchanged = written && sameJson(unwrapCall(written), unwrapCall(plain));
+  return { ...call, name: RELAY_NAME, arguments: unchanged ? structuredClone(written) : plain };
 }

@@ -92,13 +92,17 @@ Deno.test("relayed calls last through resume, /tree, a fork, another model, a co
   assert.deepEqual(namesSent(), ["echo"]);
 });
 
-Deno.test("arguments that are a JSON string, beside the name or missing are read as meant, and replayed as written", async () => {
+Deno.test("arguments in a string, beside the name, missing or wrapped twice are read as meant, and replayed as written", async () => {
   await using pi = await startLate();
   const forms = [
     [{ name: "echo", arguments: '{"word":"a"}' }, "Echo: a"],
     [{ word: "b", name: "echo" }, "Echo: b"],
     [{ arguments: { word: "c" }, name: "echo" }, "Echo: c"],
     [{ name: "work" }, "done"],
+    [{ name: "echo", arguments: { name: "echo", arguments: { word: "d" } } }, "Echo: d"],
+    [{ name: "echo", arguments: '{"name":"echo","arguments":{"word":"e"}}' }, "Echo: e"],
+    [{ name: "call_tool", arguments: { name: "echo", arguments: { word: "f" } } }, "Echo: f"],
+    [{ name: "echo", arguments: { name: "other", arguments: {}, word: "g" } }, "Echo: g"],
   ];
   for (const [args, result] of forms) assert.equal((await pi.prompt("Go on.", relay(args))).newest, result);
   assert.deepEqual(
@@ -115,7 +119,8 @@ Deno.test("a wrong call gets an error that the model can act on, and runs nothin
   const wrong = [
     [{ name: "nope", arguments: {} }, /no tool "nope" is available.*The tools are: read, bash, edit, work, echo\.$/],
     [{ name: "write", arguments: write }, /no tool "write" is available/],
-    [{ name: "call_tool", arguments: { name: "write", arguments: write } }, /no tool "call_tool" is available/],
+    [{ name: "call_tool", arguments: { name: "write", arguments: write } }, /no tool "write" is available/],
+    [{ name: "call_tool", arguments: {} }, /no tool "call_tool" is available/],
     [{ arguments: {} }, /"name" must be the name of a tool/],
     [{ name: "echo", arguments: "{word" }, /"arguments" must be a JSON object/],
     [{ name: "echo", arguments: ["a"] }, /"arguments" must be a JSON object/],

@@ -48,7 +48,7 @@ The tool "write" is not available now. Do not call it.
 
 The tool "edit" is available again.
 
-The tool "grep" is available. To use it, call call_tool with {"name": "grep", "arguments": {…}}. Its definition is now:
+The tool "grep" is available through the function call_tool. Its definition is now:
 \`\`\`
 {"name":"grep","description":"grep","parameters":{"type":"object"}}
 \`\`\`

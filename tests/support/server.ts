@@ -56,7 +56,7 @@ export const call = (name: string, args: object = {}): Reply => ({ calls: [{ nam
 /** Calls a tool as a model should: through `call_tool` if a note has said so, and otherwise by its name. */
 export function use(name: string, args: object = {}): Step {
   return ({ text }) =>
-    text.includes(`call_tool with {"name": "${name}"`)
+    text.includes(`The tool "${name}" is available through the function call_tool`)
       ? call("call_tool", { name, arguments: args })
       : call(name, args);
 }
