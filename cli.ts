@@ -11,7 +11,7 @@ import process from "node:process";
 import { parseArgs } from "node:util";
 import { getAgentDir, SettingsManager } from "@earendil-works/pi-coding-agent";
 import config from "./deno.json" with { type: "json" };
-import type { Setup } from "./lib/analysis/causes.ts";
+import type { Setup } from "./lib/view/advice.ts";
 import { renderSurvey } from "./lib/shell/page.ts";
 import { listKnownModels, listSessionFiles, survey } from "./lib/shell/survey.ts";
 import { describeError, printable } from "./lib/text.ts";

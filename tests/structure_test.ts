@@ -17,7 +17,7 @@ function folderOf(path) {
 }
 
 /** Each may import those before it. A part may import all of them. */
-const LAYERS = ["wire", "session", "analysis", "host"];
+const LAYERS = ["wire", "session", "analysis", "view", "host"];
 
 const listOffenders = (pattern, among = sources) =>
   among.filter(({ code }) => pattern.test(code)).map(({ path }) => path);

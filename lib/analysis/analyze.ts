@@ -1,7 +1,6 @@
 import type { FileEntry } from "@earendil-works/pi-coding-agent";
 import { countPromptTokens, modelOf } from "../session/messages.ts";
 import { abilitiesOf } from "../wire/apis.ts";
-import { toAccount } from "./account.ts";
 import { type Evidence, findCause, inferPatch } from "./infer.ts";
 import { DEFAULT_LIFETIME_MS, findLifetimeMs } from "./lifetime.ts";
 import { countMissedTokens, reportsCache } from "./misses.ts";
@@ -9,40 +8,17 @@ import { countSaved, priceOf, toAborted, toFinding, toKept, toSideOverhead } fro
 import { type Step, Timeline } from "./timeline.ts";
 import type { Analysis, AnalysisOptions, Total } from "./types.ts";
 
-/** @internal Tells `deno doc --lint` that this type is pi's to export, not ours. */
-type PiFileEntry = FileEntry;
+/** An analysis without its account, whose lines have words in them. */
+type Figures = Omit<Analysis, "account">;
 
 /** Fewer requests than this may all have been too early, or too short, for a cache. */
 const MIN_REQUESTS_WITHOUT_CACHE = 3;
 
-/**
- * Finds what broke the prompt cache in a pi session, and what that cost.
- *
- * It reads sessions recorded with or without the extension, skips damaged entries, and changes nothing.
- *
- * @example List the misses in a session file
- * ```ts
- * import assert from "node:assert/strict";
- * import { analyzeSession } from "@scope/system-pin/core";
- *
- * const file = await Deno.readTextFile("tests/fixtures/session_v1.jsonl");
- * const entries = file.trim().split("\n").map((line) => JSON.parse(line));
- * const { findings, misses } = analyzeSession(entries);
- *
- * assert.deepEqual(findings[0].cause, { kind: "tool-added", tool: "grep" });
- * assert.equal(findings[0].tokens, misses.tokens);
- * ```
- *
- * @param entries All entries in the order of the file, not just one branch: `ctx.sessionManager.getEntries()`.
- * With the file's header before them, a fork is recognised.
- * @param options What is known about the models.
- * @returns The requests, the findings and their totals, as plain data.
- */
-export function analyzeSession(entries: readonly PiFileEntry[], options: AnalysisOptions = {}): Analysis {
+export function findRereads(entries: readonly FileEntry[], options: AnalysisOptions): Figures {
   const { steps, sides } = walk(entries, options);
   const { since = -Infinity } = options;
   const zero = (): Total => ({ count: 0, tokens: 0, cost: 0 });
-  const analysis: Analysis = { requests: [], misses: zero(), findings: [], overheads: [], account: [], saved: zero() };
+  const analysis: Figures = { requests: [], misses: zero(), findings: [], overheads: [], saved: zero() };
   const uncached = listUncachedModels(steps);
   const billsLong = steps.some(({ reply }) => reply.usage.cacheWrite1h);
   const retention = options.retention ?? (billsLong ? "long" : "short");
@@ -63,7 +39,6 @@ export function analyzeSession(entries: readonly PiFileEntry[], options: Analysi
   }
   analysis.overheads.push(...sides.filter(({ timestamp }) => !(timestamp < since)).map(toSideOverhead));
   analysis.overheads.sort((a, b) => a.timestamp - b.timestamp);
-  analysis.account = toAccount([...analysis.findings, ...analysis.overheads]);
   return analysis;
 }
 
@@ -88,7 +63,7 @@ function listUncachedModels(steps: readonly Step[]): Set<string> {
   return new Set(uncached.map(([model]) => model));
 }
 
-function addStep(analysis: Analysis, evidence: Evidence, price: number): void {
+function addStep(analysis: Figures, evidence: Evidence, price: number): void {
   const { step, missed } = evidence;
   const { entryId, reply: { usage } } = step;
   const add = (total: Total, tokens: number): void => {

@@ -5,21 +5,9 @@ import { findFile, splitSections } from "../session/sections.ts";
 import type { Setting } from "../wire/adapter.ts";
 import { hasMarker, sameContent } from "../wire/markers.ts";
 import type { Declaration, Snapshot } from "../wire/read.ts";
-import { compareMessages } from "./compare_messages.ts";
+import { type Clues, compareMessages } from "./compare_messages.ts";
 
 export type Break = Pick<BreakData, "cause" | "tokens">;
-
-/** What is known of two requests beyond their payloads. */
-export interface Clues {
-  /** Whether either had a forced prompt. */
-  forced: boolean;
-  /** Whether the earlier one got its reply. */
-  wasAnswered: boolean;
-  /** By a message's first text. */
-  customTypes: ReadonlyMap<string, string>;
-  /** The first text of each message that the session holds. */
-  listSavedTexts(): ReadonlySet<string>;
-}
 
 const SETTINGS: [Setting, Cause["kind"]][] = [
   ["cacheKey", "cache-key"],

@@ -5,7 +5,18 @@ import type { Cause } from "../session/cause.ts";
 import type { Wire } from "../wire/adapter.ts";
 import { sameContent } from "../wire/markers.ts";
 import { listTexts, type Snapshot } from "../wire/read.ts";
-import type { Clues } from "./compare.ts";
+
+/** What is known of two requests beyond their payloads. */
+export interface Clues {
+  /** Whether either had a forced prompt. */
+  forced: boolean;
+  /** Whether the earlier one got its reply. */
+  wasAnswered: boolean;
+  /** By a message's first text. */
+  customTypes: ReadonlyMap<string, string>;
+  /** The first text of each message that the session holds. */
+  listSavedTexts(): ReadonlySet<string>;
+}
 
 /** `index` is that of the first item that differs. */
 export function compareMessages(

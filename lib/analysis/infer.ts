@@ -8,13 +8,17 @@ import { wireOf } from "../wire/apis.ts";
 import type { Snapshot } from "../wire/read.ts";
 import { compareText, compareTools } from "./compare.ts";
 import { NOISE_FLOOR_TOKENS } from "./misses.ts";
-import { REASONS } from "./reasons.ts";
 import { endsAtReasoning } from "./reasoning.ts";
 import type { Step } from "./timeline.ts";
 import { isTruncated } from "./truncation.ts";
 
 /** Options that some providers leave out of what they cache. */
 const SETTINGS: Cause["kind"][] = ["thinking-level", "template-arguments", "tool-choice", "cache-key"];
+
+/** Reasons for a new head that are the cause themselves: the request differs only by what keep had held back. */
+const OWN_REASONS = ["refresh", "rejected", "damaged", "unbuilt", "cut", "relay-failed", "notes-size"];
+/** Reasons for a new head that has no notes before it. */
+const FIRST_REASONS = ["first-request", "compaction", "patched"];
 
 export interface Evidence {
   step: Step;
@@ -45,11 +49,18 @@ export function wasCompared({ recorded, watched }: Step): boolean {
   return recorded?.inferred === false || watched?.compared === true;
 }
 
+function hasOwnReason({ newHead }: Step): boolean {
+  return newHead !== undefined && OWN_REASONS.includes(newHead);
+}
+
+function dropsNotes({ newHead }: Step): boolean {
+  return newHead !== undefined && !FIRST_REASONS.includes(newHead);
+}
+
 /** The first difference between two requests is not always its own cause. */
 function refine(cause: Cause, step: Step): Cause {
-  const reason = step.newHead && REASONS[step.newHead];
   // A new head also takes the notes out of the messages.
-  if (reason?.isCause || reason?.dropsNotes && cause.role === "user") return { kind: "new-head" };
+  if (hasOwnReason(step) || dropsNotes(step) && cause.role === "user") return { kind: "new-head" };
   if (cause.position && step.edited) return { ...cause, kind: "context-edit" };
   return cause.kind === "template-arguments" && changesThinking(step) ? { kind: "thinking-level" } : cause;
 }
@@ -70,7 +81,7 @@ function inferFallback({ reply, previous }: Step): Cause | undefined {
 /** What the transcript shows to have changed in a request that was not compared. */
 function inferChange({ step, abilities }: Evidence): Cause | undefined {
   const patch = inferPatch(step, abilities);
-  if (step.newHead && REASONS[step.newHead]?.isCause && (patch || step.newHead === "refresh")) {
+  if (hasOwnReason(step) && (patch || step.newHead === "refresh")) {
     return { kind: "new-head" };
   }
   if (patch) return patch;
@@ -112,8 +123,8 @@ function inferServer({ step, neverCached }: Evidence): Cause | undefined {
 
 /** What is left to say of a miss when no change is known. */
 function explainMiss({ step, lifetimeMs }: Evidence): Cause {
-  const { reply, baseline, lastRun, newHead } = step;
-  if (newHead && REASONS[newHead]?.dropsNotes && !wasCompared(step)) return { kind: "new-head" };
+  const { reply, baseline, lastRun } = step;
+  if (dropsNotes(step) && !wasCompared(step)) return { kind: "new-head" };
   if (lastRun && endsAtReasoning(lastRun, reply)) return { kind: "reasoning-dropped" };
   const idleMs = reply.timestamp - (baseline?.timestamp ?? reply.timestamp);
   return idleMs > lifetimeMs ? { kind: "idle", idleMs } : { kind: "unknown" };

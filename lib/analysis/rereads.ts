@@ -3,11 +3,12 @@
 import type { Cause } from "../session/cause.ts";
 import { toRead } from "../session/entries.ts";
 import { countPromptTokens, guessTokens, modelOf } from "../session/messages.ts";
-import { PI_TOOLS } from "./causes.ts";
 import { type Evidence, wasCompared } from "./infer.ts";
 import { extraCostPerToken, NOISE_FLOOR_TOKENS, reportsCache } from "./misses.ts";
 import type { Side, Step } from "./timeline.ts";
 import type { Finding, KnownModel, Overhead, Reread } from "./types.ts";
+
+export const PI_TOOLS: readonly string[] = ["read", "bash", "powershell", "edit", "write", "grep", "find", "ls"];
 
 /** The user's own system prompt, whose change always starts a new head. */
 const OWN_SECTIONS = ["preamble", "addendum"];

@@ -2,7 +2,7 @@ import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { NOISE_FLOOR_TOKENS } from "../analysis/misses.ts";
 import { isTruncated, measureGrowth } from "../analysis/truncation.ts";
-import { describe, isFinding } from "../analysis/wording.ts";
+import { describe, isFinding } from "../view/wording.ts";
 import type { Host } from "../host/host.ts";
 import type { Comparison, Sent } from "../host/requests.ts";
 import { BREAK_ENTRY, type BreakData, record, WATCH_ENTRY, type WatchData } from "../session/entries.ts";

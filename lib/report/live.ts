@@ -7,10 +7,10 @@ import {
   type ExtensionContext,
   type FileEntry,
 } from "@earendil-works/pi-coding-agent";
-import { analyzeSession } from "../analysis/analyze.ts";
-import type { PartState, Setup } from "../analysis/causes.ts";
+import { analyzeSession } from "../core.ts";
+import type { PartState, Setup } from "../view/advice.ts";
 import type { Analysis } from "../analysis/types.ts";
-import type { Item } from "../analysis/wording.ts";
+import type { Item } from "../view/wording.ts";
 import type { Host } from "../host/host.ts";
 import { openSettingsFiles, readPiSettings, readRetention, type Switch } from "../host/settings.ts";
 import { getAt } from "../json.ts";

@@ -1,9 +1,9 @@
 // `/system-pin` as text.
 
-import type { Setup } from "../analysis/causes.ts";
+import type { Setup } from "../view/advice.ts";
 import type { Analysis } from "../analysis/types.ts";
-import { renderAccount, renderItem, renderSize } from "../analysis/view.ts";
-import { describe, type Item } from "../analysis/wording.ts";
+import { renderAccount, renderItem, renderSize } from "../view/render.ts";
+import { describe, type Item } from "../view/wording.ts";
 import { sum } from "../numbers.ts";
 import { flow, formatTokens, plural } from "../text.ts";
 

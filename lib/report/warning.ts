@@ -1,7 +1,7 @@
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { Setup } from "../analysis/causes.ts";
+import type { Setup } from "../view/advice.ts";
 import type { Finding } from "../analysis/types.ts";
-import { adviceFor, describe, isAvoidable } from "../analysis/wording.ts";
+import { adviceFor, describe, isAvoidable } from "../view/wording.ts";
 import type { Cause } from "../session/cause.ts";
 import { BREAK_ENTRY, listSealed, WATCH_ENTRY } from "../session/entries.ts";
 import { formatTokens } from "../text.ts";

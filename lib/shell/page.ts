@@ -1,9 +1,9 @@
 // A survey as text.
 
-import { sumLines } from "../analysis/account.ts";
-import type { Setup } from "../analysis/causes.ts";
-import { indent, renderAccount, renderItem, renderSize } from "../analysis/view.ts";
-import { describe, type Item, kindOf } from "../analysis/wording.ts";
+import { sumLines } from "../view/account.ts";
+import type { Setup } from "../view/advice.ts";
+import { indent, renderAccount, renderItem, renderSize } from "../view/render.ts";
+import { describe, type Item, kindOf } from "../view/wording.ts";
 import { sum } from "../numbers.ts";
 import { formatTokens, plural, printable } from "../text.ts";
 import type { SessionAccount, Survey } from "./survey.ts";

@@ -3,8 +3,8 @@
 import { readdirSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { getAllBuiltinModels, getBuiltinProviders } from "@earendil-works/pi-ai/providers/all";
-import { mergeAccounts } from "../analysis/account.ts";
-import { analyzeSession } from "../analysis/analyze.ts";
+import { mergeAccounts } from "../view/account.ts";
+import { analyzeSession } from "../core.ts";
 import type { AccountLine, Analysis, KnownModel } from "../analysis/types.ts";
 import { sum } from "../numbers.ts";
 import { readSessionFile } from "../session/file.ts";

@@ -9,7 +9,7 @@ import { wireOf } from "../../lib/wire/apis.ts";
 import { takeSnapshot } from "../../lib/wire/read.ts";
 import { seeded } from "../support/seed.ts";
 import { renderAnalysis } from "../../lib/report/screen.ts";
-import { CAUSES } from "../../lib/analysis/causes.ts";
+import { CAUSES } from "../../lib/view/advice.ts";
 import { assistant, branchOf, custom, deepFreeze, patch, user } from "../support/entries.ts";
 import { fileOfPi } from "../support/launch.ts";
 import { CURRENT } from "../support/versions.ts";

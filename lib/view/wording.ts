@@ -2,9 +2,9 @@
 
 import type { Cause } from "../session/cause.ts";
 import { fileName, formatDuration, formatTokens, printable, shorten } from "../text.ts";
-import { CAUSES, NOT_COMPARED, OVERHEADS, type Setup } from "./causes.ts";
-import { findReason } from "./reasons.ts";
-import type { Finding, Overhead } from "./types.ts";
+import { CAUSES, NOT_COMPARED, OVERHEADS, type Setup } from "./advice.ts";
+import { findReason } from "./new_heads.ts";
+import type { Finding, Overhead } from "../analysis/types.ts";
 
 const MAX_NAME_CHARS = 32;
 

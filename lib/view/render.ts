@@ -2,8 +2,8 @@
 
 import { flow, formatDuration, formatTokens, printable, shorten } from "../text.ts";
 import { sumLines } from "./account.ts";
-import type { Setup } from "./causes.ts";
-import type { AccountLine, Reread } from "./types.ts";
+import type { Setup } from "./advice.ts";
+import type { AccountLine, Reread } from "../analysis/types.ts";
 import { adviceFor, describe, isFinding, type Item, kindOf } from "./wording.ts";
 
 /** Causes that say themselves how they are known, or that no comparison would show. */

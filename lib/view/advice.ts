@@ -1,16 +1,15 @@
 // Each kind of re-read: what it is called, and what this user can do about it.
 
+import { PI_TOOLS } from "../analysis/rereads.ts";
 import type { Cause } from "../session/cause.ts";
 import { formatDuration, formatTokens } from "../text.ts";
 import { setsTemplateArguments } from "../wire/apis.ts";
-import { findLifetimeMs } from "./lifetime.ts";
-import { findReason } from "./reasons.ts";
-import type { Finding, KnownModel, Overhead } from "./types.ts";
+import { findLifetimeMs } from "../analysis/lifetime.ts";
+import { findReason } from "./new_heads.ts";
+import type { Finding, KnownModel, Overhead } from "../analysis/types.ts";
 
 /** pi stops warming an idle session's cache after this long. */
 const MAX_WARMING_MS = 30 * 60 * 1000;
-
-export const PI_TOOLS: readonly string[] = ["read", "bash", "powershell", "edit", "write", "grep", "find", "ls"];
 
 /** "idle" is on, and not at work in this session. "unknown" is for a session file that is read from a shell. */
 export type PartState = "off" | "idle" | "working" | "unknown";

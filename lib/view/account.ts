@@ -1,5 +1,5 @@
 import { sum } from "../numbers.ts";
-import type { AccountLine } from "./types.ts";
+import type { AccountLine } from "../analysis/types.ts";
 import { type Item, kindOf, labelOf } from "./wording.ts";
 
 export function toAccount(items: readonly Item[]): AccountLine[] {
