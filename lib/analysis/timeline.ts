@@ -56,6 +56,8 @@ interface Lineage {
   /** The start of the latest prompt. */
   prompt: string;
   guessedTokens: number;
+  /** The guessed tokens of all messages, those that a compaction has replaced too. */
+  historyTokens: number;
   request?: Step;
 }
 
@@ -87,9 +89,9 @@ export class Timeline {
   readonly steps: Step[] = [];
   readonly sides: Side[] = [];
 
-  #lineage: Lineage = { prompt: "", guessedTokens: 0 };
+  #lineage: Lineage = { prompt: "", guessedTokens: 0, historyTokens: 0 };
   readonly #lineages = new Map<string | null, Lineage>([[null, this.#lineage]]);
-  /** By entry id, the guessed tokens of all that comes before. */
+  /** By entry id, the `historyTokens` before it. */
   readonly #sizesBefore = new Map<string, number>();
   readonly #pinned = new Set<number>();
   #events: Events = { newTokens: 0 };
@@ -112,7 +114,7 @@ export class Timeline {
     this.#lineage = this.#lineages.get(entry.parentId) ?? this.#lineage;
     // Set first as well, so that the children of a damaged entry find their line.
     this.#lineages.set(entry.id, this.#lineage);
-    this.#sizesBefore.set(entry.id, this.#lineage.guessedTokens);
+    this.#sizesBefore.set(entry.id, this.#lineage.historyTokens);
     if (typeof entry.type !== "string" || isDamaged(entry)) throw new Error("The entry is damaged.");
     this.#read(entry);
     this.#lineages.set(entry.id, this.#lineage);
@@ -139,13 +141,13 @@ export class Timeline {
     if (entry.usage) checkUsage(entry.usage);
     this.sides.push({ ...this.#locate(entry), kind: "summary", entry });
     this.#baseline = undefined;
-    if (entry.type === "compaction") {
-      this.#events.compacted = true;
-      const firstKept = this.#sizesBefore.get(entry.firstKeptEntryId) ?? this.#lineage.guessedTokens;
-      const kept = this.#lineage.guessedTokens - firstKept;
-      this.#lineage = { ...this.#lineage, guessedTokens: guessTokens(this.#lineage.head) + Math.max(0, kept) };
-    }
-    this.#grow(guessTokens(entry.summary));
+    const summary = guessTokens(entry.summary);
+    if (entry.type !== "compaction") return this.#grow(summary);
+    const { head, historyTokens } = this.#lineage;
+    const kept = Math.max(0, historyTokens - (this.#sizesBefore.get(entry.firstKeptEntryId) ?? historyTokens));
+    this.#events.compacted = true;
+    this.#events.newTokens += summary;
+    this.#lineage = { ...this.#lineage, guessedTokens: guessTokens(head) + summary + kept };
   }
 
   #readOurs(entry: SessionEntry): void {
@@ -222,7 +224,8 @@ export class Timeline {
 
   #grow(tokens: number): void {
     this.#events.newTokens += tokens;
-    this.#lineage = { ...this.#lineage, guessedTokens: this.#lineage.guessedTokens + tokens };
+    const { guessedTokens, historyTokens } = this.#lineage;
+    this.#lineage = { ...this.#lineage, guessedTokens: guessedTokens + tokens, historyTokens: historyTokens + tokens };
   }
 
   #locate(entry: SessionEntry): Pick<Side, "timestamp" | "prompt" | "previous"> {

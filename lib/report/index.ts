@@ -1,10 +1,16 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
-import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import {
+  type ExtensionAPI,
+  type ExtensionContext,
+  type SessionEntry,
+  sessionEntryToContextMessages,
+} from "@earendil-works/pi-coding-agent";
 import { NOISE_FLOOR_TOKENS } from "../analysis/misses.ts";
 import { isTruncated, measureGrowth } from "../analysis/truncation.ts";
 import { describe, isFinding } from "../view/wording.ts";
 import type { Host } from "../host/host.ts";
 import type { Comparison, Sent } from "../host/requests.ts";
+import { countConversationTokens } from "../host/tokens.ts";
 import { BREAK_ENTRY, type BreakData, record, WATCH_ENTRY, type WatchData } from "../session/entries.ts";
 import { countPromptTokens, isBilled, isCompaction, isReply, listSince, type ReplyEntry } from "../session/messages.ts";
 import { formatTokens } from "../text.ts";
@@ -53,7 +59,9 @@ export function registerReport(pi: ExtensionAPI, host: Host, statuses: Statuses)
     if (comparison.kind === "break" && comparison.tokens < COSTLY_TOKENS) return;
     const item = foreseeItem(ctx, listBreakDrafts(comparison), standInFor(requests.current));
     if (!item || item.tokens < COSTLY_TOKENS) return;
-    ctx.ui.setStatus(STATUS_KEY, `re-reading ~${formatTokens(item.tokens)} tokens: ${describe(item)}`);
+    const unsent = listSince(ctx.sessionManager.getBranch(), isReply).flatMap(sessionEntryToContextMessages);
+    const tokens = item.tokens + countConversationTokens(unsent);
+    ctx.ui.setStatus(STATUS_KEY, `sending ~${formatTokens(tokens)} uncached tokens: ${describe(item)}`);
     showsWait = true;
   });
 

@@ -131,7 +131,7 @@ Deno.test("a changing block before the history is named, shown each time, and wa
   assert.deepEqual(await kindsIn(pi), ["leading-block", "leading-block"]);
   assert.deepEqual(warnings(pi).map((text) => text.includes("add that at the end")), [true]);
   assert.deepEqual(
-    pi.statuses.map((text) => text && /^re-reading ~7(\.\d)?k tokens: block before the history/.test(text)),
+    pi.statuses.map((text) => text && /^sending ~7(\.\d)?k uncached tokens: block before the history/.test(text)),
     [true, undefined, true, undefined],
   );
 });
@@ -236,7 +236,7 @@ Deno.test("compactions are in the account, summary and kept messages apart", asy
     await viewOf(pi),
     /Switch summary on.*kept tokens read again\. A lower compaction.keepRecentTokens \(now 5,000\)/,
   );
-  assert.match(pi.statuses[0], /^re-reading ~7(\.\d)?k tokens: compaction: kept messages$/);
+  assert.match(pi.statuses[0], /^sending ~7(\.\d)?k uncached tokens: compaction: kept messages$/);
 });
 
 Deno.test("without prices, a re-read costs the seconds that it took, and a read-ahead is listed", async () => {
