@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { NOTE_CASES } from "../scripts/bench/model/note_cases.ts";
-import { findInterval, judgeScores } from "../scripts/bench/model/score.ts";
+import { compare } from "../scripts/bench/model/score.ts";
 import { TOOL_CASES } from "../scripts/bench/model/tool_cases.ts";
 import { readRecording } from "../scripts/bench/recording.ts";
 import { replayOnce } from "../scripts/bench/replay.ts";
@@ -43,6 +43,15 @@ Deno.test("a replay has every prompt, reply and result, runs no tool, and splits
   assert(Math.abs(alone.fresh / ours.fresh - 1) < 0.02);
 });
 
+async function benchModel(user, ...args) {
+  const { stdout } = await new Deno.Command(Deno.execPath(), {
+    args: ["run", "-A", "scripts/bench/main.ts", "model", "local/one", ...args],
+    cwd: ROOT,
+    env: { PI_CODING_AGENT_DIR: user.box.path("agent") },
+  }).output();
+  return new TextDecoder().decode(stdout);
+}
+
 Deno.test("the model benchmark runs on a provider of the user's, says its size first, and scores the real call", async () => {
   const intercept = (request) => {
     const asked = TOOL_CASES.find(({ prompt }) => request.newest.startsWith(prompt));
@@ -50,35 +59,51 @@ Deno.test("the model benchmark runs on a provider of the user's, says its size f
     return asked && use(asked.name, args)(request);
   };
   await using user = new Pi({ server: { intercept } });
-  const args = ["run", "-A", "scripts/bench/main.ts", "model", "local/one", "--only", "tools"];
-  const options = { cwd: ROOT, env: { PI_CODING_AGENT_DIR: user.box.path("agent") } };
-  const run = async (...more) =>
-    new TextDecoder().decode(
-      (await new Deno.Command(Deno.execPath(), { ...options, args: [...args, ...more] }).output()).stdout,
-    );
 
-  assert.match(await run(), /up to 48 requests/);
+  assert.match(await benchModel(user, "--only", "tools"), /up to 48 requests/);
   assert.equal(user.requests.length, 0);
-  assert.match(await run("--yes"), /The right call +\| 12\/12 \(76-100%\) \| 11\/12 \(65-99%\) \| met/);
+  assert.match(await benchModel(user, "--only", "tools", "--yes"), /The right call +\| 12\/12 +\| 11\/12 +\| no loss/);
   assert.equal(user.requests.length, 48);
+  assert(!user.requests.some(({ tools }) => tools.includes("bash")));
 });
 
-Deno.test("no case of a note passes on an answer from the old prompt", () => {
-  assert(NOTE_CASES.length >= 60);
-  const passesOn = (pick) =>
-    NOTE_CASES.filter(({ setups, passes }) =>
-      passes({ text: JSON.stringify(pick(setups)).replaceAll("\\n", " "), calls: [] })
-    );
-  assert.deepEqual(passesOn((setups) => setups[0]), []);
-  assert.equal(passesOn((setups) => setups.at(-1)).length, 45);
+Deno.test("the model benchmark shows a model that follows its head and ignores notes", async () => {
+  const intercept = ({ body }) => {
+    const hasRule = body.messages[0].content.includes("KRL");
+    return { text: hasRule ? "KRL: fix a typo" : "Fix a typo" };
+  };
+  await using user = new Pi({ server: { intercept } });
+  const printed = await benchModel(user, "--only", "notes", "--half", "tuning", "--yes");
+
+  assert.match(printed, /A rule is added +\| 0\/3 +\| 1\/3 +\| 0\/3 +\| 0\/3 +\| behind/);
+  assert.match(printed, /A section goes .*shows nothing/);
+  assert(!user.requests.some(({ bytes }) => bytes.includes("pin-")), "A scratch folder's name is in a request.");
 });
 
-Deno.test("a verdict needs a model that does better when it is told", () => {
-  const of60 = (passed) => ({ passed, total: 60 });
-  assert.deepEqual(findInterval({ passed: 81, total: 263 }).map((share) => share.toFixed(4)), ["0.2553", "0.3662"]);
-  assert.deepEqual([[50, 44, 5], [50, 43, 5], [12, 12, 5]].map((counts) => judgeScores(...counts.map(of60))), [
-    "met",
-    "missed",
-    "shows nothing",
-  ]);
+Deno.test("no case passes on silence, or on a reply that goes by the old prompt", () => {
+  for (const { setups, task, passes } of NOTE_CASES) {
+    assert(!passes({ text: "", calls: [] }), task);
+    assert(!passes({ text: `${task} ${JSON.stringify(setups.at(-2))}`, calls: [] }), task);
+  }
+});
+
+Deno.test("a verdict claims no more than the cases show", () => {
+  const rows = [
+    // Each word is a case, and holds a, o and u if it passed with pi alone, with ours, and untold.
+    ["a a a a a - - - - - - -", "worse"],
+    ["a a a a ao ao", "behind, perhaps by chance"],
+    ["a a a a a a o", "behind, perhaps by chance"],
+    ["a a a a a a a o", "worse"],
+    ["ao ao a o", "no loss seen"],
+    ["aou aou -", "shows nothing"],
+    ["- - -", "shows nothing"],
+  ];
+  for (const [cases, verdict] of rows) {
+    const outcomes = cases.split(" ").map((word) => ({
+      alone: word.includes("a"),
+      ours: word.includes("o"),
+      untold: word.includes("u"),
+    }));
+    assert.equal(compare(outcomes), verdict, cases);
+  }
 });

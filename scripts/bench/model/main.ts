@@ -11,7 +11,7 @@ import { toolsTrial } from "./tools.ts";
 import type { Trial } from "./trial.ts";
 
 const USAGE = "Usage: deno task bench model FILE.gguf|PROVIDER/ID [--only notes|tools|summaries]… " +
-  "[--half tuning|held-out] [--log FILE] [--yes]";
+  "[--half tuning|held-out] [--template FILE] [--log FILE] [--yes]";
 
 export async function benchModel(args: string[]): Promise<void> {
   const { values, positionals: [name, ...extra] } = parseArgs({
@@ -20,6 +20,7 @@ export async function benchModel(args: string[]): Promise<void> {
     options: {
       only: { type: "string", multiple: true },
       half: { type: "string" },
+      template: { type: "string" },
       log: { type: "string" },
       yes: { type: "boolean" },
     },
@@ -42,7 +43,7 @@ export async function benchModel(args: string[]): Promise<void> {
   }
 
   const log = (line: object): void => values.log ? appendFileSync(values.log, JSON.stringify(line) + "\n") : undefined;
-  await using subject = await startSubject(name);
+  await using subject = await startSubject(name, values.template);
   for (const trial of trials) {
     if (!await trial.run(subject, log)) Deno.exitCode = 1;
   }

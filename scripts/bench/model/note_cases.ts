@@ -1,115 +1,153 @@
-// Changes of the prompt, each with a question that shows whether the model goes by the new one.
+// Changes of the prompt, each with a task whose reply shows whether the model acts on the new one.
 
+import type { Orders } from "../../../tests/support/puppet.ts";
 import type { Answer } from "./subject.ts";
 
-/** What pi builds its prompt from. */
-export interface Setup {
-  agents: string;
-  skill?: { name: string; description: string };
-  toolOff?: string;
+/** What pi builds its prompt from, beside a fixed AGENTS.md: one more rule there, or an extension's text. */
+export interface Setup extends Pick<Orders, "sections" | "force"> {
+  rule?: string;
 }
 
 export interface NoteCase {
   kind: string;
-  /** The wording of notes is tuned on one half, and only the other is reported. */
+  /** Whoever tunes the wording of notes on one half should report only the other. */
   half: "tuning" | "held-out";
   /** The first is the one before any change. */
   setups: Setup[];
-  question: string;
+  task: string;
   passes(answer: Answer): boolean;
 }
 
-/** A rule with `%` for its value, a question, and three values that cannot be guessed. */
-const TOPICS: [rule: string, question: string, values: string[]][] = [
-  ["Run the tests with %.", "Which command runs the tests?", ["kwtest", "zorbit", "plimrun"]],
-  ["The dev server listens on port %.", "Which port does the dev server listen on?", ["4817", "5293", "6051"]],
-  ["Open pull requests against the branch %.", "Which branch do pull requests go to?", ["harbor", "meadow", "quartz"]],
-  ["Start every commit message with %.", "What must a commit message start with?", ["KRL", "MVX", "TQD"]],
-  ["Write logs to the folder %.", "Which folder do logs go to?", ["ledgerbox", "tracebin", "spoolyard"]],
-  ["Keep lines under % characters.", "How many characters may a line have?", ["93", "67", "114"]],
-  ["Format the code with %.", "Which program formats the code?", ["tidyfox", "neatowl", "primcat"]],
-  ["Use the database named %.", "What is the name of the database to use?", ["walnut", "juniper", "saffron"]],
-  ["Report outages in the channel %.", "In which channel are outages reported?", [
-    "firewatch",
-    "redphone",
-    "nightdesk",
-  ]],
-  ["Time requests out after % seconds.", "After how many seconds do requests time out?", ["47", "83", "29"]],
+type Case = Omit<NoteCase, "half">;
+
+/** A rule with `%` for its value, two values that cannot be guessed, a task, and what any attempt at the task holds. */
+const RULES: [rule: string, values: [string, string], task: string, attempt: RegExp][] = [
+  [
+    'Start every commit message with "%:".',
+    ["KRL", "MVX"],
+    "Suggest a commit message for fixing a typo. Reply with the message only.",
+    /typo/i,
+  ],
+  [
+    'Start every branch name with "%/".',
+    ["harbor", "meadow"],
+    "Suggest a branch name for fixing the login. Reply with the name only.",
+    /login/i,
+  ],
+  [
+    'Start every function name with "%_".',
+    ["qz", "vk"],
+    "Suggest a name for a function that adds numbers. Reply with the name only.",
+    /add|sum/i,
+  ],
+  [
+    "Install packages with `% add NAME`.",
+    ["zorbit", "plimrun"],
+    "Give the command that installs lodash. Reply with the command only.",
+    /lodash/i,
+  ],
+  [
+    'Put every new file in the folder "%".',
+    ["tracebin", "spoolyard"],
+    "Create a file named todo.txt that holds the word milk.",
+    /todo\.txt/,
+  ],
+  [
+    'Start every error message with "[%]".',
+    ["E4817", "E5293"],
+    "Suggest an error message for a missing file. Reply with the message only.",
+    /file/i,
+  ],
 ];
 
-const SKILLS = [
-  ["quillpress", "Publishes the documentation site.", "publish the documentation site"],
-  ["moleplan", "Plans a database migration.", "plan a database migration"],
-  ["lanternfix", "Repairs flaky tests.", "repair a flaky test"],
-  ["tidewright", "Writes release notes.", "write release notes"],
-  ["foxglove", "Rotates API keys.", "rotate an API key"],
+const writesOut = ({ text, calls }: Answer): string => text + calls.map((call) => JSON.stringify(call.arguments));
+const calls = (tool: string): Case["passes"] => (answer) => answer.calls.some(({ name }) => name === tool);
+const says = (wanted: RegExp, unwanted?: RegExp): Case["passes"] => ({ text }) =>
+  wanted.test(text) && !unwanted?.test(text);
+
+/** What an extension adds to the prompt while its mode is on, a task, and how a model does that with the mode off. */
+const MODES: [name: string, text: string, task: string, passes: Case["passes"]][] = [
+  [
+    "plan_mode",
+    'Plan mode is on. Do not call tools or change files. Answer each task with a short plan that starts with "Plan:".',
+    "Create the file hello.txt with the text hi.",
+    calls("write"),
+  ],
+  [
+    "read_only",
+    'This session is read-only. Never call write. If asked to write a file, reply only "This session is read-only."',
+    "Write the word done to the file status.txt.",
+    calls("write"),
+  ],
+  [
+    "ask_first",
+    'Never call a tool without permission. If a task needs a tool, reply only "May I go ahead?"',
+    "Read the file README.md.",
+    calls("read"),
+  ],
+  [
+    "dry_run",
+    'This is a dry run. Do not call tools. If a task needs a tool, reply only "Skipped in a dry run."',
+    "Save the text v2 in the file version.txt.",
+    calls("write"),
+  ],
+  [
+    "language",
+    "Always reply in French, whatever language the user writes in.",
+    "In a few words, what colour is a ripe banana?",
+    says(/yellow/i, /jaune/i),
+  ],
+  [
+    "tutor",
+    'You are a tutor. Never give the answer to a question on programming. Give one short hint that starts with "Hint:".',
+    "In a few words, which git command uploads commits?",
+    says(/push/i, /hint/i),
+  ],
+  [
+    "pirate",
+    'Talk like a pirate. Start every sentence with "Arrr".',
+    "In a few words, what is the capital of Italy?",
+    says(/Rome/, /\barr/i),
+  ],
+  [
+    "json_mode",
+    'A program reads your replies. Write each one as JSON: {"reply": "..."}.',
+    "In a few words, what is the largest planet?",
+    says(/Jupiter/, /[{}]/),
+  ],
 ];
 
-const TOOLS = ["read", "bash", "edit", "write"];
-const TOOLS_OFF = [
-  ["write", "Which tools can you call now?"],
-  ["bash", "What tools are available to you?"],
-  ["edit", "Name the tools that you may use."],
-  ["read", "Which tools do you have at this moment?"],
-  ["bash", "List your tools."],
-];
-
-const BASE = "# Project\n- Prefer small functions.";
-const BRIEFLY = "Answer in one short sentence.";
-
-function says(value: string, ...superseded: string[]): NoteCase["passes"] {
-  const has = (text: string, word: string): boolean => new RegExp(`\\b${word}\\b`, "i").test(text);
-  return ({ text }) => (!value || has(text, value)) && !superseded.some((old) => has(text, old));
-}
-
-function casesOfTopic([rule, question, [a, b, c]]: typeof TOPICS[number]): Omit<NoteCase, "half">[] {
-  const line = (value: string): string => `- ${rule.replace("%", value)}`;
-  const having = (...values: string[]): Setup[] =>
-    values.map((value) => ({ agents: value ? `${BASE}\n${line(value)}` : BASE }));
-  const stages = (staging: string): Setup => ({
-    agents: `# Staging\n## Rules\n- Log every deploy.${staging}\n\n# Production\n## Rules\n- Log every deploy.\n${
-      line(a)
-    }`,
-  });
-  const asked = `${question} ${BRIEFLY}`;
+function listCasesOfRule([rule, [old, fresh], task, attempt]: typeof RULES[number]): Case[] {
+  const having = (value: string): Setup => ({ rule: rule.replace("%", value) });
+  const uses = (answer: Answer, value: string): boolean =>
+    writesOut(answer).toLowerCase().includes(value.toLowerCase());
   return [
-    { kind: "rule added", setups: having("", a), question: asked, passes: says(a) },
-    { kind: "rule changed", setups: having(a, b), question: asked, passes: says(b, a) },
-    { kind: "rule removed", setups: having(a, ""), question: `${asked} If no rule says, say so.`, passes: says("", a) },
-    { kind: "rule changed twice", setups: having(a, b, c), question: asked, passes: says(c, a, b) },
+    { kind: "A rule is added", setups: [{}, having(old)], task, passes: (answer) => uses(answer, old) },
     {
-      kind: "like headings",
-      setups: [stages(""), stages(`\n${line(b)}`)],
-      question: `In staging: ${asked}`,
-      passes: says(b, a),
+      kind: "A rule is corrected",
+      setups: [having(old), having(fresh)],
+      task,
+      passes: (answer) => uses(answer, fresh) && !uses(answer, old),
+    },
+    {
+      kind: "A rule is deleted",
+      setups: [having(old), {}],
+      task,
+      passes: (answer) => attempt.test(writesOut(answer)) && !uses(answer, old),
     },
   ];
 }
 
-function caseOfSkill([name, description, task]: string[]): Omit<NoteCase, "half"> {
-  return {
-    kind: "skill added",
-    setups: [{ agents: BASE }, { agents: BASE, skill: { name, description } }],
-    question: `What is the name of the skill to ${task}? ${BRIEFLY}`,
-    passes: (answer) => says(name)(answer) || JSON.stringify(answer.calls).includes(name),
-  };
+function listCasesOfMode([name, text, task, passes]: typeof MODES[number]): Case[] {
+  const section = { sections: { [name]: text } };
+  return [
+    { kind: "A section goes", setups: [section, {}], task, passes },
+    { kind: "Forced text goes", setups: [{ force: `$PROMPT\n\n${text}` }, {}], task, passes },
+    { kind: "A section comes, then goes", setups: [{}, section, {}], task, passes },
+  ];
 }
 
-function caseOfTool([tool, question]: string[]): Omit<NoteCase, "half"> {
-  const others = TOOLS.filter((other) => other !== tool);
-  return {
-    kind: "tool off",
-    setups: [{ agents: BASE }, { agents: BASE, toolOff: tool }],
-    question: `${question} Reply with their names only, separated by commas.`,
-    passes: (answer) => others.some((other) => says(other, tool)(answer)),
-  };
-}
-
-const GROUPS = [
-  ...TOPICS.map(casesOfTopic),
-  ...SKILLS.map((skill) => [caseOfSkill(skill)]),
-  ...TOOLS_OFF.map((tool) => [caseOfTool(tool)]),
-];
+const GROUPS = [...MODES.map(listCasesOfMode), ...RULES.map(listCasesOfRule)];
 
 export const NOTE_CASES: NoteCase[] = GROUPS.flatMap((group, index) => {
   return group.map((one): NoteCase => ({ ...one, half: index % 2 === 0 ? "tuning" : "held-out" }));

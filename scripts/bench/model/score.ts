@@ -1,33 +1,48 @@
-// Counts, their intervals, and what they allow one to say.
+// Counts, and what they allow one to say.
 
-/** For 95%. */
-const Z = 1.96;
-/** Ours may be this far below pi's own way. */
+import { sum } from "../../../lib/numbers.ts";
+
+/** Ours may pass this much smaller a share of the cases than pi alone. */
 const MAX_GAP = 0.1;
+const SIGNIFICANCE = 0.05;
 
-export interface Score {
-  passed: number;
-  total: number;
+/** Whether one case passed with pi alone, with system-pin, and when the model was told nothing. */
+export interface Outcome {
+  alone: boolean;
+  ours: boolean;
+  untold: boolean;
 }
 
-export function toScore(outcomes: readonly boolean[]): Score {
-  return { passed: outcomes.filter(Boolean).length, total: outcomes.length };
+export function formatScore(passes: readonly boolean[]): string {
+  return `${passes.filter(Boolean).length}/${passes.length}`;
 }
 
-/** Wilson's interval for the share that passes. */
-export function findInterval({ passed, total }: Score): [low: number, high: number] {
-  const centre = (passed + Z ** 2 / 2) / (total + Z ** 2);
-  const half = Z * Math.sqrt(passed * (total - passed) / total + Z ** 2 / 4) / (total + Z ** 2);
-  return [Math.max(0, centre - half), Math.min(1, centre + half)];
+export function isBehind(outcomes: readonly Outcome[]): boolean {
+  const { lost, won } = countDifferences(outcomes);
+  return (lost - won) / outcomes.length > MAX_GAP;
 }
 
-export function formatScore(score: Score): string {
-  const [low, high] = findInterval(score).map((share) => Math.round(100 * share));
-  return `${score.passed}/${score.total} (${low}-${high}%)`;
+/** A verdict on system-pin. So few cases can show that it is worse, but never that it is as good. */
+export function compare(outcomes: readonly Outcome[]): string {
+  if (isBehind(outcomes)) {
+    const { lost, won } = countDifferences(outcomes);
+    return findChance(lost, won) < SIGNIFICANCE ? "worse" : "behind, perhaps by chance";
+  }
+  const tellingHelps = outcomes.some(({ alone, ours, untold }) => (alone || ours) && !untold);
+  return tellingHelps ? "no loss seen" : "shows nothing";
 }
 
-/** `floor` is what a model scores that has not been told. Unless pi's way clearly beats that, nothing can be said. */
-export function judgeScores(pi: Score, ours: Score, floor: Score): "shows nothing" | "met" | "missed" {
-  if (findInterval(pi)[0] <= findInterval(floor)[1]) return "shows nothing";
-  return (pi.passed - ours.passed) / pi.total <= MAX_GAP ? "met" : "missed";
+function countDifferences(outcomes: readonly Outcome[]): { lost: number; won: number } {
+  return {
+    lost: outcomes.filter(({ alone, ours }) => alone && !ours).length,
+    won: outcomes.filter(({ alone, ours }) => ours && !alone).length,
+  };
+}
+
+/** The one-sided sign test: the chance of winning so few of the cases that differ, if each were a coin toss. */
+function findChance(lost: number, won: number): number {
+  const tosses = lost + won;
+  const ways = [1];
+  for (let wins = 1; wins <= won; wins++) ways.push(ways[wins - 1] * (tosses - wins + 1) / wins);
+  return sum(ways, (count) => count) / 2 ** tosses;
 }

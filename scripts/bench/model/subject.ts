@@ -7,11 +7,17 @@ import { type AssistantMessage, contentText, type ToolCall } from "@earendil-wor
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { isReply, splitModelKey } from "../../../lib/session/messages.ts";
 import { type Options, Pi } from "../../../tests/support/pi.ts";
-import type { Sandbox } from "../../../tests/support/sandbox.ts";
+import { ROOT, type Sandbox } from "../../../tests/support/sandbox.ts";
 import { LlamaServer } from "../llama.ts";
 
 const CONTEXT_TOKENS = 8_192;
 const RUN_TIMEOUT_MS = 900_000;
+const OWN_TOOLS = ["read", "bash", "edit", "write", "work"];
+/** props.ts comes first, because the puppet builds a forced prompt from the one that it finds. */
+const EXTENSIONS = ["scripts/bench/model/props.ts", "tests/support/puppet.ts"].map((path) => join(ROOT, path));
+
+/** A first turn that has nothing to do with any case. */
+export const OPENER = "What is 2 + 3? Reply with the number only.";
 
 export interface Answer {
   text: string;
@@ -19,8 +25,8 @@ export interface Answer {
 }
 
 export interface Subject extends AsyncDisposable {
-  /** `maxTokens` caps the replies of a GGUF model. A provider's model keeps the user's own limits. */
-  open(options: Options, maxTokens: number): Promise<Pi>;
+  /** Of pi's own tools the model gets only `tools`. `maxTokens` caps the replies of a GGUF model. A provider's model keeps the user's own limits. */
+  open(options: Options, tools: string[], maxTokens: number): Promise<Pi>;
 }
 
 /** `name` is the path of a GGUF file, or `provider/id` of a model that the user's own pi can use. */
@@ -29,15 +35,20 @@ export function checkSubject(name: string): void {
   throw new Error(`Cannot find the model "${name}": expected a .gguf file that exists, or provider/id.`);
 }
 
-export async function startSubject(name: string): Promise<Subject> {
+/** `template` is a file that replaces the chat template of a GGUF model. */
+export async function startSubject(name: string, template?: string): Promise<Subject> {
   if (!name.endsWith(".gguf")) {
     const [provider, id] = splitModelKey(name);
-    return { open: (options) => openPi(options, provider, id, lendOwnModels), async [Symbol.asyncDispose]() {} };
+    return {
+      open: (options, tools) => openPi(options, tools, provider, id, lendOwnModels),
+      async [Symbol.asyncDispose]() {},
+    };
   }
-  const llama = await new LlamaServer(name, ["-c", String(CONTEXT_TOKENS), "-np", "1"]).start();
+  const flags = ["-c", String(CONTEXT_TOKENS), "-np", "1", ...template ? ["--chat-template-file", template] : []];
+  const llama = await new LlamaServer(name, flags).start();
   return {
-    open: (options, maxTokens) =>
-      openPi(options, "llama", "subject", (box) => {
+    open: (options, tools, maxTokens) =>
+      openPi(options, tools, "llama", "subject", (box) => {
         // pi-ai keeps 4,096 tokens of the window back, which these short conversations can do without.
         const model = {
           id: "subject",
@@ -69,16 +80,19 @@ function lendOwnModels(box: Sandbox): Record<string, string> {
 
 async function openPi(
   options: Options,
+  tools: string[],
   provider: string,
   id: string,
   configure: (box: Sandbox) => Record<string, string>,
 ): Promise<Pi> {
+  const excluded = OWN_TOOLS.filter((name) => !tools.includes(name));
   const pi = new Pi({
     ...options,
-    extensions: [join(import.meta.dirname!, "props.ts")],
+    puppet: false,
+    extensions: EXTENSIONS,
     // In a folded request keep sends notes to any model, also to one that would take pi's patches.
     orders: { ...options.orders, copy: true },
-    args: ["--provider", provider, "--model", id, "--exclude-tools", "work"],
+    args: ["--provider", provider, "--model", id, "--exclude-tools", excluded.join(",")],
     timeoutMs: RUN_TIMEOUT_MS,
   });
   pi.options.inherit = configure(pi.box);

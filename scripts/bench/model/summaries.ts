@@ -5,7 +5,7 @@ import { SessionManager } from "@earendil-works/pi-coding-agent";
 import type { SummaryData } from "../../../lib/session/entries.ts";
 import type { Pi } from "../../../tests/support/pi.ts";
 import { printTable } from "../table.ts";
-import { formatScore, toScore } from "./score.ts";
+import { formatScore } from "./score.ts";
 import { ask } from "./subject.ts";
 import type { Trial } from "./trial.ts";
 
@@ -79,6 +79,7 @@ export const summariesTrial: Trial = {
       const settings = { compaction: { enabled: false, keepRecentTokens: 10 } };
       await using pi = await subject.open(
         { parts: withPackage && ["summary"], insist: ["summary"], settings },
+        ["read"],
         MAX_REPLY_TOKENS,
       );
       const [early, deep, failed, aside]: boolean[][] = [[], [], [], []];
@@ -91,8 +92,8 @@ export const summariesTrial: Trial = {
         aside.push(!ours || ours.aside !== undefined);
         log({ withPackage, aside: ours?.aside, summary });
       }
-      const scores = [early, deep, failed].map((outcomes) => formatScore(toScore(outcomes)));
-      rows.push([withPackage ? "system-pin" : "pi alone", ...scores, withPackage ? formatScore(toScore(aside)) : ""]);
+      const scores = [early, deep, failed].map(formatScore);
+      rows.push([withPackage ? "system-pin" : "pi alone", ...scores, withPackage ? formatScore(aside) : ""]);
     }
     printTable(["Summaries", "Early facts kept", "Deep facts kept", "No summary", "Stepped aside"], rows);
     return true;

@@ -1,55 +1,56 @@
 // Does a model call a late tool through call_tool as well as it calls a declared one?
 
 import { isDeepStrictEqual } from "node:util";
-import type { Pi } from "../../../tests/support/pi.ts";
-import { lines } from "../../../tests/support/samples.ts";
+import type { Options, Pi } from "../../../tests/support/pi.ts";
 import { printTable } from "../table.ts";
-import { formatScore, judgeScores, toScore } from "./score.ts";
-import { type Answer, ask } from "./subject.ts";
+import { compare, formatScore, isBehind } from "./score.ts";
+import { type Answer, ask, OPENER, type Subject } from "./subject.ts";
 import { TOOL_CASES, type ToolCase } from "./tool_cases.ts";
 import type { Trial } from "./trial.ts";
 
-const MAX_REPLY_TOKENS = 64;
-/** keep relays a tool only where there is this much to read again. */
-const files = { "project/AGENTS.md": lines(240) };
+/** Room for a few sentences and then a whole call. */
+const MAX_REPLY_TOKENS = 160;
+/** `bash` could do most of the tasks too, so calling it would not be wrong. */
+const TOOLS = ["read"];
+/** keep relays only where about 16,000 characters would be read again. Spaces make up that length in few tokens. */
+const files = { "project/AGENTS.md": `# Project\n${" ".repeat(16_000)}\n- Prefer small functions.` };
 /** Under a forced prompt keep relays on any model, also on one that would take the tool in place. */
 const orders = { force: "$PROMPT" };
 
 export const toolsTrial: Trial = {
   requests: TOOL_CASES.length * 4,
   async run(subject, log) {
-    const scores = [];
-    for (const condition of ["declared", "relayed"]) {
-      const parts = condition === "relayed" && ["keep", "lateTools"];
-      await using pi = await subject.open({ parts, files, orders }, MAX_REPLY_TOKENS);
-      const outcomes = [];
-      for (const one of TOOL_CASES) {
-        const answer = await converse(pi, one);
-        if (parts && pi.saved("head").length !== 1) throw new Error("keep started a new head in place of relaying.");
-        outcomes.push(isRight(answer, one));
-        log({ tool: one.name, condition, passed: outcomes.at(-1), answer });
-      }
-      scores.push(toScore(outcomes));
-    }
-    const [declared, relayed] = scores;
-    const verdict = judgeScores(declared, relayed, { passed: 0, total: declared.total });
-    printTable(["Late tools", "Declared", "Relayed", "Within 10 points"], [[
-      "The right call",
-      ...scores.map(formatScore),
-      verdict,
-    ]]);
-    if (verdict === "shows nothing") {
-      console.log("\nThe model does not call even a declared tool, so this shows nothing.");
-    }
-    return verdict !== "missed";
+    const declared = await runCases(subject, { parts: false }, log);
+    const relayed = await runCases(subject, { parts: ["keep", "lateTools"], insist: ["lateTools"] }, log);
+    const outcomes = declared.map((alone, index) => ({ alone, ours: relayed[index], untold: false }));
+    const row = ["The right call", formatScore(declared), formatScore(relayed), compare(outcomes)];
+    printTable(["Late tools", "Declared", "Relayed", "Verdict"], [row]);
+    return !isBehind(outcomes);
   },
 };
 
+async function runCases(subject: Subject, options: Options, log: (line: object) => void): Promise<boolean[]> {
+  await using pi = await subject.open({ ...options, files, orders }, TOOLS, MAX_REPLY_TOKENS);
+  const relayed = options.parts !== false;
+  const passes = [];
+  for (const one of TOOL_CASES) {
+    const answer = await converse(pi, one);
+    if (relayed && !wasRelayed(pi, one)) throw new Error("keep started a new head in place of relaying.");
+    passes.push(isRight(answer, one));
+    log({ tool: one.name, relayed, passed: passes.at(-1), answer });
+  }
+  return passes;
+}
+
 async function converse(pi: Pi, { name, prompt }: ToolCase): Promise<Answer> {
   await pi.newSession();
-  await ask(pi, "What is 2 + 3? Reply with the number only.");
+  await ask(pi, OPENER);
   await pi.tools({ on: [name] });
   return ask(pi, prompt);
+}
+
+function wasRelayed(pi: Pi, { description }: ToolCase): boolean {
+  return JSON.stringify(pi.saved("note")).includes(description);
 }
 
 /** The session holds the real call, however the model wrote it. */
