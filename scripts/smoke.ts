@@ -33,9 +33,9 @@ const turns = ["user prompt", "wake-up, turn 1", "wake-up, turn 2", "user prompt
 await compare("An extension wakes the agent", turns, { version: "1.0.3" }, wakeUp);
 
 await compare(
-  "A tool arrives late",
+  "A late tool, with lateTools",
   ["user prompt", "the tool is loaded", "its result"],
-  { version: "1.10.0" },
+  { version: "1.10.0", insist: ["lateTools"] },
   loadTool,
 );
 

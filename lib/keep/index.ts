@@ -17,7 +17,7 @@ import { deliver, type Expected, type Harm, listExpected } from "./delivery.ts";
 import { hasHazard, isBeingCut, isDefeated, isMarked } from "./history.ts";
 import { type Ledger, readLedger, recallForced } from "./ledger.ts";
 import { planRequest } from "./plan.ts";
-import { describeRelaying, registerRelay } from "./relay_hooks.ts";
+import { readLateTools, registerRelay } from "./relay_hooks.ts";
 import { describeHarm, describeStatus, whyStandDown } from "./status.ts";
 import { renderNoteEntry } from "./transcript.ts";
 import type { Turn } from "./turn.ts";
@@ -114,7 +114,7 @@ export function registerKeep(pi: ExtensionAPI, host: Host): Keep {
       hiddenTools: options?.hiddenTools?.toSorted(),
       earlierEditors: digestNeighbours(neighbours.filter((other) => other.editsPayloads && other.loads !== "after")),
       hasAdapter: wireOf(ctx.model.api) !== undefined,
-      relaying: () => describeRelaying(pi, host, ctx),
+      lateTools: readLateTools(pi, host, ctx),
     };
   }
 

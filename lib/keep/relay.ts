@@ -14,6 +14,21 @@ export interface Relayed {
 
 type Translation = { kind: "real"; call: ToolCall; isValid: boolean } | { kind: "refused"; error: string };
 
+/** The ways in which models write a call as text. Each captures the tool's name. */
+const TEXT_CALLS = [
+  /\bname["']?\s*[:=]\s*["']([\w.-]+)/g, // {"name": "grep", …} and <invoke name="grep">
+  /<(?:function=|tool_call>\s*)([\w.-]+)/g, // <function=grep> and <tool_call>grep
+  /(?<![\w.-])([\w.-]+)(?:\(|[`:]?\s*(?:with\s*)?\{)/g, // grep(…), grep {…} and call_tool with {…}
+];
+
+/** Whether a reply calls nothing, and its text has a call of `call_tool` or of one of the `late` tools. */
+export function writesCallAsText({ content }: AssistantMessage, late: readonly Tool[]): boolean {
+  if (content.some(({ type }) => type === "toolCall")) return false;
+  const text = content.flatMap((block) => block.type === "text" ? block.text : []).join("\n");
+  const written = TEXT_CALLS.flatMap((pattern) => [...text.matchAll(pattern)]);
+  return written.some(([, name]) => name === RELAY_NAME || late.some((tool) => tool.name === name));
+}
+
 export function isRelayCall(block: AssistantMessage["content"][number]): block is ToolCall {
   return block.type === "toolCall" && block.name === RELAY_NAME;
 }
@@ -39,8 +54,7 @@ export function relayCalls(reply: AssistantMessage, available: readonly Tool[]):
 function translate(written: ToolCall, available: readonly Tool[]): Translation {
   const refuse = (why: string): Translation => ({
     kind: "refused",
-    error: `Nothing was run: ${why}. Call ${RELAY_NAME} with {"name": "<tool>", "arguments": {…}}. ` +
-      `The tools are: ${available.map(({ name }) => name).join(", ")}.`,
+    error: `Nothing was run: ${why}. The tools are: ${available.map(({ name }) => name).join(", ")}.`,
   });
   if (written.argumentsError) return refuse("the call is not valid JSON");
   const meant = unwrapCall(written.arguments);

@@ -6,12 +6,7 @@ import type { Host } from "../host/host.ts";
 import { record, RELAY_ENTRY } from "../session/entries.ts";
 import { isAnswer, modelOf } from "../session/messages.ts";
 import { RELAY_NAME } from "../session/relays.ts";
-import { wireOf } from "../wire/apis.ts";
 import { isRelayCall, relayCalls } from "./relay.ts";
-import type { Relaying } from "./turn.ts";
-
-/** While one of these is on, more tools are to come. */
-const LOADERS = ["tool_search", "codemode"];
 
 /** `listCallable` gives the tools that the latest request offers, if `call_tool` in it is ours. */
 export function registerRelay(pi: ExtensionAPI, { notices }: Host, listCallable: () => Tool[] | undefined): void {
@@ -45,13 +40,7 @@ export function registerRelay(pi: ExtensionAPI, { notices }: Host, listCallable:
   );
 }
 
-export function describeRelaying(pi: ExtensionAPI, host: Host, ctx: ExtensionContext): Relaying {
-  const setting = host.settings(ctx).switches.lateTools;
-  const tools = pi.getAllTools();
-  const isKnownSafe = wireOf(ctx.model?.api) !== undefined;
-  const allowed = (setting ?? isKnownSafe) && !tools.some(({ name }) => name === RELAY_NAME);
-  const registered = tools.some(({ name, sourceInfo }) => sourceInfo.source !== "builtin" || name.startsWith("mcp__"));
-  const connecting = (pi.getPendingNamespaces?.() ?? []).length > 0;
-  const loading = pi.getActiveTools().some((name) => LOADERS.includes(name));
-  return { allowed, insisted: setting === true, expected: registered || connecting || loading };
+export function readLateTools(pi: ExtensionAPI, host: Host, ctx: ExtensionContext): boolean | undefined {
+  const isNameTaken = pi.getAllTools().some(({ name }) => name === RELAY_NAME);
+  return isNameTaken ? false : host.settings(ctx).switches.lateTools;
 }

@@ -9,7 +9,7 @@ import { CHARACTERS_PER_TOKEN, isAnswer, isReply } from "../session/messages.ts"
 import { RELAY_NAME } from "../session/relays.ts";
 import { textOf } from "./heads.ts";
 import { answeredUnbuilt, countFailedRuns, hasHazard, isBeingCut, listSinceHead } from "./history.ts";
-import { failsAtRelaying, isWorthRelaying, mayRelay } from "./late_tools.ts";
+import { failsAtRelaying, shouldRelay } from "./late_tools.ts";
 import type { Ledger } from "./ledger.ts";
 import { type News, removesAny } from "./news.ts";
 import type { Patches } from "./patches.ts";
@@ -47,7 +47,7 @@ const RULES: [HeadReason, (proposal: Proposal) => boolean][] = [
   ["hidden-tools", ({ turn, ledger }) => !!turn.hiddenTools && !sameJson(turn.hiddenTools, ledger.entry.hiddenTools)],
   ["no-tools", ({ news, wanted }) => news.dropped.length > 0 && wanted.tools.length === 0],
   ["dropped-tools", ({ news }) => news.dropped.length > MAX_DROPPED_TOOLS],
-  ["relay-failed", ({ ledger, turn }) => ledger.told.late.length > 0 && failsAtRelaying(turn)],
+  ["relay-failed", ({ ledger, turn }) => failsAtRelaying(turn, ledger.told.late)],
   ["new-tool", bringsUndeliverableTool],
   ["rewritten", isMostlyRewritten],
   ["notes-size", outgrowsRoom],
@@ -89,10 +89,10 @@ function changesOwnPrompt({ turn, ledger, news }: Proposal): boolean {
   return before !== turn.ownPrompt && news.text !== ledger.told.text;
 }
 
-function bringsUndeliverableTool({ news, turn, wanted }: Proposal): boolean {
+function bringsUndeliverableTool({ news, ledger, turn, wanted }: Proposal): boolean {
   if (news.relays && wanted.tools.some(({ name }) => name === RELAY_NAME)) return true;
   if (news.late.length === 0) return false;
-  return !news.relays || !mayRelay(turn) || !isWorthRelaying(news.late, turn, wanted);
+  return !news.relays || !shouldRelay(news.late, ledger.told, turn, wanted);
 }
 
 function isMostlyRewritten({ news, ledger }: Proposal): boolean {

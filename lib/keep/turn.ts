@@ -23,16 +23,8 @@ export interface Turn {
   earlierEditors: string;
   /** False on an API whose payloads keep cannot read. */
   hasAdapter: boolean;
-  relaying(): Relaying;
-}
-
-/** What the settings and pi's tools say of `call_tool`. */
-export interface Relaying {
-  allowed: boolean;
-  /** The user has set `lateTools` to true. */
-  insisted: boolean;
-  /** An extension or MCP server has registered tools, or is about to. */
-  expected: boolean;
+  /** The setting, or false if another extension has a tool named `call_tool`. */
+  lateTools?: boolean;
 }
 
 /** What pi wants the model to know. */

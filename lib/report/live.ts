@@ -68,7 +68,7 @@ export function describeSetup(
   return {
     parts: {
       keep: stateOf(parts.keep),
-      lateTools: host.isOn("lateTools", ctx) ? "working" : "off",
+      lateTools: host.settings(ctx).switches.lateTools ? "working" : "off",
       summary: stateOf(parts.summary),
       warm: stateOf(parts.warm),
     },

@@ -123,8 +123,11 @@ function adviseOnTool(finding: Finding, setup: Setup): string {
   const { parts } = setup;
   const isUsers = PI_TOOLS.includes(finding.cause.tool ?? "");
   if (finding.newHead && finding.newHead !== "new-tool") return adviseOnHead(finding, setup);
+  if (parts.lateTools === "off" || parts.lateTools === "unknown") {
+    return 'With keep on, "systemPin": {"lateTools": true} adds a tool without a re-read. A small model may then ' +
+      "fail to call it, and say nothing.";
+  }
   if (parts.keep === "off") return "Switch keep on: it relays a late tool through call_tool.";
-  if (parts.lateTools === "off") return "Switch lateTools on: keep then relays a late tool through call_tool.";
   if (parts.keep === "idle") return "keep stands down in this session, so it cannot relay a late tool.";
   if (!finding.newHead) return "keep relays such a tool through call_tool, where it holds the head.";
   return isUsers

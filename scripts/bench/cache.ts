@@ -37,7 +37,7 @@ const CHANGES: [name: string, Options, Scenario, minGain?: number][] = [
     pi.order({ force: "$PROMPT\n\nIt is 11:00." });
     await pi.prompt();
   }],
-  ["A tool arrives late", {}, (pi) => loadTool(pi, CONVERSATION), MIN_TOOL_GAIN],
+  ["A tool arrives late", { insist: ["lateTools"] }, (pi) => loadTool(pi, CONVERSATION), MIN_TOOL_GAIN],
 ];
 
 /** Sends recorded requests, in order, to a llama-server that has seen nothing else. */

@@ -41,7 +41,7 @@ Deno.test("format 2: the next request extends the last recorded one", OWN_VERSIO
   await using pi = await resume("session_v2.jsonl", {
     version: "1.0.3",
     args: ["--tools", "read,bash,edit,work,ls"],
-    parts: ["trim", "pin", "keep", "lateTools"],
+    settings: { systemPin: { summary: false, warm: false } },
   });
   assert((await pi.prompt()).bytes.startsWith(read("session_v2.request.txt")));
 });

@@ -65,19 +65,17 @@ for (const api of ALL_APIS) {
   });
 }
 
-Deno.test("with only pi's own tools, the request is pi's until a new tool forces a head", async () => {
-  const commands = (pi) =>
-    pi.registerCommand("on", { handler: (name) => Promise.resolve(pi.setActiveTools([...pi.getActiveTools(), name])) });
-  const { ours, alone } = await twins({ parts, puppet: false, extensions: [commands] }, async (pi) => {
-    await pi.prompt(TOOL_OUTPUT);
-    for (const name of ["grep", "ls"]) {
-      await pi.command(`/on ${name}`);
+for (const [kind, model] of Object.entries({ "a folding model": {}, "one that takes added tools": TAKES_TOOLS })) {
+  Deno.test(`with lateTools unset, ${kind} gets pi's own requests as tools come and are redefined`, async () => {
+    const options = { model, settings: { systemPin: { trim: false } }, extensions: [redefiner] };
+    const { ours, alone } = await twins(options, async (pi) => {
+      await pi.prompt(TOOL_OUTPUT, call("work", { on: ["ls"] }));
+      await pi.command("/redefine New.");
       await pi.prompt();
-    }
+    });
+    assert.deepEqual(ours.requests.map(({ raw }) => raw), alone.requests.map(({ raw }) => raw));
   });
-  assert.equal(ours.requests[0].raw, alone.requests[0].raw);
-  assert.deepEqual([breaks(alone.requests), breaks(ours.requests)], [[2, 3], [2]]);
-});
+}
 
 Deno.test("tool_search loads two deferred MCP tools in turn", HAS_MCP, async () => {
   const files = mcpFiles("deferred", { more: true });
@@ -136,7 +134,7 @@ const presets = {
 };
 
 for (const [name, commands] of Object.entries(MODES)) {
-  Deno.test(`pi's ${name} example changes the head once at most`, async () => {
+  Deno.test(`pi's ${name} example never changes the head`, async () => {
     const options = { parts, puppet: false, extensions: [example(name)], files: { "agent/presets.json": presets } };
     const { ours, alone } = await twins(options, async (pi) => {
       await pi.prompt(TOOL_OUTPUT);
@@ -145,7 +143,7 @@ for (const [name, commands] of Object.entries(MODES)) {
         await pi.prompt();
       }
     });
-    assert.deepEqual([newHeads(alone.requests), newHeads(ours.requests)], [[2, 3, 4, 5], [2]]);
+    assert.deepEqual([newHeads(alone.requests), newHeads(ours.requests)], [[2, 3, 4, 5], []]);
   });
 }
 

@@ -164,6 +164,46 @@ Deno.test("after two wrong calls in a row, the tool is declared", async () => {
   ]);
 });
 
+const TEXTS = [
+  [true, '{"name": "echo", "arguments": {"word": "a"}}'],
+  [true, '<tool_call>\n{"name":"call_tool","arguments":{"name":"other"'],
+  [true, 'I will call `call_tool` with {"word": "a"}.'],
+  [true, '```python\necho(word="a")\n```'],
+  [true, "<function=echo>\n<parameter=word>a</parameter>"],
+  [false, "I used echo (through call_tool), and it said a."],
+  [false, 'Run shell.echo(1), or send {"name": "echoes"}.'],
+];
+
+for (const [isCall, text] of TEXTS) {
+  Deno.test(`the reply ${JSON.stringify(text)} ${isCall ? "ends the relay" : "is no call"}`, async () => {
+    await using pi = await startLate();
+    await pi.prompt("Echo.", { text });
+    const { tools } = await pi.prompt();
+    assert.deepEqual([tools.at(-1), breaks(pi.requests)], isCall ? ["echo", [3]] : ["call_tool", []]);
+  });
+}
+
+Deno.test("a model that has failed at the relay gets no call_tool until a refresh", async () => {
+  await using pi = await startLate();
+  await pi.prompt("Echo.", { text: 'echo(word="a")' });
+  await pi.prompt();
+  await pi.compact();
+  assert(!(await pi.prompt()).tools.includes("call_tool"));
+  await pi.command("/system-pin refresh");
+  assert((await pi.prompt()).tools.includes("call_tool"));
+});
+
+Deno.test("with lateTools unset, a head that has call_tool goes on relaying, and the next head lacks it", async () => {
+  await using pi = await startLate();
+  await pi.prompt();
+  await pi.restart({ parts: undefined, settings: { systemPin: { trim: false } } });
+  await pi.tools({ on: ["ls"] });
+  const { newest } = await pi.prompt("Echo.", use("ls"), use("echo", { word: "a" }));
+  assert.deepEqual([newest, breaks(pi.requests)], ["Echo: a", []]);
+  await pi.command("/system-pin refresh");
+  assert.doesNotMatch((await pi.prompt()).raw, /call_tool/);
+});
+
 const ownRelay = (pi) =>
   pi.registerTool({
     name: "call_tool",
@@ -176,7 +216,8 @@ const toolFilter = (pi) =>
 
 const DECLARED = {
   "little to read again": { opening: "Hello." },
-  "lateTools off": { parts: ["keep"] },
+  "lateTools unset": { parts: undefined },
+  "lateTools false": { parts: ["keep"] },
   "an extension that filters the head's tools": { extensions: [toolFilter], last: true },
   "a call_tool of the user's own": { extensions: [ownRelay] },
 };
@@ -207,15 +248,12 @@ const constrained = (pi) =>
   });
 
 for (const [name, sampling] of Object.entries(CONSTRAINTS)) {
-  Deno.test(`a late tool that needs ${name} is declared, and relayed only if lateTools is true`, async () => {
-    const model = { compat: { supportsStrictMode: true } };
-    for (const [insist, broken] of [[[], [2]], [["lateTools"], []]]) {
-      await using pi = await start({ parts, insist, model, extensions: [constrained] });
-      await pi.prompt(TOOL_OUTPUT);
-      await pi.command(`/add ${JSON.stringify(sampling)}`);
-      const { tools, newest } = await pi.prompt("Spell.", use("spell", { word: "pin" }));
-      assert.deepEqual([newest, breaks(pi.requests), tools.includes("spell")], ["p-i-n", broken, broken.length > 0]);
-    }
+  Deno.test(`a late tool that needs ${name} is declared`, async () => {
+    await using pi = await start({ parts, model: { compat: { supportsStrictMode: true } }, extensions: [constrained] });
+    await pi.prompt(TOOL_OUTPUT);
+    await pi.command(`/add ${JSON.stringify(sampling)}`);
+    const { tools, newest } = await pi.prompt("Spell.", use("spell", { word: "pin" }));
+    assert.deepEqual([newest, breaks(pi.requests), tools.includes("spell")], ["p-i-n", [2], true]);
   });
 }
 

@@ -273,9 +273,9 @@ Deno.test("advice never names a part that is on, or asks the user for a tool tha
   await pi.prompt(TOOL_OUTPUT, call("work", { on: ["loaded"] }));
   pi.order({ sections: { clock: "Noon." } });
   await pi.prompt();
-  assert.equal((await viewOf(pi)).match(/Switch keep on/g).length, 2);
+  assert.equal((await viewOf(pi)).match(/Switch keep on/g).length, 1);
   await pi.restart({ parts: ["report", "keep"] });
-  assert.match(await viewOf(pi), /Switch lateTools on/);
-  await pi.restart({ parts: undefined });
-  assert.doesNotMatch(await viewOf(pi), /Switch|before the first prompt|defaultTools/);
+  assert.match(await viewOf(pi), /"lateTools": true.*A small model may then fail/);
+  await pi.restart({ parts: undefined, insist: ["lateTools"] });
+  assert.doesNotMatch(await viewOf(pi), /Switch|lateTools|before the first prompt|defaultTools/);
 });

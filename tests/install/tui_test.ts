@@ -12,6 +12,7 @@ Deno.test("the TUI reads ahead when typing starts, draws a relayed call as the r
     command,
     model: UNPRICED,
     server: { name: "llama.cpp" },
+    insist: ["lateTools"],
     files: { "project/found.txt": "" },
   });
   await pi.prompt(TOOL_OUTPUT);

@@ -90,7 +90,7 @@ export class Pi {
   configure(): void {
     const { parts, model, settings } = this.options;
     const off = parts ? SWITCHES.filter((name) => !parts.includes(name)) : [];
-    const on = this.options.insist ?? [];
+    const on = [...this.options.insist ?? [], ...parts && parts.includes("lateTools") ? ["lateTools"] : []];
     const systemPin = Object.fromEntries([...off.map((name) => [name, false]), ...on.map((name) => [name, true])]);
     this.box.configure(this.server, model, { systemPin, ...settings });
   }
