@@ -36,6 +36,8 @@ export function findCause(evidence: Evidence): Cause | undefined {
   const { step, missed, estimated } = evidence;
   // Where the provider's figures show no miss, a change that may or may not matter did not.
   const mayHaveMissed = missed > 0 || estimated;
+  // keep changed the head only because the pause had lost the cache.
+  if (step.newHead === "expired" && missed) return inferMove(step) ?? explainMiss(evidence);
   const recorded = step.recorded && refine(step.recorded.cause, step);
   if (recorded && (mayHaveMissed || !SETTINGS.includes(recorded.kind))) return recorded;
   return inferMove(step) ??
@@ -124,7 +126,7 @@ function inferServer({ step, neverCached }: Evidence): Cause | undefined {
 /** What is left to say of a miss when no change is known. */
 function explainMiss({ step, lifetimeMs }: Evidence): Cause {
   const { reply, baseline, lastRun } = step;
-  if (dropsNotes(step) && !wasCompared(step)) return { kind: "new-head" };
+  if (dropsNotes(step) && step.newHead !== "expired" && !wasCompared(step)) return { kind: "new-head" };
   if (lastRun && endsAtReasoning(lastRun, reply)) return { kind: "reasoning-dropped" };
   const idleMs = reply.timestamp - (baseline?.timestamp ?? reply.timestamp);
   return idleMs > lifetimeMs ? { kind: "idle", idleMs } : { kind: "unknown" };

@@ -1,10 +1,9 @@
 // What differs between two prompts, piece by piece. The order of the pieces tells a model nothing.
 
 import { sum } from "../numbers.ts";
-import { fileName } from "../text.ts";
 import { type Edit, findEdits } from "./edits.ts";
 import { hasWords, isBlank } from "./lines.ts";
-import { keyOf, type Piece, splitPieces } from "./pieces.ts";
+import { pairPieces, type Piece } from "./pieces.ts";
 
 /** About what the words around one edit take. */
 const EDIT_OVERHEAD_CHARS = 100;
@@ -22,38 +21,22 @@ export type Change =
   );
 
 export function findChanges(told: string, wanted: string): Change[] {
-  const before = splitPieces(told);
-  const after = splitPieces(wanted);
   const wantedLines = new Set(wanted.split("\n").map((line) => line.trim()));
   const survives = (line: string): boolean => wantedLines.has(line.trim());
-  const gone = [...before.values()].filter((piece) => !after.has(keyOf(piece)));
-
-  const changes: Change[] = [];
-  for (const piece of after.values()) {
-    const old = before.get(keyOf(piece)) ?? takeMovedFile(piece, gone);
-    if (!old) changes.push({ kind: "new", piece, added: piece.text, removed: "" });
-    if (old && old.name !== piece.name) changes.push({ kind: "moved", piece, from: old.name, added: "", removed: "" });
-    if (old && old.text !== piece.text) changes.push(...compare(old, piece, survives));
-  }
-  const departures = gone.map((piece): Change => ({
-    kind: "gone",
-    piece,
-    added: "",
-    removed: listLeft(piece, survives),
-  }));
-  const tellsSomething = ({ kind, piece }: Change): boolean =>
-    kind !== "new" && kind !== "gone" || !isBlank(piece.text);
-  return [...departures, ...changes].filter(tellsSomething);
+  return pairPieces(told, wanted).flatMap(({ was, is }): Change[] => {
+    if (was && is) return [...listMove(was, is), ...compare(was, is, survives)];
+    if (is && !isBlank(is.text)) return [{ kind: "new", piece: is, added: is.text, removed: "" }];
+    if (was && !isBlank(was.text)) return [{ kind: "gone", piece: was, added: "", removed: listLeft(was, survives) }];
+    return [];
+  });
 }
 
-/** A file that left while one of the same name came has moved, as when the project's folder is renamed. */
-function takeMovedFile(piece: Piece, gone: Piece[]): Piece | undefined {
-  if (piece.kind !== "file") return undefined;
-  const index = gone.findIndex(({ kind, name }) => kind === "file" && fileName(name) === fileName(piece.name));
-  return index < 0 ? undefined : gone.splice(index, 1)[0];
+function listMove({ name: from }: Piece, piece: Piece): Change[] {
+  return from === piece.name ? [] : [{ kind: "moved", piece, from, added: "", removed: "" }];
 }
 
 function compare(old: Piece, piece: Piece, survives: (line: string) => boolean): Change[] {
+  if (old.text === piece.text) return [];
   const edits = findEdits(old.text, piece.text, survives);
   if (edits?.length === 0) return [];
   if (edits && piece.kind !== "skill" && !isRewritten(edits, piece.text)) {

@@ -55,7 +55,9 @@ export function isAsBuilt({ head, notes, told }: Ledger, wanted: Wanted, patches
 function writeNote({ turn, ledger, news, text }: Proposal, anchor: Anchor | undefined, anchors: Anchors): NoteData {
   const summary = summarize(news);
   const previous = ledger.notes.findLast((note) => note.anchor);
-  const repeats = previous?.summary === summary && anchors.inSuccessiveRuns(previous.anchor, anchor);
+  // The user edits files and skills, and expects a line for each edit.
+  const onlySections = news.changes.every(({ piece }) => piece.kind === "section");
+  const repeats = onlySections && previous?.summary === summary && anchors.inSuccessiveRuns(previous.anchor, anchor);
   return {
     model: turn.model,
     after: lastSum(ledger),

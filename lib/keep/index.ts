@@ -14,12 +14,13 @@ import { HAZARD_ENTRY, HEAD_ENTRY, NOTE_ENTRY, record, RESET_ENTRY, RUN_ENTRY } 
 import { countPromptTokens, isAnswer, type Message, modelKey, modelOf } from "../session/messages.ts";
 import { abilitiesOf, wireOf } from "../wire/apis.ts";
 import { deliver, type Expected, type Harm, listExpected } from "./delivery.ts";
+import { hasCacheExpired } from "./expiry.ts";
 import { hasHazard, isBeingCut, isDefeated, isMarked } from "./history.ts";
 import { type Ledger, readLedger, recallForced } from "./ledger.ts";
 import { planRequest } from "./plan.ts";
 import { readLateTools, registerRelay } from "./relay_hooks.ts";
 import { describeHarm, describeStatus, whyStandDown } from "./status.ts";
-import { renderNoteEntry } from "./transcript.ts";
+import { renderHeadEntry, renderNoteEntry } from "./transcript.ts";
 import type { Turn } from "./turn.ts";
 
 export interface Keep {
@@ -41,6 +42,7 @@ export function registerKeep(pi: ExtensionAPI, host: Host): Keep {
   let known: Ledger | undefined;
 
   pi.registerEntryRenderer(NOTE_ENTRY, renderNoteEntry);
+  pi.registerEntryRenderer(HEAD_ENTRY, renderHeadEntry);
 
   pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
     ownPrompt ??= crc32(JSON.stringify([options.customPrompt, options.appendSystemPrompt]));
@@ -114,6 +116,7 @@ export function registerKeep(pi: ExtensionAPI, host: Host): Keep {
       hiddenTools: options?.hiddenTools?.toSorted(),
       earlierEditors: digestNeighbours(neighbours.filter((other) => other.editsPayloads && other.loads !== "after")),
       hasAdapter: wireOf(ctx.model.api) !== undefined,
+      cacheHasExpired: hasCacheExpired(ctx),
       lateTools: readLateTools(pi, host, ctx),
     };
   }

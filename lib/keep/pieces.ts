@@ -1,6 +1,7 @@
 // A prompt as the things that a note can name: sections, context files and skills.
 
 import { splitSections } from "../session/sections.ts";
+import { fileName } from "../text.ts";
 
 export interface Piece {
   kind: "section" | "file" | "skill";
@@ -15,12 +16,34 @@ const FILE_BOUNDARY = /\n<\/project_instructions>\n\n(?=<project_instructions pa
 const FILE_CLOSES = /\n<\/project_instructions>$/;
 const SKILL = /^ {2}<skill>\n {4}<name>([^<\n]*)<\/name>\n(?:(?! {2}<\/?skill>\n).*\n)*? {2}<\/skill>\n/gm;
 
-export function keyOf({ kind, name }: Omit<Piece, "text">): string {
+/** A piece that came lacks `was`, and one that went lacks `is`. */
+export interface Pair {
+  was?: Piece;
+  is?: Piece;
+}
+
+/** Matches the pieces of two prompts, whatever their order. Those that went come first. */
+export function pairPieces(told: string, wanted: string): Pair[] {
+  const before = splitPieces(told);
+  const after = splitPieces(wanted);
+  const gone = [...before.values()].filter((piece) => !after.has(keyOf(piece)));
+  const present = [...after.values()].map((is) => ({ was: before.get(keyOf(is)) ?? takeMovedFile(is, gone), is }));
+  return [...gone.map((was) => ({ was })), ...present];
+}
+
+/** A file that left while one of the same name came has moved, as when the project's folder is renamed. */
+function takeMovedFile(piece: Piece, gone: Piece[]): Piece | undefined {
+  if (piece.kind !== "file") return undefined;
+  const index = gone.findIndex(({ kind, name }) => kind === "file" && fileName(name) === fileName(piece.name));
+  return index < 0 ? undefined : gone.splice(index, 1)[0];
+}
+
+function keyOf({ kind, name }: Piece): string {
   return `${kind} ${name}`;
 }
 
 /** By key, in the prompt's order. Line endings tell a model nothing, so they are made alike. */
-export function splitPieces(prompt: string): Map<string, Piece> {
+function splitPieces(prompt: string): Map<string, Piece> {
   const pieces = new Map<string, Piece>();
   for (const [name, text] of splitSections(prompt.replaceAll("\r\n", "\n"))) {
     const split = name === "project_context" ? splitFiles : name === "skills" ? splitSkills : undefined;

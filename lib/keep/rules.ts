@@ -11,6 +11,7 @@ import { textOf } from "./heads.ts";
 import { answeredUnbuilt, countFailedRuns, hasHazard, isBeingCut, listSinceHead } from "./history.ts";
 import { failsAtRelaying, shouldRelay } from "./late_tools.ts";
 import type { Ledger } from "./ledger.ts";
+import { losesLines } from "./lost_lines.ts";
 import { type News, removesAny } from "./news.ts";
 import type { Patches } from "./patches.ts";
 import type { Turn, Wanted } from "./turn.ts";
@@ -44,6 +45,8 @@ const RULES: [HeadReason, (proposal: Proposal) => boolean][] = [
   ["edited", ({ holds, turn }) => holds && hasHazard(turn.branch, "prompt-edited")],
   ["unchecked", swapsUnchecked],
   ["own-prompt", changesOwnPrompt],
+  ["lost-lines", ({ news, ledger }) => news.changes.length > 0 && losesLines(ledger.told.text, news.text)],
+  ["expired", ({ holds, turn }) => holds && turn.cacheHasExpired],
   ["hidden-tools", ({ turn, ledger }) => !!turn.hiddenTools && !sameJson(turn.hiddenTools, ledger.entry.hiddenTools)],
   ["no-tools", ({ news, wanted }) => news.dropped.length > 0 && wanted.tools.length === 0],
   ["dropped-tools", ({ news }) => news.dropped.length > MAX_DROPPED_TOOLS],

@@ -23,6 +23,8 @@ export interface Turn {
   earlierEditors: string;
   /** False on an API whose payloads keep cannot read. */
   hasAdapter: boolean;
+  /** Whether the lifetime that the model's catalogue entry states has passed since its cache was last used. */
+  cacheHasExpired: boolean;
   /** The setting, or false if another extension has a tool named `call_tool`. */
   lateTools?: boolean;
 }

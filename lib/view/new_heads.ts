@@ -35,7 +35,13 @@ export const REASONS: Record<HeadReason, ReasonRow> = {
   "relay-failed": {
     ...GIVEN,
     label: "call_tool failed",
-    advice: "The model got two relayed calls wrong, so its tools are declared.",
+    advice: "The model failed to use call_tool, so its tools are declared.",
+  },
+  "expired": { ...GIVEN, label: "cache expired", advice: "The cache had expired, so the current prompt cost no more." },
+  "lost-lines": {
+    ...GIVEN,
+    label: "lines deleted",
+    advice: "A context file lost lines. The prompt was sent anew, because a model would still follow them.",
   },
   "notes-size": { ...GIVEN, label: "notes at their limit", advice: "The notes had outgrown their room." },
 

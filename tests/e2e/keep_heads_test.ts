@@ -34,6 +34,12 @@ const CASES = [
   ["a rewrite of a 1 MB context file", "rewritten", (pi) => pi.edit("project/AGENTS.md", lines(20_000, "Law")), {
     files: { "project/AGENTS.md": lines(20_000) },
   }],
+  ["a deleted line of AGENTS.md", "lost-lines", (pi) => pi.edit("project/AGENTS.md", lines(399)), {
+    files: { "project/AGENTS.md": lines(400) },
+  }],
+  ["a deleted AGENTS.md", "lost-lines", (pi) => pi.restart({}, () => Deno.removeSync(pi.box.path("agent/AGENTS.md"))), {
+    files: { "agent/AGENTS.md": "Sign each commit.", "project/AGENTS.md": AGENTS_MD },
+  }],
   ["notes past the cap", "notes-size", (pi) => pi.order({ sections: { ...sections, more: lines(500, "More") } }), {
     files: { "project/AGENTS.md": lines(800) },
   }],

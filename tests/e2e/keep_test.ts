@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { existsSync, statSync } from "node:fs";
+import { renderHeadEntry, renderNoteEntry } from "../../lib/keep/transcript.ts";
 import { APIS, breaks, call, example, MID_CONVERSATION, newHeads, start } from "../support/pi.ts";
 import { AGENTS_MD, TOOL_OUTPUT } from "../support/samples.ts";
 import { record, twins } from "../support/twins.ts";
@@ -218,6 +219,24 @@ Deno.test("a change that comes with run after run is counted, so that the transc
     await pi.prompt();
   }
   assert.deepEqual(pi.saved("note").map(({ streak }) => streak), [1, 2, 3, 1]);
+});
+
+Deno.test("each of three edits of AGENTS.md in a row gets its line in the transcript, and so does a deletion", async () => {
+  await using pi = await start({ parts, files });
+  await pi.prompt(TOOL_OUTPUT);
+  for (const added of ["One.", "One.\nTwo.", "One.\nTwo.\nThree.", "One.\nThree."]) {
+    await pi.edit("project/AGENTS.md", `${AGENTS_MD}\n${added}`);
+    await pi.prompt();
+  }
+  const theme = { fg: (_color, text) => text };
+  const drawn = pi.entries.flatMap((entry) =>
+    [renderNoteEntry, renderHeadEntry].flatMap((draw) => draw(entry, {}, theme) ?? [])
+  );
+  assert.deepEqual(drawn.flatMap((component) => component.render(100)).map((line) => line.trim()), [
+    ...Array(3).fill("Prompt change sent as a note: AGENTS.md"),
+    "Prompt sent anew: a context file lost lines, and a model would still follow them.",
+  ]);
+  assert.doesNotMatch(pi.requests.at(-1).text, /Two\./);
 });
 
 for (const version of FLAWED) {

@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { findChanges } from "../../lib/keep/changes.ts";
+import { losesLines } from "../../lib/keep/lost_lines.ts";
 import { renderNote } from "../../lib/keep/note.ts";
 import { tool } from "../support/entries.ts";
 import { Reader } from "../support/reader.ts";
@@ -140,6 +141,39 @@ Deno.test("two edits far apart in a long file are two small changes", () => {
 Deno.test("a long removed block is identified, not repeated", () => {
   const note = tell(agents(`${PADDING}\n${lines(200)}`), agents(PADDING));
   assert.match(note, /Removed: 200 lines, from the line "Rule 0: .*" to the line "Rule 199: .*"\.$/);
+});
+
+const RULES = "# Git\n- Sign.\n- Rebase.\n\n# Tests\n- Run them.\n- Sign.\n```\nmake\n```";
+const LOSSES = {
+  "a deleted line": [true, agents(RULES.replace("- Rebase.\n", ""))],
+  "a line emptied": [true, agents(RULES.replace("- Rebase.", "-"))],
+  "two lines made one": [true, agents(RULES.replace("# Tests\n- Run them.", "Run the tests."))],
+  "a line deleted here and another added there": [true, agents(`${RULES.replace("- Rebase.\n", "")}\n- Squash.`)],
+  "a line replaced by one that was there already": [true, agents(RULES.replace("- Rebase.", "- Run them."))],
+  "an emptied file": [true, agents("")],
+  "a file that is gone": [true, ""],
+  "a moved file that lacks a line": [true, context({ "/q/AGENTS.md": RULES.replace("- Rebase.\n", "") })],
+  "an added line": [false, agents(`${RULES}\n- Squash.`)],
+  "a changed line": [false, agents(RULES.replace("Rebase", "Merge"))],
+  "a line split in two": [false, agents(RULES.replace("- Rebase.", "- Fetch.\n- Merge."))],
+  "a moved line": [false, agents(`- Rebase.\n${RULES.replace("- Rebase.\n", "")}`)],
+  "a line moved to another file": [
+    false,
+    context({ "/p/AGENTS.md": RULES.replace("- Rebase.\n", ""), "/B.md": "- Rebase." }),
+  ],
+  "a deleted duplicate": [false, agents(RULES.replace("- Sign.\n", ""))],
+  "deleted blank lines and fences": [false, agents(RULES.replace("\n\n", "\n").replaceAll("\n```", ""))],
+  "CRLF and indentation": [false, agents(RULES.replaceAll("\n", "\r\n  "))],
+  "a renamed file": [false, context({ "/p/CLAUDE.md": RULES })],
+};
+
+for (const [name, [loses, wanted]] of Object.entries(LOSSES)) {
+  Deno.test(`${name}: ${loses ? "lines are" : "no line is"} lost`, () =>
+    assert.equal(losesLines(agents(RULES), wanted), loses));
+}
+
+Deno.test("a section or a skill may lose lines", () => {
+  assert(!losesLines(`${section("memory", "a\nb")}\n${skills("a", "b")}`, `${section("memory", "a")}\n${skills("a")}`));
 });
 
 Deno.test("text cannot close its fence or the wrapper", () => {
