@@ -16,6 +16,7 @@ import type { Statuses } from "./lib/report/live.ts";
 import { registerSummary } from "./lib/summary/index.ts";
 import { registerTrim } from "./lib/trim/index.ts";
 import { registerWarm } from "./lib/warm/index.ts";
+import { registerKeepAlive } from "./lib/warm/keepalive.ts";
 import { abilitiesOf } from "./lib/wire/apis.ts";
 
 const LOADED_TWICE = "The package is loaded twice, so this copy does nothing. `pi list` shows the installs.";
@@ -86,5 +87,6 @@ export default function systemPin(pi: PiExtensionAPI): void {
   ];
   registerReport(host.apiFor("report"), host, statuses);
   host.requests.watch(host.apiFor("keep", "summary", "warm", "report"));
-  host.claim(() => registerCommand(pi, host, statuses, keep.refresh));
+  const keepAlive = registerKeepAlive(host.apiFor("warm"));
+  host.claim(() => registerCommand(pi, host, statuses, { refresh: keep.refresh, keepAlive }));
 }

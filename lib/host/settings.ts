@@ -25,6 +25,11 @@ export function openSettingsFiles(ctx: ExtensionContext): SettingsManager {
   return SettingsManager.create(ctx.cwd, getAgentDir(), { projectTrusted: ctx.isProjectTrusted() });
 }
 
+/** pi's settings, with its defaults. */
+export function openSettings(pi: ExtensionAPI, ctx: ExtensionContext): SettingsManager {
+  return pi.getSettings ? SettingsManager.inMemory(pi.getSettings()) : openSettingsFiles(ctx);
+}
+
 /** All of pi's settings, with the project's over the global ones. */
 export function readPiSettings(pi: ExtensionAPI, ctx: ExtensionContext): Fields {
   if (pi.getSettings) return { ...pi.getSettings() };

@@ -3,15 +3,19 @@ import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-wor
 import { COMMAND } from "../host/copies.ts";
 import type { Host } from "../host/host.ts";
 import { show } from "../host/notices.ts";
+import { isKeptAlive } from "../session/entries.ts";
 import { describeError, printable } from "../text.ts";
+import { describeCache, foresee, judgeCache } from "./forecast.ts";
 import { analyzeLive, describeParts, describeSetup, type Statuses } from "./live.ts";
-import { renderAnalysis, renderParts, type Screen } from "./screen.ts";
+import { renderAnalysis, renderParts, row, type Screen } from "./screen.ts";
 
-/** Enter picks the first completion, so that must not be the one that costs a re-read. */
+/** Enter picks the first completion, so that must not be one that costs anything. */
 const SUBCOMMANDS = {
-  all: "List every finding",
-  json: "Show the report's data as JSON",
-  refresh: "Start a new head, without notes",
+  "all": "List every cache miss",
+  "json": "Show the data as JSON",
+  "keepalive": "Refresh the cache while you are away",
+  "keepalive off": "Stop those refreshes",
+  "refresh": "Send the current system prompt and tools, in place of notes on their changes",
 };
 
 /** What pi's editor and footer take of the terminal, and the margins of its chat. */
@@ -19,16 +23,22 @@ const CHROME = { columns: 2, rows: 6 };
 
 const NOT_FAINT = "\x1b[22m";
 
-export function registerCommand(pi: ExtensionAPI, host: Host, statuses: Statuses, refresh: () => void): void {
+interface Actions {
+  refresh(): void;
+  keepAlive(on: boolean, ctx: ExtensionContext): string;
+}
+
+export function registerCommand(pi: ExtensionAPI, host: Host, statuses: Statuses, actions: Actions): void {
   pi.registerCommand(COMMAND, {
-    description: "Show what was read twice, and why",
+    description: "Show the state of the prompt cache, and why it was missed",
+    // While a completion is on offer, Enter accepts it and runs nothing. So a whole subcommand gets none.
     getArgumentCompletions: (prefix) =>
       Object.entries(SUBCOMMANDS)
-        .filter(([name]) => name.startsWith(prefix.trim()))
+        .filter(([name]) => name.startsWith(prefix.trim()) && !Object.hasOwn(SUBCOMMANDS, prefix.trim()))
         .map(([name, description]) => ({ value: name, label: name, description })),
     async handler(args, ctx) {
       try {
-        await run(args.trim(), ctx);
+        await run(args.trim().replace(/\s+/g, " "), ctx);
       } catch (error) {
         show(ctx, `system-pin: Cannot run the command: ${printable(describeError(error))}.`, "error");
       }
@@ -36,10 +46,9 @@ export function registerCommand(pi: ExtensionAPI, host: Host, statuses: Statuses
   });
 
   async function run(subcommand: string, ctx: ExtensionContext): Promise<void> {
-    if (subcommand === "refresh") {
-      const keeps = host.isOn("keep", ctx);
-      if (keeps) refresh();
-      const outcome = keeps ? "The next request starts a new head." : "keep is off, so no head is held.";
+    if (subcommand === "refresh") return show(ctx, `system-pin: ${refresh(ctx)}`, "info");
+    if (subcommand === "keepalive" || subcommand === "keepalive off") {
+      const outcome = host.isOn("warm", ctx) ? actions.keepAlive(subcommand === "keepalive", ctx) : "warm is off.";
       return show(ctx, `system-pin: ${outcome}`, "info");
     }
     if (subcommand !== "" && !Object.hasOwn(SUBCOMMANDS, subcommand)) {
@@ -57,12 +66,28 @@ export function registerCommand(pi: ExtensionAPI, host: Host, statuses: Statuses
     if (subcommand === "json") return show(ctx, printable(JSON.stringify({ pi: VERSION, parts, ...analysis })), "info");
 
     const screen = measureScreen(ctx);
-    const lines = renderParts(`system-pin on pi ${VERSION}`, parts, screen).map(printable);
-    const height = subcommand === "all" ? Infinity : screen.height - lines.length;
+    const lines = [row("Cache", describeNow(ctx))];
+    const remarks = renderParts(parts, screen).map(printable);
+    const height = subcommand === "all" ? Infinity : screen.height - lines.length - remarks.length;
     if (analysis) lines.push(...renderAnalysis(analysis, describeSetup(pi, host, parts, ctx), { ...screen, height }));
+    lines.push(...remarks);
     // The TUI dims a notice. Some themes do that with a colour, and some with faint type.
     const coloured = ctx.mode === "tui" ? lines.map((line) => NOT_FAINT + ctx.ui.theme.fg("text", line)) : lines;
     show(ctx, coloured.join("\n"), "info");
+  }
+
+  function refresh(ctx: ExtensionContext): string {
+    if (!host.isOn("keep", ctx)) return "keep is off, so every prompt has the current system prompt and tools.";
+    actions.refresh();
+    return `The next prompt has the current system prompt and tools. Cache: ${describeNow(ctx)}`;
+  }
+
+  function describeNow(ctx: ExtensionContext): string {
+    const forecast = foresee(ctx);
+    const state = forecast
+      ? describeCache(pi, ctx, forecast, judgeCache(forecast, Date.now()))
+      : "nothing known to be cached";
+    return host.isOn("warm", ctx) && isKeptAlive(ctx.sessionManager.getEntries()) ? `${state} · keep-alive on` : state;
   }
 }
 

@@ -9,14 +9,17 @@ import { NOISE_FLOOR_TOKENS } from "../analysis/misses.ts";
 import { isTruncated, measureGrowth } from "../analysis/truncation.ts";
 import { describe, isFinding } from "../view/wording.ts";
 import type { Host } from "../host/host.ts";
+import { toUsage } from "../host/price.ts";
 import type { Comparison, Sent } from "../host/requests.ts";
 import { countConversationTokens } from "../host/tokens.ts";
 import { BREAK_ENTRY, type BreakData, record, WATCH_ENTRY, type WatchData } from "../session/entries.ts";
-import { countPromptTokens, isBilled, isCompaction, isReply, listSince, type ReplyEntry } from "../session/messages.ts";
+import { countPromptTokens, hasFigures, isBilled, isCompaction, isReply, listSince } from "../session/messages.ts";
 import { formatTokens } from "../text.ts";
 import { wireOf } from "../wire/apis.ts";
 import { hasMarker } from "../wire/markers.ts";
 import { takeSnapshot } from "../wire/read.ts";
+import { checkRoom } from "./compaction.ts";
+import { registerFooter } from "./footer.ts";
 import { describeParts, describeSetup, type Draft, foreseeItem, type Statuses } from "./live.ts";
 import { composeWarning, COSTLY_TOKENS, deservesWarning, wasWarned } from "./warning.ts";
 
@@ -28,6 +31,15 @@ export function registerReport(pi: ExtensionAPI, host: Host, statuses: Statuses)
   let timer: ReturnType<typeof setTimeout> | undefined;
   let showsWait = false;
   let firstTokenAt: number | undefined;
+
+  registerFooter(pi, notices);
+  pi.on(
+    "session_compact",
+    notices.guard("check the room in the window", (_event, ctx) => {
+      const warning = ctx.model && checkRoom(pi, ctx, ctx.model);
+      if (warning) notices.once(ctx, warning, "warning", `room ${ctx.model?.id}`);
+    }),
+  );
 
   pi.on("before_provider_request", ({ payload }, ctx) => {
     if (!ctx.hasUI || requests.classify(payload, ctx) === "replay") return;
@@ -112,10 +124,6 @@ function isNotable(reply: AssistantMessage, branch: readonly SessionEntry[]): bo
   return reportsCache || usage.cacheRead + usage.cacheWrite > 0 || isBilled(usage) && !wasWarned("no-caching", branch);
 }
 
-function hasFigures(entry: SessionEntry): entry is ReplyEntry {
-  return isReply(entry) && countPromptTokens(entry.message.usage) > 0;
-}
-
 function describePayload({ payload }: Sent, reply: AssistantMessage): Pick<WatchData, "keyed" | "marked"> {
   const wire = wireOf(reply.api);
   const snapshot = wire && takeSnapshot(wire, payload);
@@ -135,8 +143,7 @@ function listBreakDrafts(comparison: Comparison): Draft[] {
 
 /** A reply without figures, so that the account estimates the request. */
 function standInFor({ model, sentAt }: Sent): AssistantMessage {
-  const none = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
-  const usage = { ...none, totalTokens: 0, cost: { ...none, total: 0 } };
+  const usage = toUsage({});
   const { api, provider, id } = model;
   return { role: "assistant", content: [], api, provider, model: id, usage, stopReason: "stop", timestamp: sentAt };
 }

@@ -3,7 +3,7 @@
 import type { Setup } from "../view/advice.ts";
 import type { Analysis } from "../analysis/types.ts";
 import { renderAccount, renderItem, renderSize } from "../view/render.ts";
-import { describe, type Item } from "../view/wording.ts";
+import { describe, isFinding, type Item } from "../view/wording.ts";
 import { sum } from "../numbers.ts";
 import { flow, formatTokens, plural } from "../text.ts";
 
@@ -17,8 +17,8 @@ export interface Screen {
   height: number;
 }
 
-export function renderParts(title: string, parts: Record<string, string>, { width }: Screen): string[] {
-  return flow([title, ...Object.entries(parts).map(([name, status]) => `${name} ${status}`)], " · ", width);
+export function renderParts(parts: Record<string, string>, { width }: Screen): string[] {
+  return flow([...Object.entries(parts).map(([name, status]) => `${name} ${status}`)], " · ", width);
 }
 
 export function renderAnalysis(analysis: Analysis, setup: Setup, { width, height }: Screen): string[] {
@@ -26,7 +26,7 @@ export function renderAnalysis(analysis: Analysis, setup: Setup, { width, height
   if (requests.length === 0 && overheads.length === 0) return ["No requests yet."];
   const totals = renderTotals(analysis);
   if (account.length === 0) {
-    return [...totals, isReported(analysis) ? "Nothing broke the cache." : "No break was seen."];
+    return [...totals, isReported(analysis) ? "Nothing broke the cache." : "No request changed an earlier one."];
   }
 
   const items = [...findings, ...overheads];
@@ -41,18 +41,24 @@ export function renderAnalysis(analysis: Analysis, setup: Setup, { width, height
   }
   const lines = [...totals, ...renderAccount(account, MAX_CAUSES)];
   const blocks = pickCostliest(items).map((item) => renderItem(item, setup, width));
+  if (blocks.length === 0) return lines;
   let count = 1;
   while (count < blocks.length && lines.length + 1 + blocks.slice(0, count + 1).flat().length <= height) count++;
-  const heading = count < items.length ? `Costliest of ${items.length} (/system-pin all lists them)` : "Costliest";
+  const heading = count < items.length ? `Costliest (/system-pin all lists all ${items.length})` : "Costliest";
   return [...lines, heading, ...blocks.slice(0, count).flat()];
 }
 
-/** The worst of each cause, by what all of that cause cost. One that recurs would fill the list with the same advice. */
+/** The worst of each cause. One that recurs would fill the list with the same advice. */
 function pickCostliest(items: readonly Item[]): Item[] {
   const causeOf = (item: Item): string => describe(item).replace(/\d[\d.]*\w?/g, "");
-  const groups = [...Map.groupBy(items.toSorted((a, b) => b.tokens - a.tokens), causeOf).values()];
-  const total = (group: Item[]): number => sum(group, ({ tokens }) => tokens);
-  return groups.sort((a, b) => total(b) - total(a)).map(([worst]) => worst);
+  const ranked = items.filter(isActionable).toSorted((a, b) => b.cost - a.cost || b.tokens - a.tokens);
+  return [...Map.groupBy(ranked, causeOf).values()].map(([worst]) => worst);
+}
+
+/** Neither what the user asked for, nor what went well. */
+function isActionable(item: Item): boolean {
+  if (isFinding(item)) return !item.expected;
+  return ["summary", "branch-summary", "kept"].includes(item.kind) && item.fromCache !== true;
 }
 
 function isReported({ requests, misses }: Analysis): boolean {
@@ -69,21 +75,21 @@ function renderTotals(analysis: Analysis): string[] {
     return [row("Last", size), row("Hits", `none in ${plural(requests.length, "request")}${doubt}`)];
   }
   const lines = [
-    row("Last", `${size}, of which ${formatTokens(last.promptTokens - last.cachedTokens)} were read`),
+    row("Last", `${size}, ${formatTokens(last.promptTokens - last.cachedTokens)} of them uncached`),
     row("Hits", renderHits(requests)),
     row(
       "Misses",
-      misses.count ? `${misses.count}, with ${renderSize({ ...misses, estimated: false })} re-read` : "none",
+      misses.count ? `${misses.count}, with ${renderSize({ ...misses, estimated: false })} uncached` : "none",
     ),
   ];
   if (saved.count === 0) return lines;
   const avoided = `${renderSize({ ...saved, estimated: true })}, in ${
-    plural(saved.count, "re-read")
+    plural(saved.count, "miss", "misses")
   } avoided (estimate)`;
   return [...lines, row("Saved", avoided)];
 }
 
-function row(label: string, text: string): string {
+export function row(label: string, text: string): string {
   return label.padEnd(8) + text;
 }
 

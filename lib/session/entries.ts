@@ -17,6 +17,7 @@ export const RESET_ENTRY = "system-pin.reset";
 export const SUMMARY_ENTRY = "system-pin.summary";
 export const SENT_ENTRY = "system-pin.sent";
 export const WARM_ENTRY = "system-pin.warm";
+export const KEEPALIVE_ENTRY = "system-pin.keepalive";
 export const WATCH_ENTRY = "system-pin.watch";
 export const BREAK_ENTRY = "system-pin.break";
 
@@ -203,6 +204,7 @@ export interface WatchData {
 }
 
 interface SealedData {
+  [KEEPALIVE_ENTRY]: { on: boolean };
   [WATCH_ENTRY]: WatchData;
   [BREAK_ENTRY]: BreakData;
   [HEAD_ENTRY]: HeadData;
@@ -258,6 +260,11 @@ export function listSealed<Type extends keyof SealedData>(
   type: Type,
 ): Sealed<SealedData[Type]>[] {
   return listEntries(entries, type).flatMap((entry) => unseal(entry, type) ?? []);
+}
+
+/** Give it the entries of all branches, so that a move in the tree does not undo `/system-pin keepalive off`. */
+export function isKeptAlive(entries: readonly SessionEntry[]): boolean {
+  return listSealed(entries, KEEPALIVE_ENTRY).at(-1)?.on === true;
 }
 
 /** Saves an entry on the branch. */

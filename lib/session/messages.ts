@@ -63,6 +63,10 @@ export function countPromptTokens(usage: Usage): number {
   return usage.input + usage.cacheRead + usage.cacheWrite;
 }
 
+export function hasFigures(entry: SessionEntry): entry is ReplyEntry {
+  return isReply(entry) && countPromptTokens(entry.message.usage) > 0;
+}
+
 export function isBilled({ cost }: Usage): boolean {
   return cost.input + cost.cacheWrite + cost.cacheRead > 0;
 }

@@ -38,3 +38,8 @@ export function setsTemplateArguments(model: Pick<Model<Api>, "compat"> | undefi
   const { thinkingFormat, chatTemplateKwargs } = asRecord(model?.compat);
   return thinkingFormat === "qwen-chat-template" || chatTemplateKwargs !== undefined;
 }
+
+/** Whether the model's thinking has a budget that follows from the output limit, so that pi cannot repeat a request. */
+export function thinksByBudget({ api, compat }: Model<Api>): boolean {
+  return api === "anthropic-messages" && asRecord(compat).forceAdaptiveThinking !== true;
+}

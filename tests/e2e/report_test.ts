@@ -140,7 +140,7 @@ Deno.test("report says that nothing broke when keep held a change, and what that
   await editAndForce(pi);
   const view = await pi.command("/system-pin");
   assert.match(view, /keep +on, 3 notes outstanding/);
-  assert.match(view, /Misses +none\nSaved +~\d+k tokens.* 3 re-reads avoided \(estimate\)\nNothing broke the cache\./);
+  assert.match(view, /Misses +none\nSaved +~\d+k tokens.* 3 misses avoided \(estimate\)\nNothing broke the cache\./);
   assert.match(await pi.command("/system-pin stats"), /Unknown subcommand "stats".*json.*refresh/);
 });
 

@@ -124,22 +124,28 @@ Deno.test("the view has the hit rate, a bar for each of the last 24 requests, an
     }).slice(1, 3);
   assert.deepEqual(view([0, 7000, 3000], 0.25), [
     "Hits    48% of prompt tokens in 3 requests  ▁█▄",
-    "Misses  1, with 4k tokens ($0.25) re-read",
+    "Misses  1, with 4k tokens ($0.25) uncached",
   ]);
   assert.deepEqual(view([0, ...Array(24).fill(7000)], 0), [
     `Hits    96% of prompt tokens in 25 requests  …${"█".repeat(24)}`,
-    "Misses  1, with 4k tokens re-read",
+    "Misses  1, with 4k tokens uncached",
   ]);
 });
 
 Deno.test("subcommands complete", () => {
   let complete;
   registerCommand({ registerCommand: (_name, command) => complete = command.getArgumentCompletions }, {});
-  assert.deepEqual(["", "r", "x"].map((typed) => complete(typed).map(({ value }) => value)), [
-    ["all", "json", "refresh"],
-    ["refresh"],
-    [],
-  ]);
+  assert.deepEqual(
+    ["", "r", "x", "refresh", "keepalive", "keepalive o"].map((typed) => complete(typed).map(({ value }) => value)),
+    [
+      ["all", "json", "keepalive", "keepalive off", "refresh"],
+      ["refresh"],
+      [],
+      [],
+      [],
+      ["keepalive off"],
+    ],
+  );
 });
 
 Deno.test("a change of a cached option is named on each API that has it", () => {

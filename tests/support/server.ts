@@ -37,6 +37,8 @@ export interface Reading {
 export interface Quirks {
   /** It never reports a cached token. */
   silent?: boolean;
+  /** As Anthropic, it bills the uncached tokens of a request with a cache marker as written to the cache. */
+  billsWrites?: boolean;
   /** Its `Server` header. */
   name?: string;
   /** The prompt as its chat template renders it, which is what it counts and caches. */
@@ -147,6 +149,7 @@ export class ModelServer {
       model: reply.model ?? request.body.model,
       text,
       calls,
+      writes: this.quirks.billsWrites ? findRetention(request) : undefined,
       promptTokens: reading.read + reading.cached,
       cachedTokens: this.quirks.silent ? 0 : reading.cached,
       outputTokens: reply.outputTokens ?? Math.ceil(output.length / CHARACTERS_PER_TOKEN),
@@ -168,4 +171,8 @@ export class ModelServer {
     const cached = Math.floor(shared / CHARACTERS_PER_TOKEN);
     return { read: Math.ceil(prompt.length / CHARACTERS_PER_TOKEN) - cached, cached };
   }
+}
+
+function findRetention({ raw }: Request): "short" | "long" | undefined {
+  if (raw.includes('"cache_control"')) return raw.includes('"ttl":"1h"') ? "long" : "short";
 }

@@ -19,6 +19,8 @@ export interface Answer {
   calls: Call[];
   /** The reply hit its output limit. */
   cutOff?: boolean;
+  /** For how long the uncached tokens are billed as written to the cache. Only Anthropic reports it. */
+  writes?: "short" | "long";
   promptTokens: number;
   cachedTokens: number;
   outputTokens: number;
@@ -52,8 +54,11 @@ function completions(answer: Answer): Event[] {
 
 function anthropic(answer: Answer): Event[] {
   const { id, model, thinking, text, calls, promptTokens, cachedTokens } = answer;
+  const written = answer.writes ? promptTokens - cachedTokens : 0;
   const usage = {
-    input_tokens: promptTokens - cachedTokens,
+    input_tokens: promptTokens - cachedTokens - written,
+    cache_creation_input_tokens: written,
+    cache_creation: { ephemeral_1h_input_tokens: answer.writes === "long" ? written : 0 },
     cache_read_input_tokens: cachedTokens,
     output_tokens: answer.outputTokens,
   };

@@ -1,0 +1,18 @@
+import { type Api, calculateCost, type Model, type Usage } from "@earendil-works/pi-ai";
+import { readRetention } from "./settings.ts";
+
+export function toUsage(tokens: Partial<Usage>): Usage {
+  const none = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+  return { ...none, totalTokens: 0, cost: { ...none, total: 0 }, ...tokens };
+}
+
+/** In dollars. As pi does, it takes a model with a price for cache writes to bill uncached tokens as such. */
+export function pricePrompt(model: Model<Api>, uncached: number, cacheRead = 0): number {
+  const cacheWrite1h = readRetention() === "long" && model.promptCache?.long ? uncached : 0;
+  const billed = model.cost.cacheWrite > 0 ? { cacheWrite: uncached, cacheWrite1h } : { input: uncached };
+  return calculateCost(model, toUsage({ ...billed, cacheRead })).total;
+}
+
+export function formatPrice(dollars: number): string {
+  return `~$${dollars < 0.1 ? dollars.toPrecision(2) : dollars.toFixed(2)}`;
+}

@@ -1,0 +1,47 @@
+import { clearInterval, setInterval } from "node:timers";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Notices } from "../host/notices.ts";
+import { describeCache, type Forecast, foresee, judgeCache } from "./forecast.ts";
+import { COSTLY_TOKENS } from "./warning.ts";
+
+const STATUS_KEY = "system-pin.price";
+/** No event tells of pi's cache refresh or of the end of the computer's sleep, so the footer looks at the clock. */
+const TICK_MS = 1_000;
+
+/** While pi is idle, shows why the next prompt will miss the cache, and what it will cost. */
+export function registerFooter(pi: ExtensionAPI, notices: Notices): void {
+  let timer: ReturnType<typeof setInterval> | undefined;
+  let known: { leafId: string | null; forecast?: Forecast; stateText?: string } | undefined;
+  let shown: string | undefined;
+
+  const update = notices.guard("price the next prompt", (_event: unknown, ctx) => {
+    if (!ctx.hasUI || !ctx.isIdle()) return show(undefined, ctx);
+    const leafId = ctx.sessionManager.getLeafId();
+    if (known?.leafId !== leafId) known = { leafId, forecast: foresee(ctx) };
+    const { forecast } = known;
+    const state = forecast && forecast.tokens >= COSTLY_TOKENS ? judgeCache(forecast, Date.now()) : undefined;
+    if (!forecast || !state || state.kind === "fine") return show(undefined, ctx);
+    if (!shown || known.stateText !== state.text) show(describeCache(pi, ctx, forecast, state), ctx);
+    known.stateText = state.text;
+  });
+
+  function show(text: string | undefined, ctx: ExtensionContext): void {
+    if (text !== shown) ctx.ui.setStatus(STATUS_KEY, text);
+    shown = text;
+  }
+
+  pi.on("session_start", (event, ctx) => {
+    clearInterval(timer);
+    // An SDK program may dispose of a session without an event. Its context then throws, also at the notice.
+    const tick = () => Promise.resolve(update(event, ctx)).catch(() => clearInterval(timer));
+    if (ctx.hasUI) timer = setInterval(tick, TICK_MS).unref();
+    return update(event, ctx);
+  });
+  pi.on("model_select", update);
+  pi.on("thinking_level_select", update);
+  pi.on("agent_start", update);
+  pi.on("session_shutdown", (_event, ctx) => {
+    clearInterval(timer);
+    show(undefined, ctx);
+  });
+}

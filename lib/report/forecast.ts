@@ -1,0 +1,107 @@
+// What the next prompt will find in the cache, and what it will cost.
+
+import type { Api, Model } from "@earendil-works/pi-ai";
+import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { findLifetimeMs } from "../analysis/lifetime.ts";
+import { formatPrice, pricePrompt } from "../host/price.ts";
+import { readRetention } from "../host/settings.ts";
+import { HEAD_ENTRY, isEntry, listSealed, NOTE_ENTRY, RESET_ENTRY, SENT_ENTRY } from "../session/entries.ts";
+import { hasFigures, isCompaction, listPatches, listSince, modelKey, modelOf } from "../session/messages.ts";
+import { formatDuration, formatTokens } from "../text.ts";
+import { priceCompactingFirst } from "./compaction.ts";
+import { analyzeLive } from "./live.ts";
+import { COSTLY_TOKENS } from "./warning.ts";
+
+/** In public sessions, providers that state no lifetime still had the cache after 2 of 18 longer pauses. */
+const LONG_PAUSE_MS = 30 * 60_000;
+const COUNTDOWN_MS = 60_000;
+/** A compaction loses detail, so it is named only where it costs at most this share. */
+const CLEARLY_LOWER = 2 / 3;
+
+export interface Forecast {
+  model: Model<Api>;
+  /** The size of the next prompt, without what the user is going to type. */
+  tokens: number;
+  /** Why the next prompt will miss, however soon it is sent. */
+  change?: string;
+  /** Whether the model states its cache's lifetime. */
+  stated: boolean;
+  expiresAt: number;
+}
+
+export type CacheState = { kind: "fine" | "expiring" | "expired" | "changed"; text: string };
+
+/** Undefined where no cache is known: before the first request, after a compaction, or if none was ever reported. */
+export function foresee(ctx: ExtensionContext): Forecast | undefined {
+  const { model, sessionManager } = ctx;
+  const tokens = ctx.getContextUsage()?.tokens;
+  const branch = sessionManager.getBranch();
+  const last = listSince(branch, isCompaction).findLast(hasFigures)?.message;
+  if (!model || model.api === "pi-virtual" || !tokens || !last) return undefined;
+  const lifetimeMs = findLifetimeMs(model, readRetention());
+  const reportsCache = branch.filter(hasFigures).some(({ message: { usage } }) => usage.cacheRead + usage.cacheWrite);
+  if (!lifetimeMs && !reportsCache) return undefined;
+
+  // A request on another branch has used the cache too.
+  const use = sessionManager.getEntries().findLast((entry) => hasFigures(entry) || isRefresh(entry))!;
+  const usedAt = hasFigures(use) ? use.message.timestamp : Date.parse(use.timestamp);
+  // llama.cpp keeps a prompt until it needs the room, however long the pause.
+  const likelyMs = listSealed(branch, SENT_ENTRY).at(-1)?.server === "llama.cpp" ? Infinity : LONG_PAUSE_MS;
+  const change = modelOf(last) === modelKey(model) ? findChange(branch) : "model switched";
+  return { model, tokens, change, stated: lifetimeMs !== undefined, expiresAt: usedAt + (lifetimeMs ?? likelyMs) };
+}
+
+function isRefresh(entry: SessionEntry): boolean {
+  return entry.type === "usage" && entry.kind === "cache_warm";
+}
+
+function findChange(branch: readonly SessionEntry[]): string | undefined {
+  const index = branch.findLastIndex(hasFigures);
+  const level = findThinkingLevel(branch);
+  // pi-ai notes the level on a reply only where it is set in the conversation, outside the cached prefix.
+  const isInPlace = branch.findLast(hasFigures)?.message.providerThinkingLevel !== undefined && level !== "off";
+  if (level !== findThinkingLevel(branch.slice(0, index)) && !isInPlace) return "thinking level changed";
+
+  const refreshes = listSealed(branch.slice(index), RESET_ENTRY).some(({ reason }) => reason === "refresh");
+  // Without a note or a patch since the last head, a new one is the same.
+  const sinceHead = listSince(branch, (entry) => isEntry(entry, HEAD_ENTRY));
+  const differs = listSealed(sinceHead, NOTE_ENTRY).length > 0 || listPatches(sinceHead).length > 0;
+  return refreshes && differs ? "refresh pending" : undefined;
+}
+
+function findThinkingLevel(entries: readonly SessionEntry[]): string {
+  return entries.findLast((entry) => entry.type === "thinking_level_change")?.thinkingLevel ?? "off";
+}
+
+export function judgeCache({ tokens, change, stated, expiresAt }: Forecast, now: number): CacheState {
+  const leftMs = expiresAt - now;
+  if (change && (leftMs > 0 || !stated)) return { kind: "changed", text: change };
+  if (leftMs <= 0) return { kind: "expired", text: stated ? "cache expired" : "cache probably expired" };
+  if (stated && leftMs <= COUNTDOWN_MS) {
+    return { kind: "expiring", text: `cache expires within ${Math.ceil(leftMs / 10_000) * 10} s` };
+  }
+  const rest = stated ? ` for another ${formatDuration(leftMs)}` : "";
+  return { kind: "fine", text: `~${formatTokens(tokens)} tokens cached${rest}` };
+}
+
+/** The state, and what a miss costs. After a change the provider may still have the start, so that is a bound. */
+export function describeCache(pi: ExtensionAPI, ctx: ExtensionContext, forecast: Forecast, state: CacheState): string {
+  if (state.kind === "fine") return state.text;
+  const price = pricePrompt(forecast.model, forecast.tokens);
+  const lead = { expiring: "next prompt then", expired: "next prompt", changed: "next prompt up to" }[state.kind];
+  const text = `${state.text} · ${lead} ${price > 0 ? formatPrice(price) : describeWait(ctx, forecast)}`;
+  if (state.kind !== "expired" || price === 0) return text;
+  const compacted = priceCompactingFirst(pi, ctx, forecast.model, forecast.tokens);
+  return compacted <= price * CLEARLY_LOWER ? `${text} · /compact first ${formatPrice(compacted)}` : text;
+}
+
+/** In seconds too, at the speed of the model's latest large miss. */
+function describeWait(ctx: ExtensionContext, { model, tokens }: Forecast): string {
+  const { findings, overheads } = analyzeLive(ctx);
+  const reads = [...overheads.filter(({ kind }) => kind === "kept" || kind === "read-ahead"), ...findings];
+  const timed = reads.findLast((read) =>
+    read.model === modelKey(model) && read.seconds && read.tokens >= COSTLY_TOKENS
+  );
+  const ms = timed ? 1000 * timed.seconds! * tokens / timed.tokens : 0;
+  return `~${formatTokens(tokens)} uncached tokens${ms >= 1000 ? ` (~${formatDuration(ms)})` : ""}`;
+}

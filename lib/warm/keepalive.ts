@@ -1,0 +1,52 @@
+// A hosted cache is kept alive by pi's own timer, which asks extensions before each refresh.
+
+import type { Api, Model } from "@earendil-works/pi-ai";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { formatPrice, pricePrompt } from "../host/price.ts";
+import { openSettingsFiles, readRetention } from "../host/settings.ts";
+import { isKeptAlive, KEEPALIVE_ENTRY, record } from "../session/entries.ts";
+import { formatTokens } from "../text.ts";
+import { thinksByBudget } from "../wire/apis.ts";
+
+/** pi refreshes at 90% of a lifetime, at least 10 s before its end, and for 30 minutes after a request. */
+const LIFETIME_SECONDS = { min: 10, max: 30 * 60 / 0.9 };
+
+/** Returns a function that switches keep-alive on or off, and gives what to tell the user. */
+export function registerKeepAlive(pi: ExtensionAPI): (on: boolean, ctx: ExtensionContext) => string {
+  /** The editor's text at the last request or refresh, so that a forgotten draft pays for one refresh only. */
+  let draft = "";
+  pi.on("before_provider_request", (_event, ctx) => void (draft = ctx.ui.getEditorText()));
+  pi.on("cache_warming_decision", ({ action, warmCost, missCost }, ctx) => {
+    const text = ctx.ui.getEditorText();
+    const isWanted = text.trim() !== "" && text !== draft || isKeptAlive(ctx.sessionManager.getEntries());
+    // Where pi would refresh anyway, an answer could only overrule another extension.
+    return action === "stop" && isWanted && warmCost < missCost ? { action: "warm" } : undefined;
+  });
+
+  return (on, ctx) => {
+    const obstacle = on && (ctx.model ? findObstacle(ctx.model, ctx) : "no model is selected");
+    if (obstacle) return `Cannot keep the cache alive: ${obstacle}.`;
+    record(pi, KEEPALIVE_ENTRY, { on });
+    if (!on || !ctx.model) return "Keep-alive is off.";
+    const tokens = ctx.getContextUsage()?.tokens || 100_000;
+    const [refresh, miss] = [pricePrompt(ctx.model, 0, tokens), pricePrompt(ctx.model, tokens)].map(formatPrice);
+    return `Keep-alive is on until /system-pin keepalive off. At ${
+      formatTokens(tokens)
+    } tokens a refresh costs ${refresh}, ` +
+      `and a miss ${miss}. pi refreshes for up to 30 min after a request, and if it has stopped, from the next one on.`;
+  };
+
+  function findObstacle(model: Model<Api>, ctx: ExtensionContext): string | undefined {
+    const tier = readRetention();
+    const seconds = model.promptCache?.[tier] ?? 0;
+    if (seconds <= LIFETIME_SECONDS.min) {
+      return `pi needs its lifetime. Set promptCache.${tier} in models.json, in seconds`;
+    }
+    if (seconds > LIFETIME_SECONDS.max) return "it lasts longer already than the 30 min for which pi would refresh it";
+    if (openSettingsFiles(ctx).getCacheWarmingMode() !== "idle") return 'set "cacheWarming": "idle" in pi\'s settings';
+    if (thinksByBudget(model) && pi.getThinkingLevel() !== "off") {
+      return "pi cannot repeat a request with a thinking budget. Switch thinking off, or use adaptive thinking";
+    }
+    if (2 * pricePrompt(model, 0, 1) >= pricePrompt(model, 1)) return "at this model's prices a refresh saves nothing";
+  }
+}

@@ -1,0 +1,183 @@
+// What the footer says before a prompt, against what the provider then bills.
+
+import assert from "node:assert/strict";
+import { age, assertNear, hosted, pause } from "../support/hosted.ts";
+import { call, MID_CONVERSATION, start, UNPRICED } from "../support/pi.ts";
+import { AGENTS_MD, lines, TOOL_OUTPUT } from "../support/samples.ts";
+import { since } from "../support/versions.ts";
+
+const footer = (pi) => pi.events.findLast(({ statusKey }) => statusKey === "system-pin.price")?.statusText;
+const pricesIn = (text) => [...text.matchAll(/\$([\d.]+\d)/g)].map(([, price]) => Number(price));
+const state = async (pi) => (await pi.command("/system-pin")).split("\n")[0];
+
+async function shown(pi, pattern) {
+  await pi.until(`showing ${pattern}`, () => pattern.test(footer(pi)));
+  return pricesIn(footer(pi));
+}
+
+async function billFor(pi, action) {
+  const spent = async () => (await pi.rpc.send("get_session_stats")).cost;
+  const before = await spent();
+  await action();
+  return await spent() - before;
+}
+
+/** About 8,000 tokens a run. */
+async function work(pi, runs) {
+  for (let run = 0; run < runs; run++) await pi.prompt(lines(10), call("work", { output: lines(300, `Run ${run}`) }));
+}
+
+/** A model that writes summaries of a usual length. */
+const summarizing = ({ system }) => system.includes("summarization assistant") && { text: lines(70, "Fact") };
+
+for (const choice of ["Enter", "/compact first"]) {
+  Deno.test(`after an expiry, the price of ${choice} is what the provider bills`, async () => {
+    await using pi = await start({ ...hosted(), server: { billsWrites: true, intercept: summarizing } });
+    for (let run = 0; run < 15; run++) {
+      pi.box.write(`project/${run}.txt`, lines(600, `File ${run}`));
+      await pi.prompt(lines(10), call("read", { path: `${run}.txt` }), { text: lines(10, "Seen") });
+    }
+    assert.equal(footer(pi), undefined);
+    await pause(pi, 600);
+    const [enter, compacted] = await shown(pi, /^cache expired · next prompt ~\$\S+ · \/compact first ~\$\S+$/);
+    const billed = await billFor(pi, async () => {
+      if (choice !== "Enter") await pi.compact();
+      await pi.prompt();
+    });
+    assertNear(choice === "Enter" ? enter : compacted, billed);
+    assert.equal(footer(pi), undefined);
+  });
+}
+
+const PRICINGS = {
+  "without a price for cache writes": hosted({ cost: { input: 5, output: 25, cacheRead: 0.5, cacheWrite: 0 } }),
+  "with long retention": { ...hosted(), env: { PI_CACHE_RETENTION: "long" } },
+};
+for (const [name, options] of Object.entries(PRICINGS)) {
+  Deno.test(`${name}, the price is right too, and /compact is not named where it saves little`, async () => {
+    await using pi = await start({ ...options, server: { billsWrites: options.model.cost.cacheWrite > 0 } });
+    await pi.prompt(TOOL_OUTPUT);
+    await pause(pi, 4000);
+    const [price] = await shown(pi, /^cache expired · next prompt ~\$\S+$/);
+    assertNear(price, await billFor(pi, () => pi.prompt()));
+  });
+}
+
+Deno.test("the footer counts down to the end of a lifetime, and leaves a small prompt alone", async () => {
+  await using pi = await start(hosted());
+  await pi.prompt();
+  await pause(pi, 600);
+  assert.match(await state(pi), /cache expired/);
+  assert.equal(footer(pi), undefined);
+
+  await pi.prompt(TOOL_OUTPUT);
+  await pi.restart({}, () => age(pi, 100));
+  assert.match(await state(pi), /^Cache +~9(\.\d)?k tokens cached for another 3 min$/);
+  assert.equal(footer(pi), undefined);
+  await pi.restart({}, () => age(pi, 150));
+  await shown(pi, /^cache expires within \d0 s · next prompt then ~\$0\.05\d$/);
+  await pi.restart({}, () => age(pi, 47));
+  await shown(pi, /^cache expired/);
+});
+
+Deno.test("a lifetime that is not stated is not invented", async () => {
+  await using pi = await start();
+  await work(pi, 2);
+  await pause(pi, 20 * 60);
+  assert.match(await state(pi), /tokens cached$/);
+  await pause(pi, 20 * 60);
+  await shown(pi, /^cache probably expired · next prompt ~\$/);
+});
+
+for (const server of [{ name: "llama.cpp" }, { silent: true }]) {
+  Deno.test(`no expiry is claimed of a server with ${JSON.stringify(server)}`, async () => {
+    await using pi = await start({ model: UNPRICED, server });
+    await work(pi, 2);
+    await pi.restart({}, () => age(pi, 7200));
+    assert.doesNotMatch(await state(pi), /expired/);
+    assert.equal(footer(pi), undefined);
+  });
+}
+
+Deno.test("another model or thinking level is priced, until the user goes back", async () => {
+  await using pi = await start(hosted({ reasoning: true }));
+  await pi.rpc.send("set_thinking_level", { level: "low" });
+  await pi.prompt(TOOL_OUTPUT);
+  await pi.rpc.send("set_thinking_level", { level: "high" });
+  await shown(pi, /^thinking level changed · next prompt up to ~\$/);
+  await pi.rpc.send("set_thinking_level", { level: "low" });
+  await pi.until("an empty footer", () => !footer(pi));
+
+  await pi.switchModel("two");
+  const [price] = await shown(pi, /^model switched · next prompt up to ~\$/);
+  assertNear(price, await billFor(pi, () => pi.prompt()));
+  assert.equal(footer(pi), undefined);
+});
+
+Deno.test("a thinking level that the model takes in the conversation costs nothing", since("1.10.0"), async () => {
+  const compat = { supportsMidConvoEffort: true, forceAdaptiveThinking: true };
+  await using pi = await start(hosted({ reasoning: true, compat }));
+  await pi.prompt(TOOL_OUTPUT);
+  await pi.rpc.send("set_thinking_level", { level: "low" });
+  assert.match(await state(pi), /tokens cached/);
+});
+
+for (const [name, model] of [["notes", {}], ["pi's patches", MID_CONVERSATION]]) {
+  Deno.test(`refresh says what it will cost, with and without ${name} to drop`, async () => {
+    await using pi = await start({ ...hosted(model), files: { "project/AGENTS.md": "Use tabs." } });
+    await pi.prompt(lines(2000));
+    await pi.prompt();
+    assert.match(await pi.command("/system-pin refresh"), /tokens cached/);
+    assert(pi.server.readings.get(await pi.prompt()).read < 100);
+
+    await pi.edit("project/AGENTS.md", "Use tabs.\nBe brief.");
+    await pi.prompt();
+    const [price] = pricesIn(await pi.command("/system-pin refresh"));
+    assert.deepEqual(await shown(pi, /^refresh pending · next prompt up to/), [price]);
+    assertNear(price, await billFor(pi, () => pi.prompt()));
+  });
+}
+
+Deno.test("without prices the footer gives tokens, and seconds once a miss has been timed", async () => {
+  await using pi = await start({ model: UNPRICED });
+  await pi.prompt(TOOL_OUTPUT);
+  await pi.prompt();
+  await pause(pi, 3600);
+  await shown(pi, /^cache probably expired · next prompt ~\d[\d.]*k uncached tokens$/);
+  await pi.prompt("Slow.", () => new Promise((resolve) => setTimeout(resolve, 1100)));
+  await pause(pi, 3600);
+  await shown(pi, /uncached tokens \(~\d+ s\)$/);
+});
+
+const SMALL = { model: { contextWindow: 32_768 }, settings: { compaction: {} } };
+
+Deno.test("a small window gets one warning, and its settings end the run of compactions", async () => {
+  const warnings = (pi) => pi.notices.filter((text) => text.includes("compact again"));
+  const compactions = (pi) => pi.entries.filter(({ type }) => type === "compaction").length;
+  const run = async (pi) => {
+    for (let turn = 0; turn < 16; turn++) await pi.prompt(lines(200, `Turn ${turn}`));
+  };
+  await using pi = await start(SMALL);
+  await run(pi);
+  assert.equal(warnings(pi).length, 1);
+
+  const settings = JSON.parse(`{${warnings(pi)[0].match(/"compaction".*/)[0]}}`);
+  assert.deepEqual(settings.compaction.modelOverrides, {
+    "local/one": { reserveTokens: 6000, keepRecentTokens: 6000 },
+  });
+  await using better = await start({ ...SMALL, settings });
+  await run(better);
+  assert.deepEqual(warnings(better), []);
+  assert(compactions(better) > 0 && 3 * compactions(better) <= compactions(pi));
+});
+
+Deno.test("where the system prompt fills the window, the warning gives no settings", async () => {
+  const settings = { compaction: { reserveTokens: 4000, keepRecentTokens: 4000 } };
+  await using pi = await start({
+    model: { contextWindow: 16_384 },
+    settings,
+    files: { "project/AGENTS.md": AGENTS_MD },
+  });
+  for (const word of "ABC") await pi.prompt(lines(250, word));
+  assert.match(pi.notices.join("\n"), /after a turn or two\. Only a larger contextWindow helps\./);
+});
