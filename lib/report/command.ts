@@ -15,7 +15,7 @@ const SUBCOMMANDS = {
   "json": "Show the data as JSON",
   "keepalive": "Refresh the cache while you are away",
   "keepalive off": "Stop those refreshes",
-  "refresh": "Send the current system prompt and tools, in place of notes on their changes",
+  "refresh": "Send the current system prompt, not notes",
 };
 
 /** What pi's editor and footer take of the terminal, and the margins of its chat. */
@@ -66,7 +66,7 @@ export function registerCommand(pi: ExtensionAPI, host: Host, statuses: Statuses
     if (subcommand === "json") return show(ctx, printable(JSON.stringify({ pi: VERSION, parts, ...analysis })), "info");
 
     const screen = measureScreen(ctx);
-    const lines = [row("Cache", describeNow(ctx))];
+    const lines = [row("Now", describeNow(ctx))];
     const remarks = renderParts(parts, screen).map(printable);
     const height = subcommand === "all" ? Infinity : screen.height - lines.length - remarks.length;
     if (analysis) lines.push(...renderAnalysis(analysis, describeSetup(pi, host, parts, ctx), { ...screen, height }));
@@ -79,7 +79,7 @@ export function registerCommand(pi: ExtensionAPI, host: Host, statuses: Statuses
   function refresh(ctx: ExtensionContext): string {
     if (!host.isOn("keep", ctx)) return "keep is off, so every prompt has the current system prompt and tools.";
     actions.refresh();
-    return `The next prompt has the current system prompt and tools. Cache: ${describeNow(ctx)}`;
+    return `The next prompt will have the current system prompt and tools.\n${describeNow(ctx)}`;
   }
 
   function describeNow(ctx: ExtensionContext): string {

@@ -5,8 +5,8 @@ import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-wor
 import { findLifetimeMs } from "../analysis/lifetime.ts";
 import { formatPrice, pricePrompt } from "../host/price.ts";
 import { readRetention } from "../host/settings.ts";
-import { HEAD_ENTRY, isEntry, listSealed, NOTE_ENTRY, RESET_ENTRY, SENT_ENTRY } from "../session/entries.ts";
-import { hasFigures, isCompaction, listPatches, listSince, modelKey, modelOf } from "../session/messages.ts";
+import { listSealed, RESET_ENTRY, SENT_ENTRY } from "../session/entries.ts";
+import { hasFigures, isCompaction, listSince, modelKey, modelOf } from "../session/messages.ts";
 import { formatDuration, formatTokens } from "../text.ts";
 import { priceCompactingFirst } from "./compaction.ts";
 import { analyzeLive } from "./live.ts";
@@ -61,12 +61,7 @@ function findChange(branch: readonly SessionEntry[]): string | undefined {
   // pi-ai notes the level on a reply only where it is set in the conversation, outside the cached prefix.
   const isInPlace = branch.findLast(hasFigures)?.message.providerThinkingLevel !== undefined && level !== "off";
   if (level !== findThinkingLevel(branch.slice(0, index)) && !isInPlace) return "thinking level changed";
-
-  const refreshes = listSealed(branch.slice(index), RESET_ENTRY).some(({ reason }) => reason === "refresh");
-  // Without a note or a patch since the last head, a new one is the same.
-  const sinceHead = listSince(branch, (entry) => isEntry(entry, HEAD_ENTRY));
-  const differs = listSealed(sinceHead, NOTE_ENTRY).length > 0 || listPatches(sinceHead).length > 0;
-  return refreshes && differs ? "refresh pending" : undefined;
+  if (listSealed(branch.slice(index), RESET_ENTRY).some(({ reason }) => reason === "refresh")) return "refresh pending";
 }
 
 function findThinkingLevel(entries: readonly SessionEntry[]): string {

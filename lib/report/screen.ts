@@ -44,7 +44,7 @@ export function renderAnalysis(analysis: Analysis, setup: Setup, { width, height
   if (blocks.length === 0) return lines;
   let count = 1;
   while (count < blocks.length && lines.length + 1 + blocks.slice(0, count + 1).flat().length <= height) count++;
-  const heading = count < items.length ? `Costliest (/system-pin all lists all ${items.length})` : "Costliest";
+  const heading = count < items.length ? "Costliest (more in /system-pin all)" : "Costliest";
   return [...lines, heading, ...blocks.slice(0, count).flat()];
 }
 

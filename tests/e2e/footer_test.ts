@@ -1,10 +1,13 @@
 // What the footer says before a prompt, against what the provider then bills.
 
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { age, assertNear, hosted, pause } from "../support/hosted.ts";
-import { call, MID_CONVERSATION, start, UNPRICED } from "../support/pi.ts";
+import { call, start, UNPRICED } from "../support/pi.ts";
+import { TIMEOUT_MS } from "../support/rpc.ts";
 import { AGENTS_MD, lines, TOOL_OUTPUT } from "../support/samples.ts";
-import { since } from "../support/versions.ts";
+import { ROOT } from "../support/sandbox.ts";
+import { OWN_VERSIONS, since } from "../support/versions.ts";
 
 const footer = (pi) => pi.events.findLast(({ statusKey }) => statusKey === "system-pin.price")?.statusText;
 const pricesIn = (text) => [...text.matchAll(/\$([\d.]+\d)/g)].map(([, price]) => Number(price));
@@ -72,7 +75,7 @@ Deno.test("the footer counts down to the end of a lifetime, and leaves a small p
 
   await pi.prompt(TOOL_OUTPUT);
   await pi.restart({}, () => age(pi, 100));
-  assert.match(await state(pi), /^Cache +~9(\.\d)?k tokens cached for another 3 min$/);
+  assert.match(await state(pi), /^Now +~9(\.\d)?k tokens cached for another 3 min$/);
   assert.equal(footer(pi), undefined);
   await pi.restart({}, () => age(pi, 150));
   await shown(pi, /^cache expires within \d0 s · next prompt then ~\$0\.05\d$/);
@@ -122,21 +125,50 @@ Deno.test("a thinking level that the model takes in the conversation costs nothi
   assert.match(await state(pi), /tokens cached/);
 });
 
-for (const [name, model] of [["notes", {}], ["pi's patches", MID_CONVERSATION]]) {
-  Deno.test(`refresh says what it will cost, with and without ${name} to drop`, async () => {
-    await using pi = await start({ ...hosted(model), files: { "project/AGENTS.md": "Use tabs." } });
+for (const sent of [true, false]) {
+  Deno.test(`refresh says what it will cost, ${sent ? "after" : "before"} a change has gone out as a note`, async () => {
+    await using pi = await start({ ...hosted(), files: { "project/AGENTS.md": "Use tabs." } });
     await pi.prompt(lines(2000));
-    await pi.prompt();
-    assert.match(await pi.command("/system-pin refresh"), /tokens cached/);
-    assert(pi.server.readings.get(await pi.prompt()).read < 100);
-
     await pi.edit("project/AGENTS.md", "Use tabs.\nBe brief.");
-    await pi.prompt();
+    if (sent) await pi.prompt();
     const [price] = pricesIn(await pi.command("/system-pin refresh"));
     assert.deepEqual(await shown(pi, /^refresh pending · next prompt up to/), [price]);
     assertNear(price, await billFor(pi, () => pi.prompt()));
   });
 }
+
+/** Prints each status. It either leaves its session open, or disposes of it without an event and goes on. */
+const SDK_PROGRAM = `
+  import { createAgentSession, DefaultResourceLoader, getAgentDir, SessionManager } from "@earendil-works/pi-coding-agent";
+  import systemPin from "@scope/system-pin";
+  const [file, ending] = Deno.args;
+  const resourceLoader = new DefaultResourceLoader({ cwd: ".", agentDir: getAgentDir(), extensionFactories: [systemPin] });
+  await resourceLoader.reload();
+  const { session } = await createAgentSession({ resourceLoader, sessionManager: SessionManager.open(file) });
+  const uiContext = { ...session.extensionRunner.getUIContext(), setStatus: (_key, text) => console.log(text) };
+  await session.bindExtensions({ uiContext, mode: "rpc" });
+  if (ending === "dispose") {
+    session.dispose();
+    setTimeout(() => {}, 1500);
+  }
+`;
+
+Deno.test("the footer's timer neither keeps a program alive nor outlives its session", OWN_VERSIONS, async () => {
+  await using pi = await start(hosted());
+  await pi.prompt(TOOL_OUTPUT);
+  await pause(pi, 600);
+  const program = ["run", "-A", "--config", join(ROOT, "deno.json"), pi.box.write("program.js", SDK_PROGRAM)];
+  for (const ending of ["leave", "dispose"]) {
+    const { success, stdout, stderr } = await new Deno.Command(Deno.execPath(), {
+      args: [...program, pi.sessionFile, ending],
+      cwd: pi.box.cwd,
+      env: { PI_CODING_AGENT_DIR: pi.env.PI_CODING_AGENT_DIR, PI_OFFLINE: "1" },
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    }).output();
+    assert(success, new TextDecoder().decode(stderr));
+    assert.match(new TextDecoder().decode(stdout), /^cache expired/);
+  }
+});
 
 Deno.test("without prices the footer gives tokens, and seconds once a miss has been timed", async () => {
   await using pi = await start({ model: UNPRICED });

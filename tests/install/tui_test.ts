@@ -1,6 +1,7 @@
 // What only pi's TUI shows. It runs on Node, in tmux.
 
 import assert from "node:assert/strict";
+import { age, hosted } from "../support/hosted.ts";
 import { installPi } from "../support/node.ts";
 import { call, start, UNPRICED, use } from "../support/pi.ts";
 import { TOOL_OUTPUT } from "../support/samples.ts";
@@ -36,9 +37,40 @@ Deno.test("the TUI reads ahead when typing starts, draws a relayed call as the r
   assert.match(tmux("capture-pane", "-p"), /Prompt change sent as a note: ls on\s+ls \.\s+found\.txt\s+Finished\./);
 
   tmux("send-keys", "-l", "/system-pin");
-  await shown("Show what was read twice");
+  await shown("Show the state of the prompt");
   tmux("send-keys", "Enter");
   await shown("Hits");
-  const [, faint] = tmux("capture-pane", "-p", "-e").match(/system-pin on pi[^]*\n(.*)Hits/);
+  const [, faint] = tmux("capture-pane", "-p", "-e").match(/Now {5}[^]*\n(.*)Hits/);
   assert(!faint.includes("[2m"));
+});
+
+Deno.test("the TUI prices an expired cache, runs refresh at the first Enter, and keeps the cache alive for a draft", async () => {
+  const command = await installPi();
+  // pi decides on a refresh three seconds after each request.
+  await using pi = await start({ ...hosted({ promptCache: { short: 13 } }), command });
+  await pi.prompt(TOOL_OUTPUT);
+  await pi.rpc.close();
+  age(pi, 600);
+
+  using terminal = openTerminal(pi, [...command, ...pi.args]);
+  const { tmux, shown } = terminal;
+  await shown("cache expired · next prompt ~$0.05");
+
+  tmux("send-keys", "-l", "/system-pin");
+  await shown("Show the state of the prompt");
+  tmux("send-keys", "-l", " refres");
+  await shown("Send the current system prompt");
+  tmux("send-keys", "-l", "h");
+  await pi.until("closing the list", () => !tmux("capture-pane", "-p").includes("Send the current system prompt"));
+  tmux("send-keys", "Enter");
+  await shown("The next prompt will have the current system prompt");
+
+  pi.server.script.push({ text: "Finished." });
+  tmux("send-keys", "-l", "Go on.");
+  tmux("send-keys", "Enter");
+  await shown("Finished.");
+  tmux("send-keys", "-l", "A draft");
+  await pi.until("a refresh", () => pi.entries.some(({ kind }) => kind === "cache_warm"));
+  assert.equal(pi.requests.at(-1).outputLimit, 1);
+  await shown("cache expires within");
 });
