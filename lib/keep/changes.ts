@@ -38,8 +38,8 @@ function listMove({ name: from }: Piece, piece: Piece): Change[] {
 function compare(old: Piece, piece: Piece, survives: (line: string) => boolean): Change[] {
   if (old.text === piece.text) return [];
   const edits = findEdits(old.text, piece.text, survives);
-  if (edits?.length === 0) return [];
-  if (edits && piece.kind !== "skill" && !isRewritten(edits, piece.text)) {
+  if (edits.length === 0) return [];
+  if (piece.kind !== "skill" && !isRewritten(edits, piece.text)) {
     return edits.map((edit) => ({ ...edit, piece }));
   }
   const oldLines = new Set(old.text.split("\n"));

@@ -61,36 +61,14 @@ function askPi(left: number[], right: number[], beforeOffset: number, afterOffse
 
 /** The exact edits from one text to another. In JSON, an escaped newline or the end of an object ends a line. */
 export function diffText(before: string, after: string): Splice[] {
-  const [start, end] = measureSameEnds(before, after);
-  const [a, b] = [before, after].map((text) => text.slice(start, text.length - end).split(/(?<=\n|\\n|\},)/));
-  const offsets = [start];
+  const [a, b] = [before, after].map((text) => text.split(/(?<=\n|\\n|\},)/));
+  const offsets = [0];
   for (const line of a) offsets.push(offsets.at(-1)! + line.length);
   return diffLines(a, b).map(({ beforeStart, beforeEnd, afterStart, afterEnd }) => [
     offsets[beforeStart],
     offsets[beforeEnd] - offsets[beforeStart],
     b.slice(afterStart, afterEnd).join(""),
   ]);
-}
-
-/** The lengths of the whole lines that two texts share at their start and at their end. Most changes are small. */
-function measureSameEnds(a: string, b: string): [start: number, end: number] {
-  const shortest = Math.min(a.length, b.length);
-  const lead = findLongest(shortest, (n) => a.slice(0, n) === b.slice(0, n));
-  const start = a.slice(0, lead).lastIndexOf("\n") + 1;
-  const tail = findLongest(shortest - start, (n) => a.slice(-n) === b.slice(-n));
-  const newline = a.indexOf("\n", a.length - tail);
-  return [start, newline < 0 ? 0 : a.length - newline - 1];
-}
-
-/** The greatest length up to `most` that `fits`, by bisection. */
-function findLongest(most: number, fits: (length: number) => boolean): number {
-  let least = 0;
-  while (least < most) {
-    const middle = (least + most + 1) >> 1;
-    if (fits(middle)) least = middle;
-    else most = middle - 1;
-  }
-  return least;
 }
 
 export function applySplices(text: string, splices: readonly Splice[]): string {

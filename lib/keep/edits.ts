@@ -1,194 +1,100 @@
-// The edits that turn one piece's text into another, each placed so that a reader who applies them in order finds
-// exactly one spot for it.
+// The edits that turn one piece's text into another. They are placed by landmarks: lines that occur once in the old
+// text and once in the new, so that a reader who applies the edits in order finds exactly one spot for each.
 
 import { sum } from "../numbers.ts";
 import { diffLines, type Hunk } from "./diff.ts";
-import { hasWords, isBlank, type Landmark, type Line, listHeadings, listLines, toLandmark } from "./lines.ts";
-
-/** Placing an edit reads the whole text, and more edits than this are easier to read as the new text. */
-const MAX_EDITS = 100;
-/** Up to this size, one passage shows a line that has moved in its new order. */
-const SHORT_PASSAGE_CHARS = 800;
-
-export type Place = { at: "start" | "end" } | { at: "after" | "before"; line: Landmark };
+import { hasWords, isBlank, type Line, listLines, openingOf } from "./lines.ts";
 
 export type Edit =
   & { headings: string[]; added: string; removed: string }
   & (
-    | { kind: "insert"; place: Place }
+    | { kind: "insert"; after: string }
     /** The removed lines point at their own place. */
     | { kind: "replace" }
     /** The text between two lines, or a line and an end, is given anew. `removed` is what has left the whole prompt. */
-    | { kind: "passage"; from?: Landmark; to?: Landmark; text: string }
+    | { kind: "passage"; from?: string; to?: string; text: string }
   );
 
-/** Undefined if the text is better given whole. `survives` says whether a line is still somewhere in the prompt. */
-export function findEdits(was: string, is: string, survives: (line: string) => boolean): Edit[] | undefined {
-  const texts = new Texts(was, is, survives);
-  const hunks = texts.listHunks();
-  if (hunks.length > MAX_EDITS) return undefined;
-  const edits: Edit[] = [];
-  let done = 0;
-  for (const [index, hunk] of hunks.entries()) {
-    if (hunk.beforeStart < done) continue;
-    const view = texts.viewAt(hunk);
-    const plain = texts.toPlainEdit(hunk, view);
-    const { edit, end } = plain ? { edit: plain, end: hunk.beforeEnd } : texts.toPassage(hunks.slice(index), view);
-    if (edit.kind === "passage" && !edit.from && !edit.to) return undefined;
-    edits.push(edit);
-    done = end;
-  }
-  return edits;
+/** Lines that differ, and the same with the lines around them up to a landmark or an end of the text. */
+interface Stretch {
+  changed: Hunk;
+  wide: Hunk;
 }
 
-/** The text as a reader has it when the edits before a hunk are made. The hunk starts at its `afterStart` there. */
-class View {
-  readonly headings: string[][];
-  readonly #counts = new Map<string, number>();
+/** `survives` says whether a line is still somewhere in the prompt. */
+export function findEdits(was: string, is: string, survives: (line: string) => boolean): Edit[] {
+  const before = listLines(was);
+  const after = listLines(is);
+  const firstWith = new Map(after.map(({ text }, index) => [openingOf(text), index] as const).reverse());
+  const verbatim = is.split("\n");
+  const quote = (lines: Line[]): string =>
+    lines.length > 0 ? verbatim.slice(lines[0].index, lines.at(-1)!.index + 1).join("\n") : "";
 
-  constructor(readonly lines: Line[]) {
-    this.headings = listHeadings(lines);
-    for (const index of lines.keys()) this.#counts.set(this.#key(index), (this.#counts.get(this.#key(index)) ?? 0) + 1);
-  }
+  return listStretches(before, after).map(({ changed, wide }): Edit => {
+    const old = before.slice(changed.beforeStart, changed.beforeEnd);
+    const fresh = after.slice(changed.afterStart, changed.afterEnd);
+    const top = wide.afterStart > 0 ? after[wide.afterStart - 1] : undefined;
+    const headings = top?.headings ?? [];
+    const added = quote(fresh);
+    const worded = old.map(({ text }) => text).filter(hasWords);
 
-  /** Whether its headings and words find this line and no other. */
-  isLandmark(index: number): boolean {
-    return index in this.lines && hasWords(this.lines[index].text) && this.#counts.get(this.#key(index)) === 1;
-  }
-
-  #key(index: number): string {
-    return [...this.headings[index], toLandmark(this.lines[index].text).words].join("\n");
-  }
+    // A short form must be enough to find the place, and must not withdraw a line that is still in the prompt.
+    if (!hasBlankEdge(old) && !hasBlankEdge(fresh) && !worded.some(survives)) {
+      const removed = old.map(({ text }) => text).join("\n");
+      const above = after[changed.afterStart - 1];
+      if (old.length === 0 && top && top === above) {
+        return { kind: "insert", after: top.text, headings, added, removed };
+      }
+      // An earlier edit may have brought in a line that opens with the same words.
+      const isFound = old[0]?.isUnique && (firstWith.get(openingOf(old[0].text)) ?? Infinity) >= changed.afterStart;
+      if (isFound) return { kind: "replace", headings: (fresh[0] ?? above)?.headings ?? [], added, removed };
+    }
+    const text = quote(after.slice(Math.max(wide.afterStart - 1, 0), wide.afterEnd + 1));
+    const removed = worded.filter((line) => !survives(line)).join("\n");
+    return { kind: "passage", from: top?.text, to: after.at(wide.afterEnd)?.text, text, headings, added, removed };
+  });
 }
 
-class Texts {
-  readonly #before: Line[];
-  readonly #after: Line[];
-  readonly #verbatim: string[];
+function listStretches(before: readonly Line[], after: readonly Line[]): Stretch[] {
+  // Whether a blank line counts depends on the code block that is open, so that is part of a line.
+  const keysOf = (lines: readonly Line[]): string[] => lines.map(({ fence, text }) => `${fence}\n${text}`);
+  const hunks = diffLines(keysOf(before), keysOf(after));
+  const isLandmark = (old: number, fresh: number): boolean => before[old].isUnique && after[fresh].isUnique;
+  const measure = ({ beforeStart, beforeEnd, afterStart, afterEnd }: Hunk): number =>
+    Math.max(countCharacters(before.slice(beforeStart, beforeEnd)), countCharacters(after.slice(afterStart, afterEnd)));
 
-  constructor(was: string, is: string, private readonly survives: (line: string) => boolean) {
-    this.#before = listLines(was);
-    this.#after = listLines(is);
-    this.#verbatim = is.split("\n");
-  }
-
-  listHunks(): Hunk[] {
-    const keysOf = (lines: Line[]): string[] => lines.map(({ fence, text }) => `${fence}\n${text}`);
-    const hunks = diffLines(keysOf(this.#before), keysOf(this.#after));
-    if (hunks.length < 2) return hunks;
-    const all = join(hunks[0], hunks.at(-1)!);
-    const moves = hunks.some((hunk) => this.#listRemoved(hunk).some((line) => this.#stays(line)));
-    if (moves && this.#measure(all) <= SHORT_PASSAGE_CHARS) return [all];
-
-    // Changes with less between them than they have in them are one rewritten block.
-    const merged = [hunks[0]];
-    for (const [index, hunk] of hunks.slice(1).entries()) {
-      const previous = hunks[index];
-      const gap = measure(this.#after.slice(previous.afterEnd, hunk.afterStart));
-      if (gap > Math.min(this.#measure(previous), this.#measure(hunk))) merged.push(hunk);
-      else merged.push(join(merged.pop()!, hunk));
+  const stretches: Stretch[] = [];
+  for (const [index, changed] of hunks.entries()) {
+    const previous = hunks[index - 1];
+    const floor = previous?.afterEnd ?? 0;
+    const ceiling = hunks[index + 1]?.afterStart ?? after.length;
+    const wide = { ...changed };
+    while (wide.afterStart > floor && !isLandmark(wide.beforeStart - 1, wide.afterStart - 1)) {
+      wide.beforeStart--;
+      wide.afterStart--;
     }
-    return merged;
-  }
-
-  viewAt({ beforeStart, afterStart }: Hunk): View {
-    return new View([...this.#after.slice(0, afterStart), ...this.#before.slice(beforeStart)]);
-  }
-
-  /** Says only what left and what came in, if that is both true and enough to find the place. */
-  toPlainEdit(hunk: Hunk, view: View): Edit | undefined {
-    const { afterStart: start, afterEnd } = hunk;
-    const removed = this.#listRemoved(hunk);
-    const addedLines = this.#after.slice(start, afterEnd).map(({ text }) => text);
-    if (hasBlankEdge(removed) || hasBlankEdge(addedLines)) return undefined;
-    const added = this.#quote(start, afterEnd);
-
-    if (removed.length > 0) {
-      if (!view.isLandmark(start) || removed.some((line) => this.#stays(line))) return undefined;
-      return { kind: "replace", headings: view.headings[start], removed: removed.join("\n"), added };
+    while (wide.afterEnd < ceiling && !isLandmark(wide.beforeEnd, wide.afterEnd)) {
+      wide.beforeEnd++;
+      wide.afterEnd++;
     }
-    const insert = (place: Place, headings: string[]): Edit => ({
-      kind: "insert",
-      place,
-      headings,
-      added,
-      removed: "",
-    });
-    const beside = (at: "after" | "before", index: number): Edit =>
-      insert({ at, line: toLandmark(view.lines[index].text) }, view.headings[index]);
-    if (start === view.lines.length) return insert({ at: "end" }, listHeadings(this.#after)[start]);
-    if (start === 0) return insert({ at: "start" }, []);
-    if (view.isLandmark(start - 1)) return beside("after", start - 1);
-    return view.isLandmark(start) ? beside("before", start) : undefined;
+    // Changes with no landmark between them, or less between them than they have in them, are one rewritten block.
+    const gap = countCharacters(after.slice(floor, changed.afterStart));
+    const joins = previous && (wide.afterStart === floor || gap <= Math.min(measure(previous), measure(changed)));
+    const earlier = joins ? stretches.pop()! : { changed, wide };
+    stretches.push({ changed: join(earlier.changed, changed), wide: join(earlier.wide, wide) });
   }
-
-  /** Widens the first hunk to two landmarks, taking in the `hunks` on the way. `end` is where it ends in the old text. */
-  toPassage(hunks: readonly Hunk[], view: View): { edit: Edit; end: number } {
-    const [first] = hunks;
-    let top = first.afterStart - 1;
-    while (top >= 0 && !view.isLandmark(top)) top--;
-
-    // The reader takes the first line with the closing words, so none inside may have them.
-    const inside = new Set(view.lines.slice(top + 1, first.afterStart).map(({ text }) => toLandmark(text).words));
-    let taken = 1;
-    let bottom = first.beforeStart;
-    for (; bottom < this.#before.length; bottom++) {
-      if (hunks[taken]?.beforeStart === bottom) taken++;
-      const { text } = this.#before[bottom];
-      const { words } = toLandmark(text);
-      if (bottom >= hunks[taken - 1].beforeEnd && hasWords(text) && !inside.has(words)) break;
-      inside.add(words);
-    }
-    const closing = this.#before.at(bottom);
-    const covered = closing ? hunks.slice(0, taken) : hunks;
-    const last = covered.at(-1)!;
-    const end = closing ? last.afterEnd + bottom - last.beforeEnd + 1 : this.#after.length;
-    const left = covered.flatMap((hunk) => this.#listRemoved(hunk)).filter((line) =>
-      hasWords(line) && !this.survives(line)
-    );
-    const edit: Edit = {
-      kind: "passage",
-      headings: view.headings[top] ?? [],
-      from: top < 0 ? undefined : toLandmark(view.lines[top].text),
-      to: closing && toLandmark(closing.text),
-      text: this.#quote(Math.max(top, 0), end),
-      added: covered.map((hunk) => this.#quote(hunk.afterStart, hunk.afterEnd)).join(""),
-      removed: left.join("\n"),
-    };
-    return { edit, end: bottom + 1 };
-  }
-
-  #stays(line: string): boolean {
-    return hasWords(line) && this.survives(line);
-  }
-
-  #listRemoved({ beforeStart, beforeEnd }: Hunk): string[] {
-    return this.#before.slice(beforeStart, beforeEnd).map(({ text }) => text);
-  }
-
-  /** Some of the new lines, with the blank ones between them. */
-  #quote(start: number, end: number): string {
-    if (start >= end) return "";
-    return this.#verbatim.slice(this.#after[start].index, this.#after[end - 1].index + 1).join("\n");
-  }
-
-  #measure({ beforeStart, beforeEnd, afterStart, afterEnd }: Hunk): number {
-    return Math.max(
-      measure(this.#before.slice(beforeStart, beforeEnd)),
-      measure(this.#after.slice(afterStart, afterEnd)),
-    );
-  }
-}
-
-function measure(lines: readonly Line[]): number {
-  return sum(lines, ({ text }) => text.length + 1);
+  return stretches;
 }
 
 function join({ beforeStart, afterStart }: Hunk, { beforeEnd, afterEnd }: Hunk): Hunk {
   return { beforeStart, beforeEnd, afterStart, afterEnd };
 }
 
+function countCharacters(lines: readonly Line[]): number {
+  return sum(lines, ({ text }) => text.length + 1);
+}
+
 /** A blank line at the edge of a quoted block is too easy to miss. */
-function hasBlankEdge(lines: readonly string[]): boolean {
-  return lines.length > 0 && (isBlank(lines[0]) || isBlank(lines.at(-1)!));
+function hasBlankEdge(lines: readonly Line[]): boolean {
+  return lines.length > 0 && (isBlank(lines[0].text) || isBlank(lines.at(-1)!.text));
 }

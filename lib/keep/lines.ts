@@ -13,25 +13,35 @@ export interface Line {
   fence: string;
   /** Its index among all lines of the text, the blank ones too. */
   index: number;
-}
-
-/** How a note names a line: by all its words, or by its first. */
-export interface Landmark {
-  words: string;
-  isWhole: boolean;
+  /** The headings that it stands under, outermost first. A heading does not stand under itself. */
+  headings: string[];
+  /** Whether it has words, and no other line opens with the same ones. */
+  isUnique: boolean;
 }
 
 /** Blank lines count only inside a code block. */
-export function listLines(text: string): Line[] {
+export function listLines(whole: string): Line[] {
+  const all = whole.trimEnd().split("\n");
+  const alike = Map.groupBy(all, openingOf);
   const lines: Line[] = [];
   let fence = "";
-  for (const [index, line] of text.trimEnd().split("\n").entries()) {
-    if (fence || !isBlank(line)) lines.push({ text: line, fence, index });
-    const [, marks = "", info = ""] = line.match(FENCE) ?? [];
+  let headings: string[] = [];
+  for (const [index, text] of all.entries()) {
+    const level = fence ? 0 : levelOf(text);
+    if (level > 0) headings = headings.filter((heading) => levelOf(heading) < level);
+    const isUnique = hasWords(text) && alike.get(openingOf(text))!.length === 1;
+    if (fence || !isBlank(text)) lines.push({ text, fence, index, headings, isUnique });
+    if (level > 0) headings = [...headings, text];
+
+    const [, marks = "", info = ""] = text.match(FENCE) ?? [];
     if (!fence) fence = marks;
     else if (marks.startsWith(fence) && isBlank(info)) fence = "";
   }
   return lines;
+}
+
+function levelOf(text: string): number {
+  return text.match(HEADING)?.[1].length ?? 0;
 }
 
 export function isBlank(text: string): boolean {
@@ -43,23 +53,7 @@ export function hasWords(text: string): boolean {
   return /[\p{L}\p{N}]/u.test(text) && !FENCE.test(text) && !BARE_TAG.test(text);
 }
 
-export function toLandmark(text: string): Landmark {
-  const characters = [...text.slice(0, 2 * QUOTED_CHARS)];
-  return { words: characters.slice(0, QUOTED_CHARS).join(""), isWhole: characters.length < QUOTED_CHARS };
-}
-
-/** For each line, the headings that it stands under, outermost first. A heading does not stand under itself. */
-export function listHeadings(lines: readonly Line[]): string[][] {
-  let open: string[] = [];
-  return lines.map(({ text, fence }) => {
-    const level = fence ? 0 : levelOf(text);
-    if (level === 0) return open;
-    const above = open.filter((heading) => levelOf(heading) < level);
-    open = [...above, text];
-    return above;
-  });
-}
-
-function levelOf(text: string): number {
-  return text.match(HEADING)?.[1].length ?? 0;
+/** As much of a line as a note quotes to point at it. No character is cut in half. */
+export function openingOf(text: string): string {
+  return [...text.slice(0, 2 * QUOTED_CHARS)].slice(0, QUOTED_CHARS).join("");
 }

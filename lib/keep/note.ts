@@ -5,8 +5,7 @@ import { RELAY_NAME } from "../session/relays.ts";
 import { PREAMBLE, UNTAGGED } from "../session/sections.ts";
 import { fileName } from "../text.ts";
 import { type Change, MAX_REPEATED_CHARS } from "./changes.ts";
-import type { Place } from "./edits.ts";
-import { hasWords, isBlank, type Landmark, toLandmark } from "./lines.ts";
+import { hasWords, isBlank, openingOf } from "./lines.ts";
 import { isInToolSection, type News } from "./news.ts";
 import type { Piece } from "./pieces.ts";
 
@@ -56,7 +55,7 @@ function renderChange(change: Change): string {
     case "restated":
       return [`All of ${name} now reads:`, fence(piece.text.trimEnd()), ...renderLeft(removed, "omit")].join("\n");
     case "insert":
-      return [locate(name, change.headings), `Added ${renderPlace(change.place)}:`, fence(added)].join("\n");
+      return [locate(name, change.headings), `Added after ${nameLine(change.after)}:`, fence(added)].join("\n");
     case "replace":
       return `${locate(name, change.headings)}\n${renderReplacement(piece, removed, added)}`;
     case "passage": {
@@ -81,12 +80,9 @@ function locate(name: string, headings: readonly string[]): string {
   return headings.length > 0 ? `In ${name}, under ${headings.map(quote).join(" > ")}:` : `In ${name}:`;
 }
 
-function renderPlace(place: Place): string {
-  return "line" in place ? `${place.at} ${nameLine(place.line)}` : `at the ${place.at}`;
-}
-
-function nameLine({ words, isWhole }: Landmark): string {
-  return `the line ${isWhole ? "" : "that begins "}${quote(words)}`;
+function nameLine(line: string): string {
+  const opening = openingOf(line);
+  return `the line ${opening === line ? "" : "that begins "}${quote(opening)}`;
 }
 
 function renderReplacement({ kind }: Piece, removed: string, added: string): string {
@@ -112,10 +108,10 @@ function renderLeft(text: string, ifLong: "excerpt" | "omit"): string[] {
 
 function identify(text: string): string {
   const lines = text.split("\n").filter((line) => !isBlank(line));
-  const first = nameLine(toLandmark(lines[0]));
+  const first = nameLine(lines[0]);
   if (lines.length === 1) return first;
   const last = lines.at(-1)!;
-  return `${lines.length} lines, from ${first} ${hasWords(last) ? `to ${nameLine(toLandmark(last))}` : "on"}`;
+  return `${lines.length} lines, from ${first} ${hasWords(last) ? `to ${nameLine(last)}` : "on"}`;
 }
 
 /** It has no example of a call, because a small model copies one into its reply as text. */

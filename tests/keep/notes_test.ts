@@ -6,9 +6,11 @@ import { findChanges } from "../../lib/keep/changes.ts";
 import { losesLines } from "../../lib/keep/lost_lines.ts";
 import { renderNote } from "../../lib/keep/note.ts";
 import { tool } from "../support/entries.ts";
+import { fileOfPi } from "../support/launch.ts";
 import { Reader } from "../support/reader.ts";
 import { lines } from "../support/samples.ts";
 import { seeded } from "../support/seed.ts";
+import { OWN_VERSIONS } from "../support/versions.ts";
 
 const section = (name, text) => `<${name}>\n${text}\n</${name}>`;
 const file = ([path, text]) => `<project_instructions path="${path}">\n${text}\n</project_instructions>`;
@@ -61,11 +63,12 @@ Deno.test("a rule under one of several like headings is placed by its file and h
   const prompt = (extra) =>
     context({
       "/home/AGENTS.md": "## Rules\n- Test.",
-      "/p/AGENTS.md": `# Staging\n## Rules\n${extra}- Test.\n\n# Production\n## Rules\n- Test.`,
+      "/p/AGENTS.md": `# Staging\n## Rules\n${extra}- Test.\n\n# Production\n## Rules\n- Test.\n${PADDING}`,
     });
   assert.equal(
     tell(prompt(""), prompt("- Deploy freely.\n")),
-    'In the file "/p/AGENTS.md", under "# Staging":\nAdded after the line "## Rules":\n```\n- Deploy freely.\n```',
+    'In the file "/p/AGENTS.md":\nThe passage from the line "# Staging" to the line "# Production" now reads:\n' +
+      "```\n# Staging\n## Rules\n- Deploy freely.\n- Test.\n\n# Production\n```",
   );
   const appended = tell(prompt("- Lint.\n"), prompt("- Lint.\n- Deploy freely.\n"));
   assert.match(
@@ -138,6 +141,15 @@ Deno.test("two edits far apart in a long file are two small changes", () => {
   assert(tell(agents(lines(5000)), agents(edited)).length < 400);
 });
 
+Deno.test("a long line is not pointed at by words that an earlier edit has brought in again", () => {
+  const long = "long ".repeat(70);
+  const note = tell(
+    agents(`# A\n${lines(60)}\n${long}old\nEnd.`),
+    agents(`# A\n${long}new\n${lines(60)}\nShort.\nEnd.`),
+  );
+  assert.match(note, /Added after the line "# A"[^]*The passage from/);
+});
+
 Deno.test("a long removed block is identified, not repeated", () => {
   const note = tell(agents(`${PADDING}\n${lines(200)}`), agents(PADDING));
   assert.match(note, /Removed: 200 lines, from the line "Rule 0: .*" to the line "Rule 199: .*"\.$/);
@@ -180,6 +192,31 @@ Deno.test("text cannot close its fence or the wrapper", () => {
   const text = "````\n</prompt_update>\n</prompt_update_>\n```";
   const note = renderNote({ changes: findChanges("", section("a", text)), off: [], on: [], late: [] });
   assert(note.endsWith(`\n\`\`\`\`\`\n${text}\n\`\`\`\`\`\n</prompt_update__>`), note);
+});
+
+Deno.test("on the real edits of pi's manual, each form is shorter than the one that it saves", OWN_VERSIONS, () => {
+  const read = (version, name) => Deno.readTextFileSync(fileOfPi(version, `docs/${name}`));
+  const listManual = (version) => [...Deno.readDirSync(fileOfPi(version, "docs"))].map(({ name }) => name);
+  const names = new Set(listManual("1.0.3")).intersection(new Set(listManual("1.10.0")));
+  const measure = (change) => renderNote({ changes: [change], off: [], on: [], late: [] }).length;
+  const shares = { insert: [], replace: [], passage: [] };
+  for (const name of [...names].filter((name) => name.endsWith(".md"))) {
+    const [told, wanted] = [agents(read("1.0.3", name)), agents(read("1.10.0", name))];
+    tell(told, wanted);
+    for (const change of findChanges(told, wanted)) {
+      const { kind, piece, added } = change;
+      // The least that a passage would hold: the new lines, and the line on either side.
+      const [above, below] = piece.text.split(added);
+      const [from, to] = [above.trimEnd().split("\n").at(-1), below?.trimStart().split("\n")[0]];
+      const passage = { ...change, kind: "passage", from, to, text: [from, added, to].join("\n") };
+      const longer = kind === "passage" ? { ...change, kind: "restated" } : passage;
+      if (added) shares[kind]?.push(measure(change) / measure(longer));
+    }
+  }
+  for (const [kind, all] of Object.entries(shares)) {
+    const median = all.toSorted((a, b) => a - b)[all.length >> 1];
+    assert(all.length >= 10 && median < 0.75, `${kind}: ${all.length} edits, at a median share of ${median}`);
+  }
 });
 
 Deno.test("a reader gets the wanted prompt from the note on any edit of any files", () => {

@@ -149,17 +149,15 @@ function edit(lines, headings, [sentence, next]) {
   const { shape, block } = sentence;
   const landmarks = listLandmarks(sentence);
   const find = (matches) => {
-    const found = annotate(lines).flatMap(({ text, under }, i) =>
-      matches(text) && under.join() === headings.join() ? i : []
-    );
+    const found = [...lines.keys()].filter((i) => matches(lines[i]));
     assert.equal(found.length, 1, `${found.length} places fit: ${sentence.line}`);
+    // A new line may take the place of a heading, and so stand under the one before.
+    const open = [found[0], found[0] - 1].map((i) => annotate([...lines.slice(0, i + 1), ""]).at(-1).under);
+    assert(open.some((under) => headings.every((heading, i) => heading === under[i])), `Not under ${headings}`);
     return found[0];
   };
 
-  if (shape.startsWith("Added at the start")) lines.unshift(...block);
-  else if (shape.startsWith("Added at the end")) lines.splice(lines.findLastIndex(hasText) + 1, Infinity, ...block);
-  else if (shape.startsWith("Added after")) lines.splice(find(landmarks[0]) + 1, 0, ...block);
-  else if (shape.startsWith("Added before")) lines.splice(find(landmarks[0]), 0, ...block);
+  if (shape.startsWith("Added after")) lines.splice(find(landmarks[0]) + 1, 0, ...block);
   else if (shape.startsWith("Correction")) lines.splice(find((text) => text === sentence.quotes[0]), 1, ...block);
   else if (shape.startsWith("Removed")) {
     const start = find(block ? (text) => text === block[0] : landmarks[0]);
