@@ -1,6 +1,6 @@
 /**
- * `system-pin [--json] [file or folder…]`: what pi's sessions had a provider read twice, why, and how much of that this
- * package would have prevented. It starts no pi and changes no file.
+ * `system-pin [--json] [file or folder…]`: which tokens of pi's sessions were billed again, why, and what would have
+ * saved them. It starts no pi and changes no file.
  *
  * @module
  */
@@ -11,16 +11,17 @@ import process from "node:process";
 import { parseArgs } from "node:util";
 import { getAgentDir, SettingsManager } from "@earendil-works/pi-coding-agent";
 import config from "./deno.json" with { type: "json" };
-import type { Setup } from "./lib/view/advice.ts";
+import { modelKey } from "./lib/session/messages.ts";
 import { renderSurvey } from "./lib/shell/page.ts";
-import { listKnownModels, listSessionFiles, survey } from "./lib/shell/survey.ts";
+import { listSessionFiles, loadModels, survey } from "./lib/shell/survey.ts";
 import { describeError, printable } from "./lib/text.ts";
+import type { Setup } from "./lib/view/advice.ts";
 
 const HELP = `Usage: system-pin [--json] [file or folder…]
 
-Says what pi's sessions had a provider read twice, why, and how much of that
-the system-pin extension would have prevented. Without a path it reads all of
-pi's sessions. It changes no file.
+Says which tokens of pi's sessions missed the cache and were billed again, why,
+and what would have saved them. Without a path it reads all of pi's sessions.
+It changes no file.
 
   --json         Print the data, with every finding
   -h, --help     Print this text
@@ -31,6 +32,9 @@ const OPTIONS = {
   help: { type: "boolean", short: "h" },
   version: { type: "boolean", short: "v" },
 } as const;
+
+// pi loads models.json asynchronously, and `main` returns its status at once.
+const runtime = await loadModels();
 
 /**
  * Runs the command, printing to standard output.
@@ -60,18 +64,25 @@ export function main(args: string[]): number {
 
 function report(given: string[], asJson: boolean): number {
   const settings = SettingsManager.create(process.cwd());
-  const paths = given.length > 0 ? given : [findSessionDir(settings)];
-  const missing = paths.find((path) => !existsSync(path));
+  const missing = given.find((path) => !existsSync(path));
   if (missing !== undefined) throw new Error(`Cannot read "${missing}": there is no such file or folder.`);
+  const paths = given.length > 0 ? given : [findSessionDir(settings)];
+  const files = listSessionFiles(paths.filter((path) => existsSync(path)));
+  if (files.length === 0 && !asJson) {
+    console.log(printable(`There are no sessions yet in ${paths.join(", ")}.`));
+    return 0;
+  }
 
-  const files = listSessionFiles(paths);
-  const models = listKnownModels();
+  const problem = runtime.getError();
+  if (problem) console.error(`system-pin: ${printable(problem.replace(/\s+/g, " "))}`);
+  const models = new Map(runtime.getModels().map((model) => [modelKey(model), model]));
   const result = survey(files, models, (done) => showProgress(`Reading session ${done + 1} of ${files.length}`));
   showProgress("");
   const setup: Setup = {
     parts: { keep: "unknown", lateTools: "unknown", summary: "unknown", warm: "unknown" },
     findModel: (model) => models.get(model),
     cacheWarming: settings.getCacheWarmingMode(),
+    keepRecentTokens: settings.getCompactionSettings().keepRecentTokens,
   };
   // JSON escapes only some of the control characters.
   console.log(asJson ? printable(JSON.stringify(result)) : renderSurvey(result, setup, process.stdout.columns || 80));

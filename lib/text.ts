@@ -23,6 +23,10 @@ export function formatTokens(tokens: number): string {
   return new Intl.NumberFormat("en", { notation: "compact" }).format(Math.round(tokens)).replace("K", "k");
 }
 
+export function describeTokens(tokens: number): string {
+  return `${formatTokens(tokens)} ${Math.round(tokens) === 1 ? "token" : "tokens"}`;
+}
+
 export function formatDuration(ms: number): string {
   const seconds = Math.round(ms / 1000);
   if (seconds < 120) return `${seconds} s`;

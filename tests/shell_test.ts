@@ -1,9 +1,11 @@
 // The command, on session files. tests/install runs it from the tarball.
 
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { assistant, branchOf, patch, tool, user } from "./support/entries.ts";
+import { seal } from "../lib/session/entries.ts";
+import { assistant, branchOf, custom, patch, tool, unpriced, user } from "./support/entries.ts";
 import { ROOT, Sandbox } from "./support/sandbox.ts";
 
 async function run(box, ...args) {
@@ -34,7 +36,7 @@ const ENTRIES = branchOf(
 );
 const SESSION = toFile({}, ENTRIES);
 
-Deno.test("by default it reads all of pi's sessions, and says what the package would have prevented", async () => {
+Deno.test("by default it reads all of pi's sessions, and leads with what the user can do", async () => {
   using box = new Sandbox();
   box.write("agent/sessions/a/one.jsonl", SESSION);
   box.write("agent/sessions/b/old.jsonl", readFileSync(join(ROOT, "tests/fixtures/pi_0.73.jsonl"), "utf8"));
@@ -42,24 +44,28 @@ Deno.test("by default it reads all of pi's sessions, and says what the package w
   assert.deepEqual([code, err], [0, ""]);
   assert.match(out, /^2 sessions, /);
   assert.match(out, /prompt changed +1× +9k tokens[^]*tool added +1× +8k[^]*summary +1× +5k[^]*kept messages +1× +4k/);
-  assert.match(out, /would have prevented ~22k tokens.*\n +keep +~17k.*\n +summary +~5k/);
-  assert.match(out, /Costliest sessions\n +26k tokens.*mostly prompt changed: section rules\n.*one\.jsonl/);
-  assert(out.includes('"Café\\u001b[2J\\u202e next"') && out.includes("late\\u0007"));
+  assert.match(
+    out,
+    /What you can do[^]*~9k.*\n.*\n +Install system-pin[^]*~8k[^]*lateTools[^]*Install[^]*keepRecentTokens[^]*Re-billed/,
+  );
+  assert.match(out, /Costliest sessions\n +26k tokens.*main cause: prompt changed\n.*one\.jsonl/);
+  assert(out.includes("late\\u0007"));
   assert.doesNotMatch(out, /[^\P{Cc}\n]/u);
 });
 
-Deno.test("a BOM, CRLF, blank lines and the oldest format change nothing, and no file is rewritten", async () => {
+Deno.test("a BOM, CRLF, blank lines, a title and the oldest format change nothing, and no file is rewritten", async () => {
   using box = new Sandbox();
   const oldest = ENTRIES.map(({ id: _id, parentId: _parent, firstKeptEntryId, ...entry }) => ({
     ...entry,
     ...firstKeptEntryId && { firstKeptEntryIndex: 2 },
   }));
   const files = [SESSION, `\ufeff${SESSION.replaceAll("\n", "\r\n\r\n")}`, toFile({ version: undefined }, oldest)];
+  files.push(...[files[0], files[2]].map((text) => `{"type":"title","title":"Café"}\n${text}`));
   files.forEach((text, index) => box.write(`project/${index}.jsonl`, text));
   const { sessions } = JSON.parse((await run(box, "--json", ".")).out);
   assert.deepEqual(
     sessions.map(({ account, damagedEntries }) => [account, damagedEntries]),
-    Array(3).fill([sessions[0].account, 0]),
+    Array(5).fill([sessions[0].account, 0]),
   );
   assert.deepEqual(files.map((_, index) => box.read(`project/${index}.jsonl`)), files);
 });
@@ -78,13 +84,15 @@ Deno.test("damaged files and entries are named and counted", async () => {
   box.write("project/empty.jsonl", "");
   box.write("project/other\n.jsonl", '{"level":"info"}\n');
   Deno.truncateSync(box.write("project/huge.jsonl", ""), 300 * 1024 * 1024);
+  execFileSync("mkfifo", [box.path("project/pipe.jsonl")]);
   const { code, out } = await run(box, ".");
   assert.equal(code, 0);
-  assert.match(out, /prompt changed[^]*Skipped: 3 files and 3 damaged entries/);
+  assert.match(out, /prompt changed[^]*Skipped: 4 files and 3 damaged entries/);
   assert.match(
     out,
     /empty.jsonl: it is empty\n.*huge.jsonl: it is larger than 256 MB\n.*other\\u000a.jsonl: it does not start with/,
   );
+  assert.match(out, /pipe.jsonl: it is not a regular file/);
   assert.match(out, /torn.jsonl: 3 entries/);
   assert.equal((await run(box, "empty.jsonl")).code, 1);
 });
@@ -99,4 +107,60 @@ Deno.test("a missing path or an unknown option is an error, and there is help", 
   });
   assert(wrong.code === 2 && wrong.err.includes("--jsno"));
   assert(help.code === 0 && help.out.startsWith("Usage: system-pin [--json]"));
+});
+
+const proseOf = async (box, ...args) => (await run(box, ...args)).out.replace(/\s+/g, " ");
+
+Deno.test("without sessions it says so, and it finds them where pi's settings put them", async () => {
+  using box = new Sandbox();
+  const [text, json] = await Promise.all([run(box), run(box, "--json")]);
+  assert.deepEqual(text, { code: 0, out: `There are no sessions yet in ${box.path("agent/sessions")}.\n`, err: "" });
+  assert.deepEqual([json.code, JSON.parse(json.out).sessions], [0, []]);
+  box.write("agent/settings.json", { sessionDir: box.path("elsewhere") });
+  box.write("elsewhere/one.jsonl", SESSION);
+  assert.match(await proseOf(box), /^1 session, /);
+});
+
+Deno.test("it goes by the user's models.json, says when that is broken, and writes nothing beside it", async () => {
+  using box = new Sandbox();
+  box.write(
+    "project/a.jsonl",
+    toFile({}, branchOf(assistant(0, { cacheWrite: 9000 }), assistant(420_000, { cacheWrite: 9000 }))),
+  );
+  const models = [{ id: "m", promptCache: { short: 300 } }];
+  const providers = { p: { api: "openai-completions", baseUrl: "http://127.0.0.1:9/v1", apiKey: "none", models } };
+  box.write("agent/models.json", `\ufeff// Mine\r\n${JSON.stringify({ providers })}`);
+  const before = readdirSync(box.path("agent"));
+  assert.match(await proseOf(box, "."), /idle for 7 min; the cache expired/);
+  assert.deepEqual(readdirSync(box.path("agent")), before);
+
+  box.write("agent/models.json", "{");
+  const { code, out, err } = await run(box, ".");
+  assert.deepEqual([code, /cause not recorded/.test(out), /^system-pin: .*models\.json/.test(err)], [0, true, true]);
+});
+
+Deno.test("it says when there is little to gain, when the files cannot tell, and what was saved", async () => {
+  using box = new Sandbox();
+  const steady = Array.from({ length: 50 }, (_, at) => assistant(at, { input: 100, cacheRead: 200_000 }));
+  const note = custom("note", seal({}));
+  const sessions = {
+    little: [
+      ...steady,
+      { type: "thinking_level_change", thinkingLevel: "high" },
+      assistant(60, { input: 9000, cacheRead: 191_100 }),
+    ],
+    silent: [1, 2, 3, 4].map((at) => unpriced(assistant(at, { input: 900_000 + at * 100 }))),
+    saved: [steady[0], note, steady[1]],
+  };
+  const [little, silent, saved] = await Promise.all(
+    Object.entries(sessions).map(([name, items]) =>
+      proseOf(box, box.write(`${name}.jsonl`, toFile({}, branchOf(...items))))
+    ),
+  );
+  assert.match(little, /There is little to gain: at most 1% of what the prompts cost\./);
+  assert.match(silent, /0% cached; pi counts 0 misses ~2\.7M tokens went again to models that never reported/);
+  assert.match(
+    saved,
+    /Nothing was re-billed.* Saved already \(estimates\) ~200k tokens \(~\$0\.54\) by avoiding 1 miss/,
+  );
 });

@@ -1,11 +1,13 @@
 import type { FileEntry } from "@earendil-works/pi-coding-agent";
+import { toRead } from "../session/entries.ts";
 import { countPromptTokens, modelOf } from "../session/messages.ts";
 import { abilitiesOf } from "../wire/apis.ts";
-import { type Evidence, findCause, inferPatch } from "./infer.ts";
-import { DEFAULT_LIFETIME_MS, findLifetimeMs } from "./lifetime.ts";
-import { countMissedTokens, reportsCache } from "./misses.ts";
-import { countSaved, priceOf, toAborted, toFinding, toKept, toSideOverhead } from "./rereads.ts";
-import { type Step, Timeline } from "./timeline.ts";
+import { countSharedTokens, type Evidence, findCause, inferPatch } from "./infer.ts";
+import { findLifetimeMs } from "./lifetime.ts";
+import { countMissedTokens, NOISE_FLOOR_TOKENS, reportsCache } from "./misses.ts";
+import { countSaved, countSavedByWarming, priceOf, toAborted, toFinding, toKept } from "./rereads.ts";
+import { sizeSide, weighSummary } from "./sides.ts";
+import { type Side, type Step, Timeline } from "./timeline.ts";
 import type { Analysis, AnalysisOptions, Total } from "./types.ts";
 
 /** An analysis without its account, whose lines have words in them. */
@@ -15,31 +17,23 @@ type Figures = Omit<Analysis, "account">;
 const MIN_REQUESTS_WITHOUT_CACHE = 3;
 
 export function findRereads(entries: readonly FileEntry[], options: AnalysisOptions): Figures {
-  const { steps, sides } = walk(entries, options);
-  const { since = -Infinity } = options;
+  const timeline = walk(entries, options);
+  const evidence = gatherEvidence(timeline, options);
+  const isInRange = ({ timestamp }: { timestamp: number }): boolean => !(timestamp < (options.since ?? -Infinity));
   const zero = (): Total => ({ count: 0, tokens: 0, cost: 0 });
-  const analysis: Figures = { requests: [], misses: zero(), findings: [], overheads: [], saved: zero() };
-  const uncached = listUncachedModels(steps);
-  const billsLong = steps.some(({ reply }) => reply.usage.cacheWrite1h);
-  const retention = options.retention ?? (billsLong ? "long" : "short");
-
-  for (const step of steps) {
-    const { reply, baseline } = step;
-    if (reply.timestamp < since) continue;
-    const model = options.findModel?.(reply.provider, reply.model);
-    const evidence: Evidence = {
-      step,
-      abilities: abilitiesOf({ api: reply.api, compat: model?.compat }),
-      lifetimeMs: findLifetimeMs(model, retention) ?? DEFAULT_LIFETIME_MS,
-      missed: countMissedTokens(baseline, reply.usage),
-      estimated: !reportsCache(baseline, reply.usage),
-      neverCached: uncached.has(modelOf(reply)),
-    };
-    addStep(analysis, evidence, priceOf(step, model));
-  }
-  analysis.overheads.push(...sides.filter(({ timestamp }) => !(timestamp < since)).map(toSideOverhead));
-  analysis.overheads.sort((a, b) => a.timestamp - b.timestamp);
-  return analysis;
+  const savings = { saved: zero(), savedBySummary: zero(), savedByWarming: zero() };
+  const figures: Figures = {
+    requests: [],
+    misses: zero(),
+    findings: [],
+    overheads: [],
+    ...savings,
+    unreported: zero(),
+  };
+  for (const step of timeline.steps) if (isInRange(step.reply)) addStep(figures, evidence.get(step)!);
+  for (const side of timeline.sides) if (isInRange(side)) addSide(figures, side, evidence.get(side.previous!));
+  figures.overheads.sort((a, b) => a.timestamp - b.timestamp);
+  return figures;
 }
 
 function walk(entries: readonly FileEntry[], { onDamaged }: AnalysisOptions): Timeline {
@@ -54,36 +48,88 @@ function walk(entries: readonly FileEntry[], { onDamaged }: AnalysisOptions): Ti
   return timeline;
 }
 
-function listUncachedModels(steps: readonly Step[]): Set<string> {
-  const counted = steps.map(({ reply }) => reply).filter(({ usage }) => countPromptTokens(usage) > 0);
-  const uncached = [...Map.groupBy(counted, modelOf)].filter(([, replies]) => {
-    return replies.length >= MIN_REQUESTS_WITHOUT_CACHE &&
-      replies.every(({ usage }) => usage.cacheRead + usage.cacheWrite === 0);
-  });
-  return new Set(uncached.map(([model]) => model));
+function gatherEvidence({ steps, servers }: Timeline, options: AnalysisOptions): Map<Step, Evidence> {
+  const billsLong = steps.some(({ reply }) => reply.usage.cacheWrite1h);
+  const retention = options.retention ?? (billsLong ? "long" : "short");
+  const evidence = new Map<Step, Evidence>();
+  for (const [key, own] of Map.groupBy(steps, ({ reply }) => modelOf(reply))) {
+    const model = options.findModel?.(own[0].reply.provider, own[0].reply.model);
+    const counted = own.filter(({ reply }) => countPromptTokens(reply.usage) > 0);
+    const reports = counted.some(({ reply }) => reportsCache(undefined, reply.usage));
+    const ofModel = {
+      model,
+      lifetimeMs: findLifetimeMs(model, retention),
+      ownServer: isOwnServer(key, servers.get(key), model?.baseUrl),
+      reportsCache: reports,
+      neverCached: !reports && counted.length >= MIN_REQUESTS_WITHOUT_CACHE,
+    };
+    for (const step of own) {
+      const { reply: { api, usage }, baseline } = step;
+      // pi takes no cached token for a miss once any model has reported one.
+      const estimated = !reports || !reportsCache(baseline, usage);
+      const missed = estimated ? 0 : countMissedTokens(baseline, usage);
+      evidence.set(step, {
+        ...ofModel,
+        step,
+        abilities: abilitiesOf({ api, compat: model?.compat }),
+        missed,
+        estimated,
+      });
+    }
+  }
+  return evidence;
 }
 
-function addStep(analysis: Figures, evidence: Evidence, price: number): void {
+/** A price of zero or a loopback address proves nothing: subscriptions and their proxies have both. 11434 is Ollama's. */
+function isOwnServer(model: string, serverHeader = "", baseUrl = ""): boolean {
+  const isNamed = /llama|lm.?studio|vllm|sglang|mlx/i.test(`${model.split("/")[0]} ${serverHeader}`);
+  return (isNamed || /:11434\b/.test(baseUrl)) && !model.includes("cloud");
+}
+
+function add(total: Total, tokens: number, price: number): void {
+  if (tokens === 0) return;
+  total.count++;
+  total.tokens += tokens;
+  total.cost += tokens * price;
+}
+
+function addStep(figures: Figures, evidence: Evidence): void {
   const { step, missed } = evidence;
-  const { entryId, reply: { usage } } = step;
-  const add = (total: Total, tokens: number): void => {
-    if (tokens === 0) return;
-    total.count++;
-    total.tokens += tokens;
-    total.cost += tokens * price;
-  };
+  const { entryId, baseline, reply: { usage } } = step;
   const followsRequest = missed > 0 || step.previous !== undefined && !step.compacted;
   const cause = followsRequest ? findCause(evidence) : undefined;
   if (step.aborted) {
-    const aborted = toAborted(step, cause, price);
-    if (aborted) analysis.overheads.push(aborted);
+    const aborted = toAborted(evidence, cause);
+    if (aborted) figures.overheads.push(aborted);
     return;
   }
 
-  analysis.requests.push({ entryId, promptTokens: countPromptTokens(usage), cachedTokens: usage.cacheRead });
-  add(analysis.misses, missed);
-  const kept = step.compacted && !missed ? toKept(step, price) : undefined;
-  if (kept) analysis.overheads.push(kept);
-  if (cause) analysis.findings.push(toFinding(evidence, cause, analysis.requests.length, price));
-  else if (followsRequest && !inferPatch(step, evidence.abilities)) add(analysis.saved, countSaved(evidence));
+  const price = priceOf(evidence);
+  const { cachedTokens, cost } = toRead(usage);
+  figures.requests.push({ entryId, promptTokens: countPromptTokens(usage), cachedTokens, cost });
+  add(figures.misses, countMissedTokens(baseline, usage), price);
+  const kept = step.compacted && !missed ? toKept(evidence) : undefined;
+  if (kept) figures.overheads.push(kept);
+  if (cause) figures.findings.push(toFinding(evidence, cause, figures.requests.length));
+  if (cause || !followsRequest) return;
+
+  const bridged = countSavedByWarming(evidence);
+  add(figures.savedByWarming, bridged, price);
+  if (!bridged && !inferPatch(step, evidence.abilities)) add(figures.saved, countSaved(evidence), price);
+  const shared = countSharedTokens(step);
+  if (!evidence.reportsCache && shared > NOISE_FLOOR_TOKENS) add(figures.unreported, shared, price);
+}
+
+function addSide({ overheads, savedBySummary }: Figures, side: Side, last: Evidence | undefined): void {
+  const size = sizeSide(side, last);
+  overheads.push({
+    ...size,
+    timestamp: side.timestamp,
+    prompt: side.prompt,
+    model: last ? modelOf(last.step.reply) : "",
+  });
+  const gain = weighSummary(side, size, last);
+  if (size.fromCache === true && side.kind === "summary") savedBySummary.count++;
+  savedBySummary.tokens += gain?.tokens ?? 0;
+  savedBySummary.cost += gain?.cost ?? 0;
 }

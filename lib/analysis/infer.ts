@@ -7,10 +7,11 @@ import type { Abilities } from "../wire/adapter.ts";
 import { wireOf } from "../wire/apis.ts";
 import type { Snapshot } from "../wire/read.ts";
 import { compareText, compareTools } from "./compare.ts";
-import { NOISE_FLOOR_TOKENS } from "./misses.ts";
+import { guessLifetimeMs } from "./lifetime.ts";
 import { endsAtReasoning } from "./reasoning.ts";
 import type { Step } from "./timeline.ts";
 import { isTruncated } from "./truncation.ts";
+import type { KnownModel } from "./types.ts";
 
 /** Options that some providers leave out of what they cache. */
 const SETTINGS: Cause["kind"][] = ["thinking-level", "template-arguments", "tool-choice", "cache-key"];
@@ -20,15 +21,23 @@ const OWN_REASONS = ["refresh", "rejected", "damaged", "unbuilt", "cut", "relay-
 /** Reasons for a new head that has no notes before it. */
 const FIRST_REASONS = ["first-request", "compaction", "patched"];
 
+/** Some models cache no prompt that is shorter. */
+const MIN_CACHED_TOKENS = 4_096;
+
 export interface Evidence {
   step: Step;
+  model?: KnownModel;
   abilities: Abilities;
-  lifetimeMs: number;
+  /** As the provider states it. */
+  lifetimeMs?: number;
+  ownServer: boolean;
   /** The tokens that the provider's figures show it to have read again. */
   missed: number;
   /** Whether it gave no such figures. */
   estimated: boolean;
-  /** Whether the model has not reported a cached token in the whole session. */
+  /** Whether the model has reported a cached token in this session. */
+  reportsCache: boolean;
+  /** Whether the model has had enough requests for a cache, and has not reported a cached token in any. */
   neverCached: boolean;
 }
 
@@ -36,9 +45,11 @@ export function findCause(evidence: Evidence): Cause | undefined {
   const { step, missed, estimated } = evidence;
   // Where the provider's figures show no miss, a change that may or may not matter did not.
   const mayHaveMissed = missed > 0 || estimated;
-  // keep changed the head only because the pause had lost the cache.
-  if (step.newHead === "expired" && missed) return inferMove(step) ?? explainMiss(evidence);
   const recorded = step.recorded && refine(step.recorded.cause, step);
+  // A change costs nothing once the cache has expired.
+  const lifetimeMs = step.newHead === "expired" ? 0 : evidence.lifetimeMs ?? Infinity;
+  const expiry = missed || recorded && estimated ? inferPause(step, lifetimeMs) : undefined;
+  if (expiry) return inferMove(step) ?? expiry;
   if (recorded && (mayHaveMissed || !SETTINGS.includes(recorded.kind))) return recorded;
   return inferMove(step) ??
     (missed ? inferFallback(step) : undefined) ??
@@ -49,6 +60,11 @@ export function findCause(evidence: Evidence): Cause | undefined {
 
 export function wasCompared({ recorded, watched }: Step): boolean {
   return recorded?.inferred === false || watched?.compared === true;
+}
+
+/** The tokens that the request would have in common with the one before, if it extended it. */
+export function countSharedTokens({ previous, reply }: Step): number {
+  return previous ? Math.min(countPromptTokens(previous.reply.usage), countPromptTokens(reply.usage)) : 0;
 }
 
 function hasOwnReason({ newHead }: Step): boolean {
@@ -115,19 +131,33 @@ function toPrompt(head: SystemMessage): Pick<Snapshot, "text" | "tools"> {
 }
 
 /** What a server does that shows in its figures even where they hold no miss. */
-function inferServer({ step, neverCached }: Evidence): Cause | undefined {
+function inferServer({ step, neverCached, ownServer }: Evidence): Cause | undefined {
+  if ((ownServer || wasCompared(step)) && hasShrunk(step)) return { kind: ownServer ? "truncated" : "shrunk" };
+  const paidInFull = neverCached && isBilled(step.reply.usage) && countSharedTokens(step) > MIN_CACHED_TOKENS;
+  return paidInFull ? { kind: "no-caching" } : undefined;
+}
+
+function hasShrunk(step: Step): boolean {
   const { reply, previous, growth } = step;
   const headMayDiffer = step.head !== previous?.head && !step.noted;
-  if (growth && !headMayDiffer && isTruncated(growth, reply, wasCompared(step))) return { kind: "truncated" };
-  const shared = previous ? Math.min(countPromptTokens(previous.reply.usage), countPromptTokens(reply.usage)) : 0;
-  return neverCached && isBilled(reply.usage) && shared > NOISE_FLOOR_TOKENS ? { kind: "no-caching" } : undefined;
+  return growth !== undefined && !headMayDiffer && isTruncated(growth, reply, true);
+}
+
+function inferPause({ reply, baseline, slowest }: Step, lifetimeMs: number): Cause | undefined {
+  const idleMs = reply.timestamp - (baseline?.timestamp ?? reply.timestamp);
+  if (!(idleMs > lifetimeMs)) return undefined;
+  return slowest && slowest.ms > idleMs / 2
+    ? { kind: "slow-tool", tool: slowest.tool, idleMs }
+    : { kind: "idle", idleMs };
 }
 
 /** What is left to say of a miss when no change is known. */
 function explainMiss({ step, lifetimeMs }: Evidence): Cause {
-  const { reply, baseline, lastRun } = step;
-  if (dropsNotes(step) && step.newHead !== "expired" && !wasCompared(step)) return { kind: "new-head" };
+  const { reply, lastRun, loaded } = step;
+  if (dropsNotes(step) && !wasCompared(step)) return { kind: "new-head" };
   if (lastRun && endsAtReasoning(lastRun, reply)) return { kind: "reasoning-dropped" };
-  const idleMs = reply.timestamp - (baseline?.timestamp ?? reply.timestamp);
-  return idleMs > lifetimeMs ? { kind: "idle", idleMs } : { kind: "unknown" };
+  const pause = inferPause(step, lifetimeMs ?? guessLifetimeMs(reply.model));
+  if (pause) return pause;
+  if (loaded && !wasCompared(step)) return { kind: "tool-added", ...loaded };
+  return { kind: hasShrunk(step) ? "shrunk" : "unknown" };
 }

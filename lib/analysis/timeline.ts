@@ -5,6 +5,7 @@ import {
   contentText,
   getCurrentSystemMessage,
   type SystemMessage,
+  type ToolResultMessage,
   type Usage,
 } from "@earendil-works/pi-ai";
 import type { BranchSummaryEntry, CompactionEntry, FileEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
@@ -18,6 +19,7 @@ import {
   NOTE_ENTRY,
   PATCH_ENTRY,
   readKey,
+  SENT_ENTRY,
   SUMMARY_ENTRY,
   type SummaryData,
   unseal,
@@ -32,6 +34,8 @@ import type { Run } from "./reasoning.ts";
 import { type Growth, measureGrowth } from "./truncation.ts";
 
 const PROMPT_CHARS = 80;
+/** pi's request for a summary has no more of a tool result. */
+const SUMMARIZED_RESULT_TOKENS = 500;
 
 /** What has happened since the last request that the provider read. */
 interface Events {
@@ -44,6 +48,12 @@ interface Events {
   compacted?: boolean;
   /** A message that had been sent was edited. */
   edited?: boolean;
+  /** pi's timer refreshed the cache. */
+  warmed?: boolean;
+  /** The tool call that took longest. */
+  slowest?: { tool: string; ms: number };
+  /** A tool's result says that it loaded others. */
+  loaded?: { tool?: string };
   /** A guess at the tokens that no request has had. */
   newTokens: number;
 }
@@ -58,6 +68,9 @@ interface Lineage {
   guessedTokens: number;
   /** The guessed tokens of all messages, those that a compaction has replaced too. */
   historyTokens: number;
+  /** The same, as pi's request for a summary would have them, and how many of those a compaction has done with. */
+  plainTokens: number;
+  summarizedTokens: number;
   request?: Step;
 }
 
@@ -81,18 +94,21 @@ export interface Step extends Events, Omit<Lineage, "request"> {
 export type Side =
   & { timestamp: number; prompt: string; previous?: Step }
   & (
-    | { kind: "summary"; entry: CompactionEntry | BranchSummaryEntry; ours?: SummaryData }
+    | { kind: "summary"; entry: CompactionEntry | BranchSummaryEntry; ours?: SummaryData; guessedTokens: number }
+    | { kind: "cache-warming"; usage: Usage }
     | { kind: "read-ahead"; data: WarmData }
   );
 
 export class Timeline {
   readonly steps: Step[] = [];
   readonly sides: Side[] = [];
+  /** By model, the `Server` header of its replies. */
+  readonly servers = new Map<string, string | undefined>();
 
-  #lineage: Lineage = { prompt: "", guessedTokens: 0, historyTokens: 0 };
+  #lineage: Lineage = { prompt: "", guessedTokens: 0, historyTokens: 0, plainTokens: 0, summarizedTokens: 0 };
   readonly #lineages = new Map<string | null, Lineage>([[null, this.#lineage]]);
-  /** By entry id, the `historyTokens` before it. */
-  readonly #sizesBefore = new Map<string, number>();
+  /** By entry id, what held before it. */
+  readonly #lineagesBefore = new Map<string, Lineage>();
   readonly #pinned = new Set<number>();
   #events: Events = { newTokens: 0 };
   #baseline?: Baseline;
@@ -111,43 +127,54 @@ export class Timeline {
       if (entry.parentSession) this.#forkedAt = Date.parse(entry.timestamp);
       return;
     }
-    this.#lineage = this.#lineages.get(entry.parentId) ?? this.#lineage;
+    const leaf = this.#lineage;
+    this.#lineage = this.#lineages.get(entry.parentId) ?? leaf;
     // Set first as well, so that the children of a damaged entry find their line.
     this.#lineages.set(entry.id, this.#lineage);
-    this.#sizesBefore.set(entry.id, this.#lineage.historyTokens);
+    this.#lineagesBefore.set(entry.id, this.#lineage);
     if (typeof entry.type !== "string" || isDamaged(entry)) throw new Error("The entry is damaged.");
-    this.#read(entry);
+    this.#read(entry, leaf);
     this.#lineages.set(entry.id, this.#lineage);
     this.#unsent.add(entry.id);
     if (isPrompt(entry)) this.#promptIndex ??= this.#recent.length;
     this.#recent.push(entry);
   }
 
-  #read(entry: SessionEntry): void {
+  /** `leaf` is what held at the entry before in time, which after `/tree` is on another branch. */
+  #read(entry: SessionEntry, leaf: Lineage): void {
     if (entry.type === "message") this.#readMessage(entry.id, entry.message);
     if (entry.type === "custom") this.#readOurs(entry);
     if (entry.type === "custom_message") this.#grow(guessTokens(entry.content));
-    if (entry.type === "compaction" || entry.type === "branch_summary") this.#readSummary(entry);
+    if (entry.type === "compaction" || entry.type === "branch_summary") this.#readSummary(entry, leaf);
     if (entry.type === "thinking_level_change") this.#lineage = { ...this.#lineage, thinking: entry.thinkingLevel };
     // pi takes a failed reply out with such an edit, and no request has had that.
     if (entry.type === "context_edit" && !this.#unsent.has(entry.targetId)) this.#events.edited = true;
     if (entry.type === "usage" && entry.kind === "cache_warm" && countPromptTokens(checkUsage(entry.usage)) > 0) {
       const promptTokens = countPromptTokens(entry.usage);
       this.#baseline = { promptTokens, timestamp: Date.parse(entry.timestamp), reportedCache: true };
+      this.#events.warmed = true;
+      this.sides.push({ ...this.#locate(entry), kind: "cache-warming", usage: entry.usage });
     }
   }
 
-  #readSummary(entry: CompactionEntry | BranchSummaryEntry): void {
+  #readSummary(entry: CompactionEntry | BranchSummaryEntry, leaf: Lineage): void {
     if (entry.usage) checkUsage(entry.usage);
-    this.sides.push({ ...this.#locate(entry), kind: "summary", entry });
+    const now = this.#lineage;
+    const book = (guessedTokens: number): number =>
+      this.sides.push({ ...this.#locate(entry), kind: "summary", entry, guessedTokens });
     this.#baseline = undefined;
     const summary = guessTokens(entry.summary);
-    if (entry.type !== "compaction") return this.#grow(summary);
-    const { head, historyTokens } = this.#lineage;
-    const kept = Math.max(0, historyTokens - (this.#sizesBefore.get(entry.firstKeptEntryId) ?? historyTokens));
+    if (entry.type !== "compaction") {
+      book(leaf.plainTokens - now.plainTokens);
+      return this.#grow(summary);
+    }
+    const cut = this.#lineagesBefore.get(entry.firstKeptEntryId) ?? now;
+    book(cut.plainTokens - now.summarizedTokens);
     this.#events.compacted = true;
     this.#events.newTokens += summary;
-    this.#lineage = { ...this.#lineage, guessedTokens: guessTokens(head) + summary + kept };
+    const guessedTokens = guessTokens(now.head) + summary + Math.max(0, now.historyTokens - cut.historyTokens);
+    // The request for the next summary has this one in it.
+    this.#lineage = { ...now, guessedTokens, summarizedTokens: cut.plainTokens - summary };
   }
 
   #readOurs(entry: SessionEntry): void {
@@ -159,6 +186,8 @@ export class Timeline {
     events.newHead ??= unseal(entry, HEAD_ENTRY)?.reason;
     events.noted ||= unseal(entry, NOTE_ENTRY) !== undefined;
 
+    const sent = unseal(entry, SENT_ENTRY);
+    if (sent) this.servers.set(sent.model, sent.server);
     const warm = unseal(entry, WARM_ENTRY);
     if (warm) this.sides.push({ ...this.#locate(entry), kind: "read-ahead", data: warm });
     const ours = unseal(entry, SUMMARY_ENTRY);
@@ -179,8 +208,21 @@ export class Timeline {
       this.#lineage = { ...this.#lineage, prompt: excerpt(contentText(message.content ?? "")) };
     }
     if (message.role === "assistant") this.#readReply(id, message);
-    if (message.role !== "assistant" || isAnswer(message)) {
-      this.#grow(guessTokens("content" in message ? message.content : message));
+    if (message.role === "toolResult") this.#readResult(message);
+    if (message.role === "assistant" && !isAnswer(message)) return;
+    const tokens = guessTokens("content" in message ? message.content : message);
+    this.#grow(tokens, guessPlainTokens(message) ?? tokens);
+  }
+
+  /** pi up to 0.85 saved no change of tools but `addedToolNames`, and no duration. */
+  #readResult(
+    { toolName, timestamp, durationMs, addedToolNames }: ToolResultMessage & { addedToolNames?: string[] },
+  ): void {
+    const events = this.#events;
+    const ms = durationMs ?? timestamp - Date.parse(this.#recent.at(-1)?.timestamp ?? "");
+    if (ms > (events.slowest?.ms ?? 0)) events.slowest = { tool: toolName, ms };
+    if (addedToolNames?.length || /tool.?search|search.?tools/i.test(toolName)) {
+      events.loaded = { tool: addedToolNames?.[0] };
     }
   }
 
@@ -222,15 +264,26 @@ export class Timeline {
     if (isAnswer(reply)) this.#run.push(reply);
   }
 
-  #grow(tokens: number): void {
+  #grow(tokens: number, plainTokens = tokens): void {
     this.#events.newTokens += tokens;
-    const { guessedTokens, historyTokens } = this.#lineage;
-    this.#lineage = { ...this.#lineage, guessedTokens: guessedTokens + tokens, historyTokens: historyTokens + tokens };
+    const grown = { ...this.#lineage };
+    grown.guessedTokens += tokens;
+    grown.historyTokens += tokens;
+    grown.plainTokens += plainTokens;
+    this.#lineage = grown;
   }
 
   #locate(entry: SessionEntry): Pick<Side, "timestamp" | "prompt" | "previous"> {
     return { timestamp: Date.parse(entry.timestamp), prompt: this.#lineage.prompt, previous: this.#previous };
   }
+}
+
+/** pi's request for a summary leaves out reasoning and images, and shortens tool results. */
+function guessPlainTokens(message: Message): number | undefined {
+  if (message.role !== "user" && message.role !== "assistant" && message.role !== "toolResult") return undefined;
+  const text = guessTokens(contentText(message.content ?? ""));
+  if (message.role === "toolResult") return Math.min(text, SUMMARIZED_RESULT_TOKENS);
+  return message.role === "user" ? text : text + guessTokens(message.content.filter(({ type }) => type === "toolCall"));
 }
 
 function excerpt(text: string): string {

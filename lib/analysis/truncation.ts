@@ -19,6 +19,8 @@ import {
 const MIN_PROMPT_TOKENS = 512;
 /** Text has at least this share of the tokens that the rule of thumb gives it. */
 const MIN_SHARE_OF_GUESS = 0.25;
+/** A hosted model's count of the same conversation varies by up to about this share. */
+const COUNT_NOISE = 0.0025;
 /** A template wraps reasoning in some tokens of its own. */
 const REASONING_MARGIN = 1.25;
 
@@ -48,7 +50,7 @@ export function isTruncated(
   const now = countPromptTokens(reply.usage);
   if (Math.min(before, now) < MIN_PROMPT_TOKENS) return false;
   if (now === before && now >= guessTotal()) return false;
-  return now - before + reasoning * REASONING_MARGIN < added * MIN_SHARE_OF_GUESS;
+  return now - before + reasoning * REASONING_MARGIN + before * COUNT_NOISE < added * MIN_SHARE_OF_GUESS;
 }
 
 /** The growth from a branch's last answered request to its end. Undefined if more than growth may have happened. */

@@ -4,7 +4,7 @@ import type { Api, Model } from "@earendil-works/pi-ai";
 import type { Cause } from "../session/cause.ts";
 
 /** @internal Tells `deno doc --lint` that this type is pi's to export, not ours. */
-export type KnownModel = Pick<Model<Api>, "cost" | "compat" | "promptCache">;
+export type KnownModel = Pick<Model<Api>, "cost" | "compat" | "promptCache"> & { baseUrl?: string };
 
 /** A number of re-reads, and their size. */
 export interface Total {
@@ -32,8 +32,10 @@ export interface Reread {
   timestamp: number;
   /** The start of the latest prompt. */
   prompt: string;
-  /** The part of this package that was not at work then, and would have prevented it. */
-  preventedBy?: "keep" | "summary";
+  /** The part or switch of this package that was not at work then, and would have prevented it. */
+  preventedBy?: "keep" | "lateTools" | "summary";
+  /** What preventing it would have cost, in dollars: a summary from the cache, or pi's cache warming during a pause. */
+  preventionCost?: number;
 }
 
 /** A request that did not extend the one before, or that missed the cache all the same. */
@@ -52,6 +54,14 @@ export interface Finding extends Reread {
   newHead?: string;
   /** False if the request had no cache marker, where that was seen. */
   marked?: boolean;
+  /** The model's API, by pi's name for it. */
+  api: string;
+  /** True if the model's server is known to be the user's own. */
+  ownServer: boolean;
+  /** How long the provider keeps a prompt, where it states that. */
+  lifetimeMs?: number;
+  /** True if the system prompt or the tools had changed in the request as sent, and not in the one that pi built. */
+  inTransit: boolean;
 }
 
 /** A re-read that pi does not count as a miss. */
@@ -60,12 +70,17 @@ export interface Overhead extends Reread {
    * - `summary`, `branch-summary`: the request for one.
    * - `kept`: the messages that a compaction kept, in the request after it.
    * - `read-ahead`: a request of warm's.
+   * - `summary-attempt`: a request for a summary that was not used, or that was written in a pause.
+   * - `cache-warming`: a refresh by pi's timer. Its `cost` is the whole bill for it.
    * - `aborted`: a request that was cancelled before the provider gave its figures.
    */
-  kind: "summary" | "kept" | "branch-summary" | "read-ahead" | "aborted";
+  kind: "summary" | "kept" | "branch-summary" | "read-ahead" | "summary-attempt" | "cache-warming" | "aborted";
   /** What had broken an aborted request. */
   breakCause?: Cause;
-  /** For a summary: true if it was ours, or else why ours stepped aside. Missing if the part was off. */
+  /**
+   * For a summary: true if it was ours, or else why ours stepped aside. Missing if the part was off.
+   * For an attempt: true if it was written in a pause, or else what became of it.
+   */
   fromCache?: true | string;
 }
 
@@ -85,25 +100,31 @@ export interface AccountLine extends Total {
 
 /** How well a session used its provider's prompt cache. */
 export interface Analysis {
-  /** Each request that the provider read, in order of time, with the id of its reply's entry. */
-  requests: { entryId: string; promptTokens: number; cachedTokens: number }[];
+  /** Each request that the provider read, in order of time, with its reply's entry and its prompt's price. */
+  requests: { entryId: string; promptTokens: number; cachedTokens: number; cost: number }[];
   /** The misses that the provider reported. These equal the figures of pi's `/session`. */
   misses: Total;
   /** Every break and miss, in order of time. Compaction and cache warming are neither. */
   findings: Finding[];
-  /** Summaries, kept messages, read-ahead and aborted requests, in order of time. */
+  /** Summaries, kept messages, side requests and aborted requests, in order of time. */
   overheads: Overhead[];
   /** The findings and overheads by kind, the largest first. */
   account: AccountLine[];
   /** The re-reads that keep and pin prevented, where the provider's figures show a hit. Always an estimate. */
   saved: Total;
+  /** What summaries from the cache saved against pi's own, less every attempt. An estimate, which may be negative. */
+  savedBySummary: Total;
+  /** The expiries that pi's cache warming prevented, before its cost, which is among the overheads. An estimate. */
+  savedByWarming: Total;
+  /** Tokens sent again, without a finding, to a model that never reported its cache. They may have been cached. */
+  unreported: Total;
 }
 
 /** Options for {@linkcode analyzeSession}. */
 export interface AnalysisOptions {
   /**
    * Looks a model up, as `ctx.modelRegistry.find` does. Without it, every model is taken to fold system messages and to
-   * cache for five minutes, and a miss with no cached token at all is priced as if cached tokens were free.
+   * state no cache lifetime, and a miss with no cached token at all is priced as if cached tokens were free.
    */
   findModel?: (provider: string, id: string) => KnownModel | undefined;
   /** Which of a model's cache lifetimes applies. By default it is `long` where the provider has billed that one. */

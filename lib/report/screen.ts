@@ -2,7 +2,7 @@
 
 import type { Setup } from "../view/advice.ts";
 import type { Analysis } from "../analysis/types.ts";
-import { renderAccount, renderItem, renderSize } from "../view/render.ts";
+import { renderAccount, renderItem, renderSavings, renderSize } from "../view/render.ts";
 import { describe, isFinding, type Item } from "../view/wording.ts";
 import { sum } from "../numbers.ts";
 import { flow, formatTokens, plural } from "../text.ts";
@@ -66,7 +66,7 @@ function isReported({ requests, misses }: Analysis): boolean {
 }
 
 function renderTotals(analysis: Analysis): string[] {
-  const { requests, misses, saved } = analysis;
+  const { requests, misses } = analysis;
   const last = requests.at(-1);
   if (!last) return [];
   const size = `${formatTokens(last.promptTokens)} tokens`;
@@ -82,11 +82,7 @@ function renderTotals(analysis: Analysis): string[] {
       misses.count ? `${misses.count}, with ${renderSize({ ...misses, estimated: false })} uncached` : "none",
     ),
   ];
-  if (saved.count === 0) return lines;
-  const avoided = `${renderSize({ ...saved, estimated: true })}, in ${
-    plural(saved.count, "miss", "misses")
-  } avoided (estimate)`;
-  return [...lines, row("Saved", avoided)];
+  return [...lines, ...renderSavings(analysis).map((line) => row("Saved", line))];
 }
 
 export function row(label: string, text: string): string {

@@ -18,12 +18,13 @@ export function wasWarned(kind: Cause["kind"], entries: readonly SessionEntry[])
 
 /** Lost history matters whatever its size. */
 export function deservesWarning(finding: Finding, entries: readonly SessionEntry[]): boolean {
-  const matters = finding.tokens >= COSTLY_TOKENS || finding.cause.kind === "truncated";
+  const matters = finding.tokens >= COSTLY_TOKENS || finding.cause.kind === "truncated" ||
+    finding.cause.kind === "shrunk";
   return matters && isAvoidable(finding) && !finding.expected && !wasWarned(finding.cause.kind, entries);
 }
 
 export function composeWarning(finding: Finding, setup: Setup): string {
-  const size = `${finding.estimated ? "About " : ""}${formatTokens(finding.tokens)} tokens were re-read.`;
+  const size = `${finding.estimated ? "About " : ""}${formatTokens(finding.tokens)} tokens missed the cache.`;
   const sentences = [`Cache break, ${describe(finding)}.`, finding.tokens > 0 && size, adviceFor(finding, setup)];
   return `${sentences.filter(Boolean).join(" ")} More in /system-pin.`;
 }

@@ -10,8 +10,10 @@ export interface Cause {
    * - `tools-strictness`: pi-ai gave up strict schemas, because the provider had refused them.
    * - `new-head`: keep started a new head for a reason of its own, such as a refresh.
    * - `reasoning-dropped`: the chat template left out the last run's reasoning.
-   * - `truncated`: the server cut old messages.
+   * - `truncated`: the user's own server cut old messages.
+   * - `shrunk`: any other provider counted far fewer tokens than the conversation had grown to.
    * - `no-caching`: a model with prices has never reported a cached token.
+   * - `slow-tool`: the cache expired while a tool ran.
    * - `idle`, `unknown`: a miss with no known change, with and without a long pause before it.
    */
   kind:
@@ -39,10 +41,12 @@ export interface Cause {
     | "tree"
     | "reasoning-dropped"
     | "truncated"
+    | "shrunk"
     | "no-caching"
+    | "slow-tool"
     | "idle"
     | "unknown";
-  /** The first tool that changed, or the tool whose result did. */
+  /** The first tool that changed, the tool whose result did, or the one that was slow. */
   tool?: string;
   /** The first prompt section that changed. */
   section?: string;

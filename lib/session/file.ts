@@ -21,16 +21,20 @@ export interface SessionFile {
 
 /** Throws an error that gives the cause, without the path. */
 export function readSessionFile(path: string): SessionFile {
-  const { size } = statSync(path);
-  if (size > MAX_FILE_BYTES) throw new Error(`it is larger than ${MAX_FILE_BYTES / 1024 / 1024} MB`);
+  const stats = statSync(path);
+  // Reading a named pipe would wait for a writer. One that a shell has set up, such as /dev/stdin, has that.
+  if (path.endsWith(".jsonl") && !stats.isFile()) throw new Error("it is not a regular file");
+  if (stats.size > MAX_FILE_BYTES) throw new Error(`it is larger than ${MAX_FILE_BYTES / 1024 / 1024} MB`);
   const text = readFileSync(path, "utf8");
   // pi's parser drops what is not JSON without a word.
   const lineCount = text.split("\n").filter((line) => line.trim()).length;
   const parsed = parseSessionEntries(text).filter((entry) => isRecord(entry) && typeof entry.type === "string");
-  const [header] = parsed;
+  // oh-my-pi writes a title before the header.
+  const header = parsed.find(({ type }: { type: string }) => type !== "title");
   if (lineCount === 0) throw new Error("it is empty");
   if (header?.type !== "session") throw new Error("it does not start with a pi session header in UTF-8");
-  migrateSessionEntries(parsed);
-  const entries = parsed.filter((entry) => entry.type !== "session");
+  const fromHeader = parsed.slice(parsed.indexOf(header));
+  migrateSessionEntries(fromHeader);
+  const entries = fromHeader.filter((entry) => entry.type !== "session");
   return { header, entries, damagedLines: lineCount - parsed.length };
 }

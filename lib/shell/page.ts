@@ -1,34 +1,99 @@
 // A survey as text.
 
-import { sumLines } from "../view/account.ts";
-import type { Setup } from "../view/advice.ts";
-import { indent, renderAccount, renderItem, renderSize } from "../view/render.ts";
-import { describe, type Item, kindOf } from "../view/wording.ts";
+import type { Total } from "../analysis/types.ts";
 import { sum } from "../numbers.ts";
-import { formatTokens, plural, printable } from "../text.ts";
+import { flow, formatTokens, plural, printable } from "../text.ts";
+import { sumLines, sumTotals } from "../view/account.ts";
+import type { Setup } from "../view/advice.ts";
+import { indent, renderAccount, renderSavings, renderSize } from "../view/render.ts";
+import { advise, describe, type Item } from "../view/wording.ts";
 import type { SessionAccount, Survey } from "./survey.ts";
 
 const MAX_SESSIONS = 5;
-const MAX_ADVISED_CAUSES = 3;
+const MAX_REMEDIES = 5;
+/** A saving of a smaller share of the bill is hardly worth a change of habit. */
+const LITTLE_PERCENT = 5;
+
+/** One thing that the user can do, with all that it would have saved. */
+interface Remedy extends Total {
+  text: string;
+  largest: Item;
+}
 
 export function renderSurvey(survey: Survey, setup: Setup, width: number): string {
   const { sessions, account } = survey;
-  const items = sessions.flatMap(({ findings, overheads }) => [...findings, ...overheads]);
-  const blocks = account.length === 0 ? [["Nothing was read twice, as far as the files show."]] : [
-    renderAccount(account, Infinity),
-    renderPrevented(items, width),
-    [
-      "Largest of each main cause",
-      ...account.slice(0, MAX_ADVISED_CAUSES).flatMap(({ kind }) => renderItem(findLargest(items, kind), setup, width)),
-    ],
+  const total = (field: "saved" | "savedBySummary" | "savedByWarming"): Total =>
+    sumTotals(sessions.map((session) => session[field]));
+  const savings = renderSavings({
+    account,
+    saved: total("saved"),
+    savedBySummary: total("savedBySummary"),
+    savedByWarming: total("savedByWarming"),
+  });
+  const remedies = listRemedies(sessions, setup);
+  const blocks = [
+    renderTotals(sessions),
+    renderRemedies(remedies, width),
+    flow(judge(remedies, survey).join(" ").split(" "), " ", width),
+    savings.length > 0 ? ["Saved already (estimates)", ...savings.map((line) => `  ${line}`)] : [],
+    account.length > 0 ? renderAccount(account, Infinity) : [],
     renderCostliest(sessions),
+    renderDamage(survey),
   ];
-  const filled = [renderTotals(sessions), ...blocks, renderDamage(survey)].filter((lines) => lines.length > 0);
-  return filled.map((lines) => lines.join("\n")).join("\n\n");
+  return blocks.map((lines) => lines.join("\n")).filter(Boolean).join("\n\n");
 }
 
-function findLargest(items: readonly Item[], kind: string): Item {
-  return items.filter((item) => kindOf(item) === kind).reduce((a, b) => b.tokens > a.tokens ? b : a);
+function compareSizes(a: Pick<Total, "cost" | "tokens">, b: typeof a): number {
+  return b.cost - a.cost || b.tokens - a.tokens;
+}
+
+function listItems({ findings, overheads }: SessionAccount): Item[] {
+  return [...findings, ...overheads];
+}
+
+function listRemedies(sessions: readonly SessionAccount[], setup: Setup): Remedy[] {
+  const all = sessions.flatMap(listItems).sort(compareSizes).map((item): Remedy => {
+    const { text, share } = advise(item, setup);
+    return { text, largest: item, count: 1, tokens: item.tokens * share, cost: item.cost * share };
+  });
+  const groups = Map.groupBy(all.filter(({ tokens }) => tokens > 0), ({ text }) => text);
+  return [...groups.values()].map((group) => ({ ...group[0], ...sumTotals(group) })).sort(compareSizes);
+}
+
+function renderRemedies(remedies: readonly Remedy[], width: number): string[] {
+  const lines = remedies.slice(0, MAX_REMEDIES).flatMap(({ text, largest, count, tokens, cost }) => [
+    `  ${renderSize({ tokens, cost, estimated: true })}`,
+    ...indent(`${describe(largest)}${count > 1 ? `, and ${count - 1} more like it` : ""}`, width),
+    ...indent(text, width),
+  ]);
+  return lines.length > 0 ? ["What you can do, by the most that it would have saved (estimates)", ...lines] : [];
+}
+
+/** What it all comes to, and what the files cannot show. */
+function judge(remedies: readonly Remedy[], { sessions, account }: Survey): string[] {
+  const gain = sumTotals(remedies);
+  const bill = sum(sessions, ({ promptCost }) => promptCost);
+  const uncached = sum(sessions, ({ promptTokens, cachedTokens }) => promptTokens - cachedTokens);
+  const summaries = sumLines(account.filter(({ kind }) => kind.includes("summary")));
+  const percent = 100 *
+    (gain.cost > 0 ? gain.cost / (bill + summaries.cost) : gain.tokens / (uncached + summaries.tokens));
+  const share = `at most ${Math.ceil(percent)}% of ${gain.cost > 0 ? "what the prompts cost" : "the uncached tokens"}`;
+  const unreported = sumTotals(sessions.map((session) => session.unreported));
+  const unrecorded = account.find(({ kind }) => kind === "not-compared");
+  const sentences = [
+    gain.count > 0 && (percent < LITTLE_PERCENT ? `There is little to gain: ${share}.` : `Together that is ${share}.`),
+    gain.count === 0 && account.length > 0 && "The files show nothing that a setting or system-pin would have saved.",
+    account.length + unreported.count === 0 && "Nothing was re-billed, as far as the files show.",
+    unrecorded &&
+    `The cause of ${
+      renderSize(unrecorded)
+    } is not in the files. It may be a system prompt that changed, which system-pin mostly prevents, or an extension's edit, which it names.`,
+    unreported.count > 0 &&
+    `${
+      renderSize({ ...unreported, estimated: true })
+    } went again to models that never reported a cached token. Either they have no cache, or they do not report it.`,
+  ];
+  return sentences.filter((sentence) => typeof sentence === "string");
 }
 
 function renderTotals(sessions: readonly SessionAccount[]): string[] {
@@ -42,34 +107,15 @@ function renderTotals(sessions: readonly SessionAccount[]): string[] {
   return [`${counts}, ${formatTokens(prompt)} prompt tokens, ${Math.round(100 * cached / prompt)}% cached; ${misses}`];
 }
 
-function renderPrevented(items: readonly Item[], width: number): string[] {
-  const preventable = items.filter(({ preventedBy, tokens }) => preventedBy && tokens > 0);
-  const size = (some: readonly Item[]): string =>
-    renderSize({ tokens: sum(some, ({ tokens }) => tokens), cost: sum(some, ({ cost }) => cost), estimated: true });
-  const caveat =
-    "A session file does not show forced prompts or extensions' edits to requests. Those are among the misses that were not compared.";
-  const hidden = items.some((item) => kindOf(item) === "not-compared") ? indent(caveat, width) : [];
-  if (preventable.length === 0) {
-    return ["system-pin would have prevented none of the re-reads whose cause is known.", ...hidden];
-  }
-  const byPart = [...Map.groupBy(preventable, ({ preventedBy }) => preventedBy!)];
-  return [
-    `system-pin would have prevented ${size(preventable)}`,
-    ...byPart.map(([part, some]) => `  ${part.padEnd(9)}${size(some)}`),
-    ...hidden,
-  ];
-}
-
 function renderCostliest(sessions: readonly SessionAccount[]): string[] {
-  if (sessions.length < 2) return [];
+  if (sessions.length < 2 || sessions.every(({ account }) => account.length === 0)) return [];
   const ranked = sessions.filter(({ account }) => account.length > 0)
     .map((session) => ({ session, total: sumLines(session.account) }))
-    .sort((a, b) => b.total.cost - a.total.cost || b.total.tokens - a.total.tokens);
+    .sort((a, b) => compareSizes(a.total, b.total));
   return [
     "Costliest sessions",
     ...ranked.slice(0, MAX_SESSIONS).flatMap(({ session, total }) => {
-      const largest = findLargest([...session.findings, ...session.overheads], session.account[0].kind);
-      return [`  ${renderSize(total)}, mostly ${describe(largest)}`, `    ${printable(session.path)}`];
+      return [`  ${renderSize(total)}, main cause: ${session.account[0].label}`, `    ${printable(session.path)}`];
     }),
   ];
 }

@@ -2,20 +2,23 @@
 
 import { readdirSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { getAllBuiltinModels, getBuiltinProviders } from "@earendil-works/pi-ai/providers/all";
-import { mergeAccounts } from "../view/account.ts";
-import { analyzeSession } from "../core.ts";
+import { InMemoryCredentialStore, InMemoryModelsStore } from "@earendil-works/pi-ai";
+import { ModelRuntime } from "@earendil-works/pi-coding-agent";
 import type { AccountLine, Analysis, KnownModel } from "../analysis/types.ts";
+import { analyzeSession } from "../core.ts";
 import { sum } from "../numbers.ts";
 import { readSessionFile } from "../session/file.ts";
 import { modelKey } from "../session/messages.ts";
 import { describeError } from "../text.ts";
+import { mergeAccounts } from "../view/account.ts";
 
 export interface SessionAccount extends Omit<Analysis, "requests"> {
   path: string;
   requests: number;
   promptTokens: number;
   cachedTokens: number;
+  /** In dollars. */
+  promptCost: number;
   /** Lines and entries that were skipped. */
   damagedEntries: number;
 }
@@ -36,12 +39,10 @@ export function listSessionFiles(paths: readonly string[]): string[] {
   return [...new Set(files.map((file) => resolve(file)))];
 }
 
-/** pi's catalogue, by `provider/id`. A model from models.json is not in it. */
-export function listKnownModels(): Map<string, KnownModel> {
-  const models = getBuiltinProviders().flatMap((provider) => getAllBuiltinModels(provider));
-  return new Map(
-    models.filter((model) => "contextWindow" in model).map((model) => [modelKey(model), model as KnownModel]),
-  );
+/** pi's catalogue with the user's models.json. It reads no credentials, asks no server and writes no file. */
+export function loadModels(): Promise<ModelRuntime> {
+  const stores = { credentials: new InMemoryCredentialStore(), modelsStore: new InMemoryModelsStore() };
+  return ModelRuntime.create({ ...stores, refreshOnCreate: false });
 }
 
 export function survey(
@@ -77,6 +78,7 @@ function readAccount(path: string, all: ReadonlySet<string>, models: ReadonlyMap
     requests: requests.length,
     promptTokens: sum(requests, ({ promptTokens }) => promptTokens),
     cachedTokens: sum(requests, ({ cachedTokens }) => cachedTokens),
+    promptCost: sum(requests, ({ cost }) => cost),
     damagedEntries,
     ...analysis,
   };

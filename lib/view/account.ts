@@ -1,5 +1,5 @@
+import type { AccountLine, Total } from "../analysis/types.ts";
 import { sum } from "../numbers.ts";
-import type { AccountLine } from "../analysis/types.ts";
 import { type Item, kindOf, labelOf } from "./wording.ts";
 
 export function toAccount(items: readonly Item[]): AccountLine[] {
@@ -22,11 +22,14 @@ export function mergeAccounts(lines: readonly AccountLine[]): AccountLine[] {
   return merged.sort((a, b) => b.tokens - a.tokens);
 }
 
+export function sumTotals(totals: readonly Total[]): Total {
+  const add = (field: keyof Total): number => sum(totals, (total) => total[field]);
+  return { count: add("count"), tokens: add("tokens"), cost: add("cost") };
+}
+
 export function sumLines(lines: readonly AccountLine[]): Omit<AccountLine, "kind" | "label"> {
   return {
-    count: sum(lines, ({ count }) => count),
-    tokens: sum(lines, ({ tokens }) => tokens),
-    cost: sum(lines, ({ cost }) => cost),
+    ...sumTotals(lines),
     seconds: sum(lines, ({ seconds }) => seconds),
     estimated: lines.some(({ estimated }) => estimated),
     preventable: sum(lines, ({ preventable }) => preventable),

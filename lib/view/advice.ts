@@ -1,15 +1,23 @@
-// Each kind of re-read: what it is called, and what this user can do about it.
+// What this user can do about a re-read, where that depends on the model or on the settings.
 
-import { PI_TOOLS } from "../analysis/rereads.ts";
-import type { Cause } from "../session/cause.ts";
-import { formatDuration, formatTokens } from "../text.ts";
-import { setsTemplateArguments } from "../wire/apis.ts";
-import { findLifetimeMs } from "../analysis/lifetime.ts";
+import { findLifetimeMs, isClaude } from "../analysis/lifetime.ts";
+import type { Finding, KnownModel, Overhead, Reread } from "../analysis/types.ts";
+import { formatDuration } from "../text.ts";
+import { lacksCacheFormat, setsTemplateArguments, wireOf } from "../wire/apis.ts";
 import { findReason } from "./new_heads.ts";
-import type { Finding, KnownModel, Overhead } from "../analysis/types.ts";
 
-/** pi stops warming an idle session's cache after this long. */
-const MAX_WARMING_MS = 30 * 60 * 1000;
+const PI_TOOLS = ["read", "bash", "powershell", "edit", "write", "grep", "find", "ls"];
+
+/** pi's policy for warming a cache, which pi-ai exports only in its newest versions. A test holds the two equal. */
+const WARMING = {
+  idle: { maxMs: 30 * 60_000, chanceOfUse: 0.15 },
+  streaming: { maxMs: 60 * 60_000, chanceOfUse: 1 },
+};
+const MIN_WARMING_GAIN_DOLLARS = 0.05;
+/** A cache of an hour is written at 2 times the input price, not 1.25, which takes back most of the 1.15 saved. */
+const LONG_RETENTION_SHARE = 0.35;
+/** About what is left after a compaction with pi's defaults. */
+const COMPACTED_TOKENS = 25_000;
 
 /** "idle" is on, and not at work in this session. "unknown" is for a session file that is read from a shell. */
 export type PartState = "off" | "idle" | "working" | "unknown";
@@ -23,171 +31,126 @@ export interface Setup {
   keepRecentTokens?: number;
 }
 
-interface Row<Item> {
-  label: string;
-  /** Whether the user can keep it from happening again, and so gets a warning. */
-  avoidable: boolean;
-  advice: string | ((item: Item, setup: Setup) => string);
+export interface Advice {
+  text: string;
+  /** The most of the re-read that following it would have saved, from 0 to 1. */
+  share: number;
 }
 
-const avoidable = (label: string, advice: Row<Finding>["advice"]): Row<Finding> => ({ label, advice, avoidable: true });
-const given = <Item>(label: string, advice: Row<Item>["advice"]): Row<Item> => ({ label, advice, avoidable: false });
+export const suggest = (text: string, share = 1): Advice => ({ text, share });
+export const explain = (text: string): Advice => ({ text, share: 0 });
 
-export const CAUSES: Record<Cause["kind"], Row<Finding>> = {
-  "tool-added": avoidable("tool added", adviseOnTool),
-  "tool-redefined": avoidable("tool redefined", adviseOnTool),
-  "tool-removed": avoidable("tool removed", adviseOnHead),
-  "tools-reordered": avoidable("tools reordered", adviseOnHead),
-  "tools-strictness": given(
-    "strict schemas dropped",
-    "The provider refused pi's strict tool schemas, so pi sent plain ones.",
-  ),
-  "section": avoidable("prompt changed", adviseOnHead),
-  "forced-prompt": avoidable("forced prompt changed", adviseOnHead),
-  "message-rewritten": avoidable(
-    "old message rewritten",
-    "An extension edits history. Have it do so rarely, in batches.",
-  ),
-  "message-reverted": avoidable(
-    "newest prompt reverted",
-    "An extension edits the newest prompt only. Have it save the text.",
-  ),
-  "message-unsaved": avoidable("unsaved message", "An extension adds messages to one request. Have it save them."),
-  "message-removed": avoidable("old message removed", "An extension prunes history. Have it do so rarely, in batches."),
-  "message-inserted": avoidable("message inserted", "An extension inserts into history. Have it add at the end."),
-  "leading-block": avoidable(
-    "block before the history",
-    "An extension puts changing text first. Have it add that at the end.",
-  ),
-  "context-edit": avoidable(
-    "saved context edit",
-    "An extension saved a context_edit. Have it do so rarely, in batches.",
-  ),
-  "thinking-level": avoidable(
-    "thinking level changed",
-    "This model caches per thinking level. Choose one early and stay on it.",
-  ),
-  "template-arguments": avoidable(
-    "template arguments changed",
-    "They are part of the prompt. Keep compat.chatTemplateKwargs fixed.",
-  ),
-  "tool-choice": avoidable(
-    "tool choice changed",
-    "An extension sets which tool must be called, and that is cached too.",
-  ),
-  "cache-key": given("new cache key", "A fork is a new session, with a new cache key. /tree keeps the old one."),
-  "new-head": given("new head", ({ newHead }) => findReason(newHead)?.advice ?? "keep started a new head."),
-  "model-switch": given("model switch", "Each model has a cache of its own."),
-  "fallback-model": given("fallback model", "The provider changed the model that answers, and each has its own cache."),
-  "tree": given("/tree move", "Only the part that both branches share is cached."),
-  "reasoning-dropped": avoidable("template drops reasoning", adviseOnReasoning),
-  "truncated": avoidable(
-    "server cuts old messages",
-    "The model is losing history. Raise the server's context length (Ollama: OLLAMA_CONTEXT_LENGTH), or lower the " +
-      "model's contextWindow in models.json to match.",
-  ),
-  "no-caching": avoidable("caching may be off", adviseOnCaching),
-  "idle": given("idle gap", adviseOnPause),
-  "unknown": given(
-    "no change seen",
-    "Suspects: an extension's own request or a subagent, a handler that loads later, the provider's routing, a restart.",
-  ),
-};
+function findNetShare({ cost, preventionCost = 0 }: Reread): number {
+  return cost > 0 ? 1 - preventionCost / cost : 1;
+}
 
-export const NOT_COMPARED: Row<Finding> = given(
-  "not compared",
-  "Only requests of one pi process are compared, with report on. An extension's edit would have left no trace.",
-);
-
-export const OVERHEADS: Record<Overhead["kind"], Row<Overhead>> = {
-  "summary": given("compaction: summary", adviseOnSummary),
-  "kept": given("compaction: kept messages", adviseOnKept),
-  "branch-summary": given("branch summary", adviseOnSummary),
-  "read-ahead": given("read-ahead", "The server read this while you were away."),
-  "aborted": given("aborted prompt", "The provider gave no figures for it, and may have read it all the same."),
-};
-
-function adviseOnHead({ newHead }: Finding, { parts }: Setup): string {
+export function adviseOnHead({ newHead, inTransit, preventedBy }: Finding, { parts }: Setup): Advice {
   const reason = findReason(newHead)?.advice;
-  if (reason) return reason;
-  const byState = {
-    off: "Switch keep on, or make such changes between sessions.",
-    idle: "keep stands down in this session, so make such changes between sessions.",
-    working: "keep did not hold this request. It now sends such a change as a note.",
-    unknown: "keep sends such a change as a note.",
-  };
-  return byState[parts.keep];
-}
-
-function adviseOnTool(finding: Finding, setup: Setup): string {
-  const { parts } = setup;
-  const isUsers = PI_TOOLS.includes(finding.cause.tool ?? "");
-  if (finding.newHead && finding.newHead !== "new-tool") return adviseOnHead(finding, setup);
-  if (parts.lateTools === "off" || parts.lateTools === "unknown") {
-    return 'With keep on, "systemPin": {"lateTools": true} adds a tool without a re-read. A small model may then ' +
-      "fail to call it, and say nothing.";
+  if (reason) return explain(reason);
+  if (inTransit) {
+    return suggest("pi had not changed it, so an extension probably did. Have it send the same each time.");
   }
-  if (parts.keep === "off") return "Switch keep on: it relays a late tool through call_tool.";
-  if (parts.keep === "idle") return "keep stands down in this session, so it cannot relay a late tool.";
-  if (!finding.newHead) return "keep relays such a tool through call_tool, where it holds the head.";
-  return isUsers
-    ? "Name it in pi's defaultTools, and it is there from the start."
-    : "keep could not relay it, so it declared it in a new head.";
+  if (!preventedBy || parts.keep === "idle") return suggest("Make such changes between sessions.");
+  if (parts.keep === "working") return explain("keep was not at work then, or an extension made the change after it.");
+  const action = parts.keep === "off" ? "Switch keep on" : "Install system-pin";
+  return suggest(`${action}: it tells the model of such a change without a cache miss.`);
 }
 
-function adviseOnWarm({ parts }: Setup): string {
+export function adviseOnTool(finding: Finding, setup: Setup): Advice {
+  const { keep, lateTools } = setup.parts;
+  if (finding.preventedBy !== "lateTools") return adviseOnHead(finding, setup);
+  if (PI_TOOLS.includes(finding.cause.tool ?? "")) {
+    return suggest("Name it in pi's defaultTools, and it is there from the start.");
+  }
+  if (lateTools === "working" && keep !== "off") return explain("It was not passed on through call_tool at the time.");
+  const first = { off: "Switch keep on and set", unknown: "With system-pin, set", idle: "Set", working: "Set" }[keep];
+  const risk = "A small model may then fail to call it, and say nothing.";
+  return suggest(`${first} "systemPin": {"lateTools": true} to add a tool without a cache miss. ${risk}`);
+}
+
+export function adviseOnReasoning({ model, api, ownServer }: Finding, setup: Setup): Advice {
   const byState = {
-    off: 'Set "systemPin": {"warm": true} to have it read again while you are away.',
-    idle: 'On your own server, "systemPin": {"warm": true} has it read again while you are away.',
-    working: "warm now has it read again while you are away.",
-    unknown: "warm has a llama.cpp server read it again while you are away.",
+    off: ' Set "systemPin": {"warm": true} to have the cache filled again while you are away.',
+    idle: ' Set "systemPin": {"warm": true} to have the cache filled again while you are away.',
+    working: " warm now has the cache filled again while you are away.",
+    unknown: " system-pin has a llama.cpp server fill its cache again while you are away.",
   };
-  return byState[parts.warm];
-}
-
-function adviseOnReasoning({ model, cost }: Finding, setup: Setup): string {
-  // Reading ahead saves time, not money.
-  const ahead = cost > 0 ? "" : ` ${adviseOnWarm(setup)}`;
+  const ahead = ownServer ? byState[setup.parts.warm] : "";
+  if (!wireOf(api)?.settingsAt.template) return explain("The provider drops old reasoning at each new prompt.");
   if (setsTemplateArguments(setup.findModel(model))) {
-    return `Its template drops it despite the model's compat settings.${ahead}`;
+    return suggest(`Its template drops it despite the model's compat settings.${ahead}`, ahead ? 1 : 0);
   }
   const cure = 'In models.json, set compat.thinkingFormat to "qwen-chat-template", or use compat.chatTemplateKwargs.';
-  return ahead ? `${cure} If the template has no switch:${ahead}` : cure;
+  return suggest(ahead ? `${cure} If the template has no switch:${ahead}` : cure);
 }
 
-function adviseOnCaching({ marked }: Finding): string {
-  const setting =
-    'If it is a Claude model behind a gateway, set compat.cacheControlFormat to "anthropic" in models.json.';
-  if (marked) return "Cache markers were sent, so the provider or a proxy ignores them, or does not report its cache.";
-  return `No token was ever reported as cached${marked === false ? ", and no cache marker is sent" : ""}. ${setting}`;
+export function adviseOnTruncation({ observed }: Finding): Advice {
+  const loss = observed
+    ? "The model is losing history."
+    : "Unless an extension pruned them, the model is losing history.";
+  const cure =
+    "Raise the server's context length (Ollama: OLLAMA_CONTEXT_LENGTH), or lower contextWindow in models.json.";
+  return suggest(`${loss} ${cure}`);
 }
 
-function adviseOnPause({ cause: { idleMs = 0 }, model, cost }: Finding, setup: Setup): string {
-  if (cost === 0) return "The server has let its cache go. Keep it running, with the model loaded.";
-  const known = setup.findModel(model);
-  const canWarm = findLifetimeMs(known, "short") !== undefined && setup.cacheWarming !== "idle";
-  if (canWarm && idleMs <= MAX_WARMING_MS) {
-    return 'Set pi\'s cacheWarming to "idle" to bridge pauses of up to 30 minutes.';
+export function adviseOnShrinking({ observed }: Finding): Advice {
+  if (!observed) return explain("An extension may have pruned old messages, or the provider left some out.");
+  return suggest("pi sent more than before, and less was counted. Check the model's contextWindow in models.json.");
+}
+
+export function adviseOnCaching({ marked, model, api }: Finding, setup: Setup): Advice {
+  if (marked || !isClaude(model) || !lacksCacheFormat(api, setup.findModel(model))) {
+    return explain("This model has never reported a cached token, so each request is billed in full.");
   }
-  const longMs = findLifetimeMs(known, "long") ?? 0;
+  return suggest(
+    'Claude behind a gateway needs cache markers. Set compat.cacheControlFormat to "anthropic" in models.json.',
+  );
+}
+
+export function adviseOnPause(finding: Finding, setup: Setup): Advice {
+  const { cause: { kind, idleMs = 0 }, model, tokens, ownServer, preventionCost } = finding;
+  if (ownServer) return suggest("The server has let its cache go. Keep it running, with the model loaded.");
+  const mode = kind === "slow-tool" ? "streaming" : "idle";
+  const share = findNetShare(finding);
+  if (preventionCost !== undefined && idleMs <= WARMING[mode].maxMs && finding.cost > preventionCost) {
+    const isOn = setup.cacheWarming === mode || setup.cacheWarming === "idle";
+    const wouldWarm = isWorthWarming(finding, setup.findModel(model), mode);
+    const span = `up to ${formatDuration(WARMING[mode].maxMs)}`;
+    if (wouldWarm && !isOn) return suggest(`Set pi's cacheWarming to "${mode}" to bridge pauses of ${span}.`, share);
+    const keepalive = `With cacheWarming "idle", /system-pin keepalive bridges pauses of ${span} at any size.`;
+    if (!wouldWarm && mode === "idle") return suggest(keepalive, share);
+  }
+  const longMs = findLifetimeMs(setup.findModel(model), "long") ?? 0;
   if (idleMs <= longMs) {
-    return `With PI_CACHE_RETENTION=long the cache lasts ${formatDuration(longMs)}, at a higher price.`;
+    const text = `With PI_CACHE_RETENTION=long the cache lasts ${formatDuration(longMs)}, and each write costs more.`;
+    return suggest(text, LONG_RETENTION_SHARE);
   }
-  return "/compact before a long pause makes the re-read after it smaller.";
+  if (mode === "streaming") return suggest("Have the model run so long a task in the background, and check on it.");
+  if (tokens <= COMPACTED_TOKENS) return explain("A provider keeps its cache only for a while.");
+  return suggest("/compact before a long pause makes the miss after it smaller.", 1 - COMPACTED_TOKENS / tokens);
 }
 
-function adviseOnSummary({ fromCache }: Overhead, { parts }: Setup): string {
-  if (fromCache === true) return "It was written from the cache already.";
-  if (fromCache) return `summary stepped aside (${fromCache}), so it was written from a request of its own.`;
-  return parts.summary === "off"
-    ? "Switch summary on: it asks at the end of the cached conversation."
-    : "summary asks for this at the end of the cached conversation.";
+function isWorthWarming(
+  { tokens, cachedTokens }: Finding,
+  model: KnownModel | undefined,
+  mode: keyof typeof WARMING,
+): boolean {
+  const { input = 0, cacheRead = 0, cacheWrite = 0 } = model?.cost ?? {};
+  const gainPerMillion = WARMING[mode].chanceOfUse * ((cacheWrite || input) - cacheRead) - cacheRead;
+  return gainPerMillion * (tokens + cachedTokens) / 1_000_000 >= MIN_WARMING_GAIN_DOLLARS;
 }
 
-function adviseOnKept({ tokens }: Overhead, { keepRecentTokens }: Setup): string {
+export function adviseOnSummary(overhead: Overhead, { parts }: Setup): Advice {
+  const { fromCache, preventedBy } = overhead;
+  if (fromCache === true) return explain("It was written from the cache.");
+  if (!preventedBy || parts.summary === "working" || parts.summary === "idle") {
+    return explain("It was written with a request of its own, which shares no cache with the conversation.");
+  }
+  const action = parts.summary === "off" ? "Switch summary on" : "Install system-pin";
+  return suggest(`${action}: it has the summary written from the cached conversation.`, findNetShare(overhead));
+}
+
+export function adviseOnKept(_kept: Overhead, { keepRecentTokens }: Setup): Advice {
   const now = keepRecentTokens === undefined ? "" : ` (now ${keepRecentTokens.toLocaleString("en")})`;
-  return `This compaction had ${
-    formatTokens(tokens)
-  } kept tokens read again. A lower compaction.keepRecentTokens${now} ` +
-    "reads less, and keeps less word for word.";
+  return suggest(`Halving compaction.keepRecentTokens${now} halves this, and keeps less word for word.`, 0.5);
 }

@@ -1,9 +1,9 @@
-// Each reason for which keep starts a new head.
+// Each reason for which keep starts a new head. To a user, that is an update of the system prompt.
 
 import type { HeadReason } from "../session/entries.ts";
 
-export interface ReasonRow {
-  /** Completes "new head: …". */
+interface ReasonRow {
+  /** Completes "system prompt updated: …". */
   label: string;
   /** Missing where the advice for the change itself is better. */
   advice?: string;
@@ -11,81 +11,31 @@ export interface ReasonRow {
   avoidable: boolean;
 }
 
-const GIVEN = { avoidable: false };
-const AVOIDABLE = { avoidable: true };
+const given = (label: string, advice: string): ReasonRow => ({ label, advice, avoidable: false });
+const avoidable = (label: string, advice?: string): ReasonRow => ({ label, advice, avoidable: true });
 
-export const REASONS: Record<HeadReason, ReasonRow> = {
-  "first-request": { ...GIVEN, label: "first request", advice: "keep had no head for this model yet. It has one now." },
-  "compaction": { ...GIVEN, label: "compaction", advice: "A compaction loses the cache anyway." },
-  "patched": { ...GIVEN, label: "pi's patches", advice: "pi sent this request itself, with its own patches." },
-
-  "refresh": { ...GIVEN, label: "/system-pin refresh", advice: "You asked for a new head." },
-  "rejected": {
-    ...GIVEN,
-    label: "failed requests",
-    advice: "What keep held may have caused the errors, so it let go.",
-  },
-  "damaged": { ...GIVEN, label: "damaged entry", advice: "One of keep's entries in the session file was unreadable." },
-  "unbuilt": { ...GIVEN, label: "keep was off", advice: "The model had answered a request that keep did not build." },
-  "cut": {
-    ...GIVEN,
-    label: "the server cuts",
-    advice: "The server drops old messages, notes too. Lower contextWindow.",
-  },
-  "relay-failed": {
-    ...GIVEN,
-    label: "call_tool failed",
-    advice: "The model failed to use call_tool, so its tools are declared.",
-  },
-  "expired": { ...GIVEN, label: "cache expired", advice: "The cache had expired, so the current prompt cost no more." },
-  "lost-lines": {
-    ...GIVEN,
-    label: "lines deleted",
-    advice: "A context file lost lines. The prompt was sent anew, because a model would still follow them.",
-  },
-  "notes-size": { ...GIVEN, label: "notes at their limit", advice: "The notes had outgrown their room." },
-
-  "own-prompt": {
-    ...GIVEN,
-    label: "your own prompt",
-    advice: "Your own system prompt changed, which always starts a new head.",
-  },
-  "edited": {
-    ...AVOIDABLE,
-    label: "another extension edits",
-    advice: "Another extension edits the prompt on its way out, which a note would undo.",
-  },
-  "unchecked": {
-    ...GIVEN,
-    label: "unchecked head",
-    advice: "keep could not be sure that the old head had passed the other extensions.",
-  },
-  "rewritten": {
-    ...AVOIDABLE,
-    label: "prompt rewritten",
-    advice: "Most of the prompt was new or gone, too much for a note.",
-  },
-  "mid-run": {
-    ...AVOIDABLE,
-    label: "change in mid-run",
-    advice: "It came in the middle of a run. Between runs, keep sends a note.",
-  },
-  "no-tools": {
-    ...AVOIDABLE,
-    label: "no tool left",
-    advice: "No tool was left. Leave one on, and keep holds the others.",
-  },
-  "hidden-tools": {
-    ...AVOIDABLE,
-    label: "hidden tools",
-    advice: "The set of hidden tools changed, which keep cannot hold.",
-  },
-  "dropped-tools": {
-    ...AVOIDABLE,
-    label: "many tools off",
-    advice: "More than 16 tools were off, too many to keep declared.",
-  },
-  "new-tool": { ...AVOIDABLE, label: "new tool" },
+const REASONS: Record<HeadReason, ReasonRow> = {
+  "first-request": given("first request", "keep had not seen a request to this model yet."),
+  "compaction": given("compaction", "A compaction loses the cache anyway."),
+  "patched": given("by pi", "pi sent this request itself, with its own updates."),
+  "refresh": given("/system-pin refresh", "You asked for the current system prompt and tools."),
+  "rejected": given("failed requests", "The older system prompt may have caused the errors, so keep let it go."),
+  "damaged": given("damaged entry", "One of keep's entries in the session file was unreadable."),
+  "unbuilt": given("keep was off", "The model had answered a request that keep did not build."),
+  "cut": given("the server cuts", "The server drops old messages, notes too. Lower contextWindow."),
+  "relay-failed": given("call_tool failed", "The model could not use call_tool, so it has its tools directly."),
+  "expired": given("cache expired", "The cache had expired, so the current prompt cost no more."),
+  "lost-lines": given("lines deleted", "A context file lost lines, which a model would follow despite a note."),
+  "notes-size": given("notes at their limit", "The notes of changes had outgrown their room."),
+  "own-prompt": given("your own prompt", "A change to your own system prompt always takes effect in full."),
+  "unchecked": given("to be safe", "keep could not be sure that the other extensions had seen the older one."),
+  "edited": avoidable("another extension edits", "Another extension edits the prompt, which a note would undo."),
+  "rewritten": avoidable("prompt rewritten", "Most of the prompt was new or gone, too much for a note."),
+  "mid-run": avoidable("change in mid-run", "It came in the middle of a run. Between runs, keep sends a note."),
+  "no-tools": avoidable("no tool left", "No tool was left. With one left on, switching the others off is free."),
+  "hidden-tools": avoidable("hidden tools", "The set of hidden tools changed, which a note cannot express."),
+  "dropped-tools": avoidable("many tools off", "More than 16 tools were off, too many to go on sending."),
+  "new-tool": avoidable("new tool"),
 };
 
 /** The row for a reason from a session file, which a later release may have written. */

@@ -1,23 +1,34 @@
 // The account as text, for `/system-pin` and for the shell.
 
-import { flow, formatDuration, formatTokens, printable, shorten } from "../text.ts";
+import type { AccountLine, Analysis, Reread, Total } from "../analysis/types.ts";
+import { describeTokens, flow, formatDuration, plural, printable, shorten } from "../text.ts";
 import { sumLines } from "./account.ts";
 import type { Setup } from "./advice.ts";
-import type { AccountLine, Reread } from "../analysis/types.ts";
-import { adviceFor, describe, isFinding, type Item, kindOf } from "./wording.ts";
+import { adviceFor, describe, isFinding, type Item } from "./wording.ts";
 
 /** Causes that say themselves how they are known, or that no comparison would show. */
-const NEVER_OBSERVED = ["model-switch", "fallback-model", "tree", "no-caching", "idle", "unknown", "not-compared"];
+const NEVER_OBSERVED = [
+  "model-switch",
+  "fallback-model",
+  "tree",
+  "no-caching",
+  "idle",
+  "slow-tool",
+  "shrunk",
+  "unknown",
+];
+
+export type Savings = Pick<Analysis, "saved" | "savedBySummary" | "savedByWarming" | "account">;
 
 /** In money where there are prices, and otherwise in the waiting that was measured. */
 export function renderSize(
   { tokens, cost, seconds = 0, estimated }: Pick<Reread, "tokens" | "cost" | "seconds" | "estimated">,
 ): string {
-  if (tokens === 0) return estimated ? "size not recorded" : "no miss counted";
   const about = estimated ? "~" : "";
   const money = cost < 0.005 ? "<$0.01" : `${about}$${cost.toFixed(2)}`;
+  if (tokens === 0) return cost > 0 ? money : estimated ? "size not recorded" : "no miss counted";
   const price = cost > 0 ? money : seconds >= 0.5 && formatDuration(seconds * 1000);
-  return `${about}${formatTokens(tokens)} tokens${price ? ` (${price})` : ""}`;
+  return `${about}${describeTokens(tokens)}${price ? ` (${price})` : ""}`;
 }
 
 /** At most `rows` of them, under a heading. */
@@ -28,14 +39,29 @@ export function renderAccount(account: readonly AccountLine[], rows: number): st
   const width = Math.max(...shown.map(({ label }) => label.length));
   const mark = account.some(({ estimated }) => estimated) ? " (~ marks an estimate)" : "";
   return [
-    `Read twice: ${renderSize(sumLines(account))}, by cause${mark}`,
+    `Re-billed: ${renderSize(sumLines(account))}, by cause${mark}`,
     ...shown.map((line) => `  ${line.label.padEnd(width)}${`${line.count}×`.padStart(6)}  ${renderSize(line)}`),
   ];
 }
 
+/** One line for each thing that has saved something, or was meant to. All are estimates. */
+export function renderSavings({ saved, savedBySummary, savedByWarming, account }: Savings): string[] {
+  const size = ({ tokens, cost }: Total): string => renderSize({ tokens, cost, estimated: true });
+  const warming = account.find(({ kind }) => kind === "cache-warming");
+  const lines: string[] = [];
+  if (saved.count > 0) lines.push(`${size(saved)} by avoiding ${plural(saved.count, "miss", "misses")}`);
+  if (savedBySummary.tokens > 0) {
+    lines.push(`${size(savedBySummary)} by ${plural(savedBySummary.count, "summary", "summaries")} from the cache`);
+  }
+  if (!warming) return lines;
+  const gain = savedByWarming.count > 0 ? size(savedByWarming) : "nothing";
+  const price = warming.cost > 0 ? `, which cost ${renderSize({ ...warming, tokens: 0 })}` : "";
+  return [...lines, `${gain} by ${plural(warming.count, "cache refresh", "cache refreshes")}${price}`];
+}
+
 export function renderItem(item: Item, setup: Setup, width: number): string[] {
   const number = isFinding(item) ? `#${item.request} ` : "";
-  const isInferred = isFinding(item) && !item.observed && !NEVER_OBSERVED.includes(kindOf(item));
+  const isInferred = isFinding(item) && !item.observed && !NEVER_OBSERVED.includes(item.cause.kind);
   const mark = isFinding(item) && item.expected ? " (expected)" : isInferred ? " (inferred)" : "";
   // Swedish dates are ISO dates.
   const time = new Date(item.timestamp).toLocaleString("sv", { dateStyle: "short", timeStyle: "short" });

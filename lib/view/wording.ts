@@ -1,10 +1,11 @@
 // How a finding or an overhead reads.
 
-import type { Cause } from "../session/cause.ts";
-import { fileName, formatDuration, formatTokens, printable, shorten } from "../text.ts";
-import { CAUSES, NOT_COMPARED, OVERHEADS, type Setup } from "./advice.ts";
-import { findReason } from "./new_heads.ts";
 import type { Finding, Overhead } from "../analysis/types.ts";
+import type { Cause } from "../session/cause.ts";
+import { describeTokens, fileName, formatDuration, printable, shorten } from "../text.ts";
+import type { Advice, Setup } from "./advice.ts";
+import { CAUSES, given, NOT_COMPARED, OVERHEADS, type Row } from "./kinds.ts";
+import { findReason } from "./new_heads.ts";
 
 const MAX_NAME_CHARS = 32;
 
@@ -15,11 +16,9 @@ export function isFinding(item: Item): item is Finding {
 }
 
 /** A session may have been written by a later release, which knows more kinds. */
-function rowOf({ cause, observed }: Pick<Finding, "cause" | "observed">): typeof NOT_COMPARED {
+function rowOf({ cause, observed }: Pick<Finding, "cause" | "observed">): Row<Finding> {
   if (cause.kind === "unknown" && !observed) return NOT_COMPARED;
-  return Object.hasOwn(CAUSES, cause.kind)
-    ? CAUSES[cause.kind]
-    : { label: name(cause.kind), avoidable: false, advice: "" };
+  return Object.hasOwn(CAUSES, cause.kind) ? CAUSES[cause.kind] : given(name(cause.kind), "");
 }
 
 export function kindOf(item: Item): string {
@@ -36,28 +35,32 @@ export function isAvoidable(finding: Finding): boolean {
   return rowOf(finding).avoidable && reason?.avoidable !== false;
 }
 
+export function advise(item: Item, setup: Setup): Advice {
+  return isFinding(item) ? rowOf(item).advise(item, setup) : OVERHEADS[item.kind].advise(item, setup);
+}
+
 export function adviceFor(item: Item, setup: Setup): string {
-  const give = <Kind>(advice: string | ((item: Kind, setup: Setup) => string), item: Kind): string =>
-    printable(typeof advice === "string" ? advice : advice(item, setup));
-  return isFinding(item) ? give(rowOf(item).advice, item) : give(OVERHEADS[item.kind].advice, item);
+  return advise(item, setup).text;
 }
 
 export function describe(item: Item): string {
   if (!isFinding(item)) {
     return item.breakCause ? `${labelOf(item)}, after ${describeCause(item.breakCause)}` : labelOf(item);
   }
-  const { cause, newHead, cachedTokens } = item;
-  if (cause.kind === "new-head") return `new head: ${findReason(newHead)?.label ?? "unknown reason"}`;
+  const { cause, newHead, cachedTokens, lifetimeMs } = item;
+  if (cause.kind === "new-head") return `${labelOf(item)}: ${findReason(newHead)?.label ?? "unknown reason"}`;
+  if (cause.idleMs) return `${describeCause(cause)}; the cache ${lifetimeMs ? "" : "probably "}expired`;
   if (cause.kind !== "unknown") return describeCause(cause);
   return `${labelOf(item)}; ${
-    cachedTokens > 0 ? `the cache ended after ${formatTokens(cachedTokens)}` : "nothing was cached"
-  }`;
+    cachedTokens > 0 ? `only ${describeTokens(cachedTokens)}` : "nothing"
+  } came from the cache`;
 }
 
 function describeCause(cause: Cause): string {
   const { kind, tool, section, file, role, customType, position, model, idleMs = 0 } = cause;
   const { label } = rowOf({ cause, observed: true });
-  if (kind === "idle") return `idle for ${formatDuration(idleMs)}; probably expired`;
+  if (kind === "idle") return `idle for ${formatDuration(idleMs)}`;
+  if (kind === "slow-tool") return `${name(tool ?? "a tool")} ran for ${formatDuration(idleMs)}`;
   if (model) return kind === "model-switch" ? `${label} to ${name(model)}` : `${label}: ${name(model)} answered`;
   if (position) {
     const what = role === "tool" ? `${name(tool ?? "tool")} result` : name(customType ?? role ?? "");

@@ -33,6 +33,11 @@ export function abilitiesOf(model: Partial<Pick<Model<Api>, "api" | "compat">> |
   return wireOf(model?.api)?.abilities(compat) ?? declared;
 }
 
+/** Whether pi-ai leaves out Anthropic's cache markers, and would send them with `compat.cacheControlFormat`. */
+export function lacksCacheFormat(api: string, model: Pick<Model<Api>, "compat"> | undefined): boolean {
+  return wireOf(api) === completions && !asRecord(model?.compat).cacheControlFormat;
+}
+
 /** Whether the user has told pi-ai which arguments the model's chat template takes. */
 export function setsTemplateArguments(model: Pick<Model<Api>, "compat"> | undefined): boolean {
   const { thinkingFormat, chatTemplateKwargs } = asRecord(model?.compat);
@@ -40,6 +45,6 @@ export function setsTemplateArguments(model: Pick<Model<Api>, "compat"> | undefi
 }
 
 /** Whether the model's thinking has a budget that follows from the output limit, so that pi cannot repeat a request. */
-export function thinksByBudget({ api, compat }: Model<Api>): boolean {
+export function thinksByBudget({ api, compat }: Pick<Model<Api>, "api" | "compat">): boolean {
   return api === "anthropic-messages" && asRecord(compat).forceAdaptiveThinking !== true;
 }

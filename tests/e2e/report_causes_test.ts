@@ -54,13 +54,14 @@ Deno.test("a fallback model is named", async () => {
 });
 
 for (
-  const [compat, advice] of [[{}, /set compat.thinkingFormat.*no switch: .*"warm": true/], [{
+  const [compat, advice] of [[{}, /set compat.thinkingFormat.*no switch: warm now/], [{
     thinkingFormat: "qwen-chat-template",
-  }, /despite.*"warm": true/]]
+  }, /despite.*warm now/]]
 ) {
   Deno.test(`a template that drops reasoning is named, with compat ${JSON.stringify(compat)}`, async () => {
     await using pi = await start({
-      server: { render: dropsReasoning },
+      server: { render: dropsReasoning, name: "llama.cpp" },
+      parts: ["report", "warm"],
       model: { ...UNPRICED, reasoning: true, compat },
     });
     for (const task of ["One.", "Two.", "Three."]) {
@@ -73,12 +74,15 @@ for (
 }
 
 for (const silent of [false, true]) {
-  Deno.test(`a server that truncates is named, ${silent ? "without" : "with"} cache figures`, async () => {
-    await using pi = await start({ server: { ...truncating(5000), silent }, model: UNPRICED });
-    for (let run = 0; run < 5; run++) await pi.prompt(lines(100, `Run ${run}`));
-    assert.deepEqual([...new Set(await kindsIn(pi))], ["truncated"]);
-    assert.match(warnings(pi).join(), /server cuts old messages.*contextWindow/);
-  });
+  for (const [name, kind] of [["llama.cpp", "truncated"], [undefined, "shrunk"]]) {
+    Deno.test(`a prompt that does not grow is ${kind} on ${name ?? "any"} server, silent: ${silent}`, async () => {
+      await using pi = await start({ server: { ...truncating(5000), silent, name }, model: UNPRICED });
+      for (let run = 0; run < 5; run++) await pi.prompt(lines(100, `Run ${run}`));
+      assert.deepEqual([...new Set(await kindsIn(pi))], [kind]);
+      assert.match(warnings(pi).join(), /contextWindow/);
+      assert.equal(/server cuts old messages.*losing history/.test(warnings(pi).join()), kind === "truncated");
+    });
+  }
 }
 
 Deno.test("a priced model that never caches is named, and an unpriced one is not blamed", async () => {
@@ -91,7 +95,7 @@ Deno.test("a priced model that never caches is named, and an unpriced one is not
     assert.deepEqual(await kindsIn(pi), expected);
     assert.doesNotMatch(await viewOf(pi), /Nothing broke|Saved/);
     assert.deepEqual(
-      warnings(pi).map((text) => /no cache marker is sent.*cacheControlFormat/.test(text)),
+      warnings(pi).map((text) => /never reported a cached token/.test(text)),
       expected.slice(0, 1).map(Boolean),
     );
   }
@@ -141,7 +145,7 @@ Deno.test("with a process for each prompt, an extension's edit is not called no 
   await pi.print(TOOL_OUTPUT);
   await pi.print("Go on.");
   const view = await viewOf(await pi.open());
-  assert.match(view, /#2 not compared; the cache ended after 1\.\dk/);
+  assert.match(view, /#2 cause not recorded; only 1\.\dk/);
   assert.doesNotMatch(view, /no change seen/);
 });
 
@@ -158,7 +162,7 @@ Deno.test("two unsaved messages that take Anthropic's marker get a warning of th
   await pi.prompt("Go on.", { evicted: true });
   const { cause, tokens } = (await readReport(pi)).findings.at(-1);
   assert.deepEqual([cause.kind, cause.customType, tokens > 8000], ["message-unsaved", "hint", true]);
-  assert.match(warnings(pi).join(), /unsaved message: message 4 \(hint\)\. (8\.\d|9|9\.\d)k tokens were re-read/);
+  assert.match(warnings(pi).join(), /unsaved message: message 4 \(hint\)\. (8\.\d|9|9\.\d)k tokens missed the cache/);
 });
 
 Deno.test("plan mode's message is named by its type", async () => {
@@ -234,7 +238,7 @@ Deno.test("compactions are in the account, summary and kept messages apart", asy
   assert(kept.tokens <= read(after) && kept.tokens > read(after) - 100);
   assert.match(
     await viewOf(pi),
-    /Switch summary on.*kept tokens read again\. A lower compaction.keepRecentTokens \(now 5,000\)/,
+    /Switch summary on.*Halving compaction.keepRecentTokens \(now 5,000\)/,
   );
   assert.match(pi.statuses[0], /^sending ~7(\.\d)?k uncached tokens: compaction: kept messages$/);
 });
@@ -259,7 +263,7 @@ Deno.test("after a refresh, the refresh is the cause and not the edited file", a
     if (restarts) await pi.restart();
     await pi.prompt();
     const view = await viewOf(pi);
-    assert.match(view, /new head: \/system-pin refresh \(expected\)/);
+    assert.match(view, /system prompt updated: \/system-pin refresh \(expected\)/);
     assert.deepEqual([view.includes("AGENTS.md"), warnings(pi)], [false, []]);
   }
 });
@@ -273,7 +277,7 @@ Deno.test("advice never names a part that is on, or asks the user for a tool tha
   await pi.prompt(TOOL_OUTPUT, call("work", { on: ["loaded"] }));
   pi.order({ sections: { clock: "Noon." } });
   await pi.prompt();
-  assert.equal((await viewOf(pi)).match(/Switch keep on/g).length, 1);
+  assert.equal((await viewOf(pi)).match(/Switch keep on/g).length, 2);
   await pi.restart({ parts: ["report", "keep"] });
   assert.match(await viewOf(pi), /"lateTools": true.*A small model may then fail/);
   await pi.restart({ parts: undefined, insist: ["lateTools"] });

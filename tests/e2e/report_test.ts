@@ -126,7 +126,7 @@ Deno.test("moves are expected, misses without a change are not blamed, and total
     [7, "tree", true],
   ]);
   assert.deepEqual(warnings(pi), []);
-  assert.match(await pi.command("/system-pin all"), /no change seen; nothing was cached[^]*Suspects: /);
+  assert.match(await pi.command("/system-pin all"), /no change seen; nothing came from the cache[^]*Suspects: /);
 
   const { computeCacheWaste } = await import(pathToFileURL(fileOfPi(CURRENT, "dist/core/cache-stats.js")));
   const waste = computeCacheWaste(pi.entries, { getModel: () => ({ cost: { cacheRead: 0.3 } }) });
@@ -140,7 +140,7 @@ Deno.test("report says that nothing broke when keep held a change, and what that
   await editAndForce(pi);
   const view = await pi.command("/system-pin");
   assert.match(view, /keep +on, 3 notes outstanding/);
-  assert.match(view, /Misses +none\nSaved +~\d+k tokens.* 3 misses avoided \(estimate\)\nNothing broke the cache\./);
+  assert.match(view, /Misses +none\nSaved +~\d+k tokens.* by avoiding 3 misses\nNothing broke the cache\./);
   assert.match(await pi.command("/system-pin stats"), /Unknown subcommand "stats".*json.*refresh/);
 });
 

@@ -9,7 +9,7 @@ import { wireOf } from "../../lib/wire/apis.ts";
 import { takeSnapshot } from "../../lib/wire/read.ts";
 import { seeded } from "../support/seed.ts";
 import { renderAnalysis } from "../../lib/report/screen.ts";
-import { CAUSES } from "../../lib/view/advice.ts";
+import { CAUSES } from "../../lib/view/kinds.ts";
 import { assistant, branchOf, custom, deepFreeze, patch, user } from "../support/entries.ts";
 import { fileOfPi } from "../support/launch.ts";
 import { CURRENT } from "../support/versions.ts";
@@ -115,12 +115,9 @@ Deno.test("a long session with many causes fits one screen", () => {
 Deno.test("the view has the hit rate, a bar for each of the last 24 requests, and money only if priced", () => {
   const view = (cachedTokens, cost) =>
     render({
+      ...analyzeSession([]),
       requests: cachedTokens.map((cachedTokens) => ({ promptTokens: 7000, cachedTokens })),
       misses: { count: 1, tokens: 4000, cost },
-      findings: [],
-      overheads: [],
-      account: [],
-      saved: { count: 0, tokens: 0, cost: 0 },
     }).slice(1, 3);
   assert.deepEqual(view([0, 7000, 3000], 0.25), [
     "Hits    48% of prompt tokens in 3 requests  ▁█▄",
@@ -172,20 +169,4 @@ Deno.test("every cause, and one from a later release, is shown with advice that 
     kinds.length,
     [],
   ]);
-});
-
-Deno.test("a pause is judged by the model's own lifetime, and gets only advice that applies", () => {
-  const explain = (minutes, promptCache, cacheWarming = "streaming", cost = {}) => {
-    const [first, second] = [assistant(0, { cacheWrite: 9000 }), assistant(minutes * 60_000, { cacheWrite: 9000 })];
-    Object.assign(second.usage.cost, cost);
-    const findModel = () => ({ cost: { cacheRead: 0 }, promptCache });
-    const analysis = analyzeSession(branchOf(first, second), { findModel });
-    const lines = renderAnalysis(analysis, { ...SETUP, findModel, cacheWarming }, { width: 200, height: 24 });
-    return `${analysis.findings[0].cause.kind}:${lines.at(-1)}`;
-  };
-  assert.match(explain(20, { short: 1800 }), /^unknown/);
-  assert.match(explain(20, { short: 300 }), /^idle.*cacheWarming/);
-  assert.match(explain(20, { short: 300, long: 3600 }, "idle"), /^idle.*PI_CACHE_RETENTION/);
-  assert.match(explain(16 * 60, { short: 300, long: 3600 }), /^idle: +\/compact before/);
-  assert.match(explain(20, undefined, "off", { cacheWrite: 0 }), /^idle: +The server has let its cache go/);
 });

@@ -18,6 +18,20 @@ export function assistant(timestamp, { input = 0, cacheRead = 0, cacheWrite = 0,
   return { role: "assistant", content, provider: "p", model: "m", stopReason: "stop", usage, timestamp, ...rest };
 }
 
+export const result = (timestamp, toolName, text = "done", rest = {}) => ({
+  role: "toolResult",
+  toolName,
+  content: [{ type: "text", text }],
+  timestamp,
+  ...rest,
+});
+
+/** The same reply from a model without prices. */
+export const unpriced = (reply) => ({
+  ...reply,
+  usage: { ...reply.usage, cost: { input: 0, cacheRead: 0, cacheWrite: 0 } },
+});
+
 /** Chains messages and entries into a branch. */
 export function branchOf(...items) {
   return items.map((item, i) => ({
