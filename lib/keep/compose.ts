@@ -1,7 +1,7 @@
 import type { SystemMessage, TextContent } from "@earendil-works/pi-ai";
 import type { NoteData } from "../session/entries.ts";
 import { isSystem, type Message } from "../session/messages.ts";
-import type { Anchors } from "./anchors.ts";
+import { type Anchors, isCarrier } from "./anchors.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Patches } from "./patches.ts";
 
@@ -25,7 +25,7 @@ export function composeRequest(
 }
 
 function carry(message: Message, notes: readonly NoteData[]): Message[] {
-  if (message.role !== "user" && message.role !== "custom" && message.role !== "toolResult") return [message];
+  if (!isCarrier(message)) return [message];
   const declarations = notes.filter(({ tools }) => tools.length > 0).map(({ tools }): SystemMessage => (
     { role: "system", content: "", toolsAdded: structuredClone(tools), timestamp: message.timestamp }
   ));

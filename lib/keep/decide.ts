@@ -2,14 +2,13 @@
 
 import { sameJson } from "../json.ts";
 import type { HeadReason, NoteData } from "../session/entries.ts";
-import type { Anchor, Anchors } from "./anchors.ts";
+import type { Anchors } from "./anchors.ts";
 import { diffText } from "./diff.ts";
 import { textOf } from "./heads.ts";
 import { lastSum, type Ledger, listKnownTools, withNotes } from "./ledger.ts";
-import { findNews, hasToolNews } from "./news.ts";
+import { findNews, hasToolNews, isOnlyOnTools } from "./news.ts";
 import { renderNote, summarize } from "./note.ts";
 import { keepPatches, type Patches } from "./patches.ts";
-import { listStanding, placeNote } from "./placement.ts";
 import { findReasonToEnd, type Proposal } from "./rules.ts";
 import type { Turn, Wanted } from "./turn.ts";
 
@@ -32,7 +31,9 @@ export function decide(
   const news = findNews(ledger.told, wanted, patches, turn);
   const text = renderNote(news);
   const carries = text !== "" || news.inPlace.length > 0;
-  const anchor = carries ? placeNote(ledger.notes, news, anchors, lostNotes ? "lost" : prefix) : undefined;
+  // A file could forge a note in a tool result. One on tools gains it nothing, since pi runs active tools only.
+  const latitude = { lastToolResult: isOnlyOnTools(news), oldPrompts: lostNotes || prefix === "lost" };
+  const anchor = carries ? anchors.choose(ledger.notes, latitude) : undefined;
   const holds = carries || !isAsBuilt(ledger, wanted, patches);
   const proposal = { turn, wanted, ledger, patches, news, text, unplaced: carries && !anchor, holds };
 
@@ -45,6 +46,20 @@ export function decide(
   return { kind: "note", ledger, note: writeNote(proposal, anchor, anchors) };
 }
 
+/** The notes up to the first that this request cannot carry where it was. */
+function listStanding<Note extends NoteData>(notes: Note[], turn: Turn, anchors: Anchors): Note[] {
+  let from = 0;
+  for (const [count, note] of notes.entries()) {
+    if (!note.anchor) continue;
+    const index = anchors.locate(note.anchor);
+    // pi moves every declaration into the head of a forced prompt.
+    const hoisted = turn.forced?.applied && note.tools.length > 0;
+    if (index < from || hoisted) return notes.slice(0, count);
+    from = index;
+  }
+  return notes;
+}
+
 /** Whether pi's own messages say the same as the ledger, in the same bytes, but for our `call_tool`. */
 export function isAsBuilt({ head, notes, told }: Ledger, wanted: Wanted, patches: Patches | undefined): boolean {
   if (notes.some(({ anchor }) => anchor)) return false;
@@ -52,7 +67,7 @@ export function isAsBuilt({ head, notes, told }: Ledger, wanted: Wanted, patches
   return sameJson(declared, wanted.tools) && (patches ? patches.untouched : textOf(head) === wanted.text);
 }
 
-function writeNote({ turn, ledger, news, text }: Proposal, anchor: Anchor | undefined, anchors: Anchors): NoteData {
+function writeNote({ turn, ledger, news, text }: Proposal, anchor: string | undefined, anchors: Anchors): NoteData {
   const summary = summarize(news);
   const previous = ledger.notes.findLast((note) => note.anchor);
   // The user edits files and skills, and expects a line for each edit.
@@ -61,7 +76,7 @@ function writeNote({ turn, ledger, news, text }: Proposal, anchor: Anchor | unde
   return {
     model: turn.model,
     after: lastSum(ledger),
-    anchor: anchor?.id ?? null,
+    anchor: anchor ?? null,
     text,
     edits: diffText(ledger.told.text, news.text),
     dropped: news.dropped,
