@@ -158,9 +158,9 @@ Deno.test("it says when there is little to gain, when the files cannot tell, and
     ),
   );
   assert.match(little, /There is little to gain: at most 1% of what the prompts cost\./);
-  assert.match(silent, /0% cached; pi counts 0 misses ~2\.7M tokens went again to models that never reported/);
+  assert.match(silent, /0% cached; pi counts 0 misses .*~2\.7M tokens went again to models that never reported/);
   assert.match(
     saved,
-    /Nothing was re-billed.* Saved already \(estimates\) ~200k tokens \(~\$0\.54\) by avoiding 1 miss/,
+    /Saved already \(estimates\) ~200k tokens \(~\$0\.54\) by avoiding 1 miss/,
   );
 });

@@ -1,4 +1,5 @@
 import type { FileEntry } from "@earendil-works/pi-coding-agent";
+import { sum } from "../numbers.ts";
 import { toRead } from "../session/entries.ts";
 import { countPromptTokens, modelOf } from "../session/messages.ts";
 import { abilitiesOf } from "../wire/apis.ts";
@@ -7,7 +8,7 @@ import { findLifetimeMs } from "./lifetime.ts";
 import { countMissedTokens, NOISE_FLOOR_TOKENS, reportsCache } from "./misses.ts";
 import { countSaved, countSavedByWarming, priceOf, toAborted, toFinding, toKept } from "./rereads.ts";
 import { sizeSide, weighSummary } from "./sides.ts";
-import { type Side, type Step, Timeline } from "./timeline.ts";
+import { type Step, Timeline } from "./timeline.ts";
 import type { Analysis, AnalysisOptions, Total } from "./types.ts";
 
 /** An analysis without its account, whose lines have words in them. */
@@ -19,21 +20,25 @@ const MIN_REQUESTS_WITHOUT_CACHE = 3;
 export function findRereads(entries: readonly FileEntry[], options: AnalysisOptions): Figures {
   const timeline = walk(entries, options);
   const evidence = gatherEvidence(timeline, options);
-  const isInRange = ({ timestamp }: { timestamp: number }): boolean => !(timestamp < (options.since ?? -Infinity));
+  const { since = -Infinity } = options;
   const zero = (): Total => ({ count: 0, tokens: 0, cost: 0 });
-  const savings = { saved: zero(), savedBySummary: zero(), savedByWarming: zero() };
-  const figures: Figures = {
-    requests: [],
-    misses: zero(),
-    findings: [],
-    overheads: [],
-    ...savings,
-    unreported: zero(),
-  };
-  for (const step of timeline.steps) if (isInRange(step.reply)) addStep(figures, evidence.get(step)!);
-  for (const side of timeline.sides) if (isInRange(side)) addSide(figures, side, evidence.get(side.previous!));
+  const totals = { misses: zero(), saved: zero(), savedBySummary: zero(), savedByWarming: zero(), unreported: zero() };
+  const figures: Figures = { requests: [], findings: [], overheads: [], ...totals };
+  for (const step of timeline.steps) if (!(step.reply.timestamp < since)) addStep(figures, evidence.get(step)!);
+  for (const side of timeline.sides) {
+    const [timestamp, last] = [Date.parse(side.entry.timestamp), side.previous && evidence.get(side.previous)];
+    if (timestamp < since) continue;
+    const size = sizeSide(side, last);
+    figures.overheads.push({ ...size, timestamp, prompt: side.prompt, model: last ? modelOf(last.step.reply) : "" });
+    figures.savedBySummary = sumTotals([figures.savedBySummary, weighSummary(side, size, last)]);
+  }
   figures.overheads.sort((a, b) => a.timestamp - b.timestamp);
   return figures;
+}
+
+export function sumTotals(totals: readonly Total[]): Total {
+  const add = (field: keyof Total): number => sum(totals, (total) => total[field]);
+  return { count: add("count"), tokens: add("tokens"), cost: add("cost") };
 }
 
 function walk(entries: readonly FileEntry[], { onDamaged }: AnalysisOptions): Timeline {
@@ -118,18 +123,4 @@ function addStep(figures: Figures, evidence: Evidence): void {
   if (!bridged && !inferPatch(step, evidence.abilities)) add(figures.saved, countSaved(evidence), price);
   const shared = countSharedTokens(step);
   if (!evidence.reportsCache && shared > NOISE_FLOOR_TOKENS) add(figures.unreported, shared, price);
-}
-
-function addSide({ overheads, savedBySummary }: Figures, side: Side, last: Evidence | undefined): void {
-  const size = sizeSide(side, last);
-  overheads.push({
-    ...size,
-    timestamp: side.timestamp,
-    prompt: side.prompt,
-    model: last ? modelOf(last.step.reply) : "",
-  });
-  const gain = weighSummary(side, size, last);
-  if (size.fromCache === true && side.kind === "summary") savedBySummary.count++;
-  savedBySummary.tokens += gain?.tokens ?? 0;
-  savedBySummary.cost += gain?.cost ?? 0;
 }

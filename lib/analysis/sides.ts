@@ -1,41 +1,48 @@
 // The size and price of each request beside the conversation.
 
-import { type Read, toRead } from "../session/entries.ts";
+import type { BranchSummaryEntry, CompactionEntry } from "@earendil-works/pi-coding-agent";
+import { type Read, toRead, unseal, WARM_ENTRY } from "../session/entries.ts";
 import { countPromptTokens } from "../session/messages.ts";
 import type { Evidence } from "./infer.ts";
 import { guessLifetimeMs } from "./lifetime.ts";
 import type { Side } from "./timeline.ts";
 import type { Overhead, Total } from "./types.ts";
 
-type Summary = Extract<Side, { kind: "summary" }>;
 type Size = Omit<Overhead, "timestamp" | "prompt" | "model">;
+
+const NOTHING = { count: 0, tokens: 0, cost: 0 };
 
 /** `last` is the request before it, whose model and prices it has. */
 export function sizeSide(side: Side, last: Evidence | undefined): Size {
-  if (side.kind === "summary") return sizeSummary(side, last);
-  if (side.kind === "cache-warming") {
-    const { tokens, cost } = toRead(side.usage);
-    return { kind: side.kind, tokens, cost: side.usage.cost.total ?? cost, estimated: false };
+  const { entry } = side;
+  if (entry.type === "compaction" || entry.type === "branch_summary") return sizeSummary(entry, side, last);
+  if (entry.type === "usage") {
+    const { tokens, cost } = toRead(entry.usage);
+    return { kind: "cache-warming", tokens, cost: entry.usage.cost.total ?? cost, estimated: false };
   }
-  const { read, ms } = side.data;
-  return { kind: side.kind, tokens: read.tokens, cost: read.cost, seconds: ms / 1000, estimated: false };
+  const { read, ms } = unseal(entry, WARM_ENTRY)!;
+  return { kind: "read-ahead", tokens: read.tokens, cost: read.cost, seconds: ms / 1000, estimated: false };
 }
 
-function sizeSummary({ entry, ours, guessedTokens, timestamp }: Summary, last: Evidence | undefined): Size {
+function sizeSummary(
+  entry: CompactionEntry | BranchSummaryEntry,
+  { ours, guessedTokens }: Side,
+  last: Evidence | undefined,
+): Size {
   const isPis = !entry.fromHook;
   // Old versions of pi did not record a summary's usage.
   const guess = isPis ? Math.max(0, Math.round(guessedTokens)) : 0;
   const written = entry.usage ? toRead(entry.usage) : { tokens: guess, cost: guess * priceToken(last, "input") };
   // Format 2 has no entry for an attempt.
-  const wasted: Partial<Read> = ours?.aside && ours.read || {};
+  const wasted: Omit<Read, "cachedTokens"> = ours?.aside && ours.read || NOTHING;
   const size: Size = {
     kind: entry.type === "compaction" ? "summary" : "branch-summary",
-    tokens: written.tokens + (wasted.tokens ?? 0),
-    cost: written.cost + (wasted.cost ?? 0),
+    tokens: written.tokens + wasted.tokens,
+    cost: written.cost + wasted.cost,
     estimated: !entry.usage,
     fromCache: ours && (ours.aside ?? true),
   };
-  if (ours || !isPis || !last || !hasCacheAt(timestamp, last)) return size;
+  if (ours || !isPis || !last || !hasCacheAt(Date.parse(entry.timestamp), last)) return size;
   const preventionCost = countPromptTokens(last.step.reply.usage) * priceToken(last, "cacheRead");
   return preventionCost > size.cost ? size : { ...size, preventedBy: "summary", preventionCost };
 }
@@ -44,12 +51,12 @@ function hasCacheAt(timestamp: number, { step: { reply }, reportsCache, ownServe
   return reportsCache && (ownServer || timestamp - reply.timestamp <= (lifetimeMs ?? guessLifetimeMs(reply.model)));
 }
 
-/** What one of our side requests saved against pi's own summary. Undefined if it has no bearing on that. */
-export function weighSummary(side: Side, size: Size, last: Evidence | undefined): Omit<Total, "count"> | undefined {
-  if (side.kind !== "summary" || !side.ours?.read) return undefined;
-  const { aside, read, aloneTokens } = side.ours;
-  if (aside) return { tokens: -read.tokens, cost: -read.cost };
-  return { tokens: aloneTokens - size.tokens, cost: aloneTokens * priceToken(last, "input") - size.cost };
+/** What the request saved against pi's own summary. One whose reply was not used is a loss. */
+export function weighSummary({ ours }: Side, size: Size, last: Evidence | undefined): Total {
+  if (!ours) return NOTHING;
+  const { aside, read = NOTHING, aloneTokens } = ours;
+  if (aside) return { count: 0, tokens: -read.tokens, cost: -read.cost };
+  return { count: 1, tokens: aloneTokens - size.tokens, cost: aloneTokens * priceToken(last, "input") - size.cost };
 }
 
 /** As the request was billed, since pi's catalogue may have dropped the model or changed its prices since. */

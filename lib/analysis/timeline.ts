@@ -24,7 +24,6 @@ import {
   type SummaryData,
   unseal,
   WARM_ENTRY,
-  type WarmData,
   WATCH_ENTRY,
   type WatchData,
 } from "../session/entries.ts";
@@ -91,13 +90,14 @@ export interface Step extends Events, Omit<Lineage, "request"> {
 }
 
 /** A request beside the conversation. */
-export type Side =
-  & { timestamp: number; prompt: string; previous?: Step }
-  & (
-    | { kind: "summary"; entry: CompactionEntry | BranchSummaryEntry; ours?: SummaryData; guessedTokens: number }
-    | { kind: "cache-warming"; usage: Usage }
-    | { kind: "read-ahead"; data: WarmData }
-  );
+export interface Side {
+  entry: SessionEntry;
+  prompt: string;
+  previous?: Step;
+  /** For a summary: a guess at the size of pi's request, and our entry about it. */
+  guessedTokens: number;
+  ours?: SummaryData;
+}
 
 export class Timeline {
   readonly steps: Step[] = [];
@@ -153,23 +153,21 @@ export class Timeline {
       const promptTokens = countPromptTokens(entry.usage);
       this.#baseline = { promptTokens, timestamp: Date.parse(entry.timestamp), reportedCache: true };
       this.#events.warmed = true;
-      this.sides.push({ ...this.#locate(entry), kind: "cache-warming", usage: entry.usage });
+      this.#addSide(entry);
     }
   }
 
   #readSummary(entry: CompactionEntry | BranchSummaryEntry, leaf: Lineage): void {
     if (entry.usage) checkUsage(entry.usage);
     const now = this.#lineage;
-    const book = (guessedTokens: number): number =>
-      this.sides.push({ ...this.#locate(entry), kind: "summary", entry, guessedTokens });
     this.#baseline = undefined;
     const summary = guessTokens(entry.summary);
     if (entry.type !== "compaction") {
-      book(leaf.plainTokens - now.plainTokens);
+      this.#addSide(entry, leaf.plainTokens - now.plainTokens);
       return this.#grow(summary);
     }
     const cut = this.#lineagesBefore.get(entry.firstKeptEntryId) ?? now;
-    book(cut.plainTokens - now.summarizedTokens);
+    this.#addSide(entry, cut.plainTokens - now.summarizedTokens);
     this.#events.compacted = true;
     this.#events.newTokens += summary;
     const guessedTokens = guessTokens(now.head) + summary + Math.max(0, now.historyTokens - cut.historyTokens);
@@ -188,10 +186,9 @@ export class Timeline {
 
     const sent = unseal(entry, SENT_ENTRY);
     if (sent) this.servers.set(sent.model, sent.server);
-    const warm = unseal(entry, WARM_ENTRY);
-    if (warm) this.sides.push({ ...this.#locate(entry), kind: "read-ahead", data: warm });
+    if (unseal(entry, WARM_ENTRY)) this.#addSide(entry);
     const ours = unseal(entry, SUMMARY_ENTRY);
-    const summary = ours && this.sides.findLast((side) => side.kind === "summary");
+    const summary = ours && this.sides.findLast((side) => "summary" in side.entry);
     if (summary) summary.ours = ours;
   }
 
@@ -215,15 +212,12 @@ export class Timeline {
   }
 
   /** pi up to 0.85 saved no change of tools but `addedToolNames`, and no duration. */
-  #readResult(
-    { toolName, timestamp, durationMs, addedToolNames }: ToolResultMessage & { addedToolNames?: string[] },
-  ): void {
+  #readResult(result: ToolResultMessage & { addedToolNames?: string[] }): void {
     const events = this.#events;
-    const ms = durationMs ?? timestamp - Date.parse(this.#recent.at(-1)?.timestamp ?? "");
-    if (ms > (events.slowest?.ms ?? 0)) events.slowest = { tool: toolName, ms };
-    if (addedToolNames?.length || /tool.?search|search.?tools/i.test(toolName)) {
-      events.loaded = { tool: addedToolNames?.[0] };
-    }
+    const ms = result.durationMs ?? result.timestamp - Date.parse(this.#recent.at(-1)?.timestamp ?? "");
+    if (ms > (events.slowest?.ms ?? 0)) events.slowest = { tool: result.toolName, ms };
+    const tool = result.addedToolNames?.[0];
+    if (tool || /tool.?search|search.?tools/i.test(result.toolName)) events.loaded = { tool };
   }
 
   #readReply(entryId: string, reply: AssistantMessage): void {
@@ -273,8 +267,8 @@ export class Timeline {
     this.#lineage = grown;
   }
 
-  #locate(entry: SessionEntry): Pick<Side, "timestamp" | "prompt" | "previous"> {
-    return { timestamp: Date.parse(entry.timestamp), prompt: this.#lineage.prompt, previous: this.#previous };
+  #addSide(entry: SessionEntry, guessedTokens = 0): void {
+    this.sides.push({ entry, prompt: this.#lineage.prompt, previous: this.#previous, guessedTokens });
   }
 }
 

@@ -82,7 +82,7 @@ function renderTotals(analysis: Analysis): string[] {
       misses.count ? `${misses.count}, with ${renderSize({ ...misses, estimated: false })} uncached` : "none",
     ),
   ];
-  return [...lines, ...renderSavings(analysis).map((line) => row("Saved", line))];
+  return [...lines, ...renderSavings([analysis]).map((line) => row("Saved", line))];
 }
 
 export function row(label: string, text: string): string {

@@ -1,9 +1,10 @@
 // A survey as text.
 
+import { sumTotals } from "../analysis/analyze.ts";
 import type { Total } from "../analysis/types.ts";
 import { sum } from "../numbers.ts";
 import { flow, formatTokens, plural, printable } from "../text.ts";
-import { sumLines, sumTotals } from "../view/account.ts";
+import { sumLines } from "../view/account.ts";
 import type { Setup } from "../view/advice.ts";
 import { indent, renderAccount, renderSavings, renderSize } from "../view/render.ts";
 import { advise, describe, type Item } from "../view/wording.ts";
@@ -22,19 +23,12 @@ interface Remedy extends Total {
 
 export function renderSurvey(survey: Survey, setup: Setup, width: number): string {
   const { sessions, account } = survey;
-  const total = (field: "saved" | "savedBySummary" | "savedByWarming"): Total =>
-    sumTotals(sessions.map((session) => session[field]));
-  const savings = renderSavings({
-    account,
-    saved: total("saved"),
-    savedBySummary: total("savedBySummary"),
-    savedByWarming: total("savedByWarming"),
-  });
+  const savings = renderSavings(sessions);
   const remedies = listRemedies(sessions, setup);
   const blocks = [
     renderTotals(sessions),
     renderRemedies(remedies, width),
-    flow(judge(remedies, survey).join(" ").split(" "), " ", width),
+    [judgeGain(remedies, survey), ...listDoubts(survey)].flatMap((text) => flow(text.split(" "), " ", width)),
     savings.length > 0 ? ["Saved already (estimates)", ...savings.map((line) => `  ${line}`)] : [],
     account.length > 0 ? renderAccount(account, Infinity) : [],
     renderCostliest(sessions),
@@ -47,12 +41,9 @@ function compareSizes(a: Pick<Total, "cost" | "tokens">, b: typeof a): number {
   return b.cost - a.cost || b.tokens - a.tokens;
 }
 
-function listItems({ findings, overheads }: SessionAccount): Item[] {
-  return [...findings, ...overheads];
-}
-
 function listRemedies(sessions: readonly SessionAccount[], setup: Setup): Remedy[] {
-  const all = sessions.flatMap(listItems).sort(compareSizes).map((item): Remedy => {
+  const items = sessions.flatMap(({ findings, overheads }) => [...findings, ...overheads]);
+  const all = items.sort(compareSizes).map((item): Remedy => {
     const { text, share } = advise(item, setup);
     return { text, largest: item, count: 1, tokens: item.tokens * share, cost: item.cost * share };
   });
@@ -69,55 +60,48 @@ function renderRemedies(remedies: readonly Remedy[], width: number): string[] {
   return lines.length > 0 ? ["What you can do, by the most that it would have saved (estimates)", ...lines] : [];
 }
 
-/** What it all comes to, and what the files cannot show. */
-function judge(remedies: readonly Remedy[], { sessions, account }: Survey): string[] {
+/** In money, unless most of the gain is on models without prices. */
+function judgeGain(remedies: readonly Remedy[], { sessions, account }: Survey): string {
+  if (remedies.length === 0) return "The files show nothing that a setting or system-pin would have saved.";
   const gain = sumTotals(remedies);
-  const bill = sum(sessions, ({ promptCost }) => promptCost);
-  const uncached = sum(sessions, ({ promptTokens, cachedTokens }) => promptTokens - cachedTokens);
   const summaries = sumLines(account.filter(({ kind }) => kind.includes("summary")));
-  const percent = 100 *
-    (gain.cost > 0 ? gain.cost / (bill + summaries.cost) : gain.tokens / (uncached + summaries.tokens));
-  const share = `at most ${Math.ceil(percent)}% of ${gain.cost > 0 ? "what the prompts cost" : "the uncached tokens"}`;
-  const unreported = sumTotals(sessions.map((session) => session.unreported));
-  const unrecorded = account.find(({ kind }) => kind === "not-compared");
-  const sentences = [
-    gain.count > 0 && (percent < LITTLE_PERCENT ? `There is little to gain: ${share}.` : `Together that is ${share}.`),
-    gain.count === 0 && account.length > 0 && "The files show nothing that a setting or system-pin would have saved.",
-    account.length + unreported.count === 0 && "Nothing was re-billed, as far as the files show.",
-    unrecorded &&
-    `The cause of ${
-      renderSize(unrecorded)
-    } is not in the files. It may be a system prompt that changed, which system-pin mostly prevents, or an extension's edit, which it names.`,
-    unreported.count > 0 &&
-    `${
-      renderSize({ ...unreported, estimated: true })
-    } went again to models that never reported a cached token. Either they have no cache, or they do not report it.`,
-  ];
-  return sentences.filter((sentence) => typeof sentence === "string");
+  const isPriced = sum(remedies, ({ cost, tokens }) => cost > 0 ? tokens : -tokens) > 0;
+  const bill = summaries.cost + sum(sessions, ({ promptCost }) => promptCost);
+  const uncached = summaries.tokens + sum(sessions, ({ promptTokens, cachedTokens }) => promptTokens - cachedTokens);
+  const percent = 100 * (isPriced ? gain.cost / bill : gain.tokens / uncached);
+  const share = `at most ${Math.ceil(percent)}% of ${isPriced ? "what the prompts cost" : "the uncached tokens"}`;
+  return percent < LITTLE_PERCENT ? `There is little to gain: ${share}.` : `Together that is ${share}.`;
+}
+
+/** What the files cannot show. */
+function listDoubts({ sessions, account }: Survey): string[] {
+  const unrecorded = sumLines(account.filter(({ kind }) => kind === "not-compared"));
+  const unreported = { ...sumTotals(sessions.map((session) => session.unreported)), estimated: true };
+  const suspects = "a changed system prompt, which system-pin mostly prevents, or an extension's edit, which it names";
+  const silent = "models that never reported a cached token. Either they have no cache, or they do not report it";
+  return [
+    unrecorded.count > 0 && `The cause of ${renderSize(unrecorded)} is not in the files. It may be ${suspects}.`,
+    unreported.count > 0 && `${renderSize(unreported)} went again to ${silent}.`,
+  ].filter((text) => text !== false);
 }
 
 function renderTotals(sessions: readonly SessionAccount[]): string[] {
   const prompt = sum(sessions, ({ promptTokens }) => promptTokens);
   const cached = sum(sessions, ({ cachedTokens }) => cachedTokens);
-  const counts = `${plural(sessions.length, "session")}, ${
-    plural(sum(sessions, ({ requests }) => requests), "request")
-  }`;
+  const requests = plural(sum(sessions, (session) => session.requests), "request");
+  const counts = `${plural(sessions.length, "session")}, ${requests}`;
   if (prompt === 0) return [counts];
   const misses = `pi counts ${plural(sum(sessions, ({ misses }) => misses.count), "miss", "misses")}`;
   return [`${counts}, ${formatTokens(prompt)} prompt tokens, ${Math.round(100 * cached / prompt)}% cached; ${misses}`];
 }
 
 function renderCostliest(sessions: readonly SessionAccount[]): string[] {
-  if (sessions.length < 2 || sessions.every(({ account }) => account.length === 0)) return [];
   const ranked = sessions.filter(({ account }) => account.length > 0)
-    .map((session) => ({ session, total: sumLines(session.account) }))
-    .sort((a, b) => compareSizes(a.total, b.total));
-  return [
-    "Costliest sessions",
-    ...ranked.slice(0, MAX_SESSIONS).flatMap(({ session, total }) => {
-      return [`  ${renderSize(total)}, main cause: ${session.account[0].label}`, `    ${printable(session.path)}`];
-    }),
-  ];
+    .map(({ path, account }) => ({ path, label: account[0].label, ...sumLines(account) }))
+    .sort(compareSizes);
+  const lines = ranked.slice(0, MAX_SESSIONS)
+    .flatMap((session) => [`  ${renderSize(session)}, main cause: ${session.label}`, `    ${printable(session.path)}`]);
+  return sessions.length > 1 && lines.length > 0 ? ["Costliest sessions", ...lines] : [];
 }
 
 function renderDamage({ sessions, unreadable }: Survey): string[] {

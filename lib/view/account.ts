@@ -1,4 +1,5 @@
-import type { AccountLine, Total } from "../analysis/types.ts";
+import { sumTotals } from "../analysis/analyze.ts";
+import type { AccountLine } from "../analysis/types.ts";
 import { sum } from "../numbers.ts";
 import { type Item, kindOf, labelOf } from "./wording.ts";
 
@@ -20,11 +21,6 @@ export function mergeAccounts(lines: readonly AccountLine[]): AccountLine[] {
   const groups = Map.groupBy(lines, ({ kind }) => kind);
   const merged = [...groups.values()].map((group) => ({ ...group[0], ...sumLines(group) }));
   return merged.sort((a, b) => b.tokens - a.tokens);
-}
-
-export function sumTotals(totals: readonly Total[]): Total {
-  const add = (field: keyof Total): number => sum(totals, (total) => total[field]);
-  return { count: add("count"), tokens: add("tokens"), cost: add("cost") };
 }
 
 export function sumLines(lines: readonly AccountLine[]): Omit<AccountLine, "kind" | "label"> {

@@ -1,5 +1,6 @@
 // The account as text, for `/system-pin` and for the shell.
 
+import { sumTotals } from "../analysis/analyze.ts";
 import type { AccountLine, Analysis, Reread, Total } from "../analysis/types.ts";
 import { describeTokens, flow, formatDuration, plural, printable, shorten } from "../text.ts";
 import { sumLines } from "./account.ts";
@@ -17,8 +18,6 @@ const NEVER_OBSERVED = [
   "shrunk",
   "unknown",
 ];
-
-export type Savings = Pick<Analysis, "saved" | "savedBySummary" | "savedByWarming" | "account">;
 
 /** In money where there are prices, and otherwise in the waiting that was measured. */
 export function renderSize(
@@ -45,18 +44,19 @@ export function renderAccount(account: readonly AccountLine[], rows: number): st
 }
 
 /** One line for each thing that has saved something, or was meant to. All are estimates. */
-export function renderSavings({ saved, savedBySummary, savedByWarming, account }: Savings): string[] {
+export function renderSavings(sessions: readonly Omit<Analysis, "requests">[]): string[] {
+  const saved = sumTotals(sessions.map((session) => session.saved));
+  const bySummary = sumTotals(sessions.map((session) => session.savedBySummary));
+  const byWarming = sumTotals(sessions.map((session) => session.savedByWarming));
   const size = ({ tokens, cost }: Total): string => renderSize({ tokens, cost, estimated: true });
-  const warming = account.find(({ kind }) => kind === "cache-warming");
-  const lines: string[] = [];
-  if (saved.count > 0) lines.push(`${size(saved)} by avoiding ${plural(saved.count, "miss", "misses")}`);
-  if (savedBySummary.tokens > 0) {
-    lines.push(`${size(savedBySummary)} by ${plural(savedBySummary.count, "summary", "summaries")} from the cache`);
-  }
-  if (!warming) return lines;
-  const gain = savedByWarming.count > 0 ? size(savedByWarming) : "nothing";
+  const warming = sumLines(sessions.flatMap(({ account }) => account).filter(({ kind }) => kind === "cache-warming"));
+  const refreshes = plural(warming.count, "cache refresh", "cache refreshes");
   const price = warming.cost > 0 ? `, which cost ${renderSize({ ...warming, tokens: 0 })}` : "";
-  return [...lines, `${gain} by ${plural(warming.count, "cache refresh", "cache refreshes")}${price}`];
+  return [
+    saved.count > 0 && `${size(saved)} by avoiding ${plural(saved.count, "miss", "misses")}`,
+    bySummary.tokens > 0 && `${size(bySummary)} by ${plural(bySummary.count, "summary", "summaries")} from the cache`,
+    warming.count > 0 && `${byWarming.count > 0 ? size(byWarming) : "nothing"} by ${refreshes}${price}`,
+  ].filter((line) => line !== false);
 }
 
 export function renderItem(item: Item, setup: Setup, width: number): string[] {

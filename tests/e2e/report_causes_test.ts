@@ -1,6 +1,7 @@
 // Situations that users meet, each against a server that behaves as theirs does.
 
 import assert from "node:assert/strict";
+import { analyzeSession } from "../../lib/core.ts";
 import { call, example, Pi, start, UNPRICED } from "../support/pi.ts";
 import { dropsReasoning, truncating } from "../support/quirks.ts";
 import { AGENTS_MD, lines, TOOL_OUTPUT } from "../support/samples.ts";
@@ -241,6 +242,23 @@ Deno.test("compactions are in the account, summary and kept messages apart", asy
     /Switch summary on.*Halving compaction.keepRecentTokens \(now 5,000\)/,
   );
   assert.match(pi.statuses[0], /^sending ~7(\.\d)?k uncached tokens: compaction: kept messages$/);
+});
+
+Deno.test("without its usage, a summary is estimated to within a tenth of pi's request", async () => {
+  await using pi = await start({ parts: false, settings: { compaction: { enabled: false, keepRecentTokens: 5000 } } });
+  const sizes = [];
+  for (let round = 0; round < 2; round++) {
+    for (const word of "ABC") {
+      await pi.prompt(lines(300, word), { thinking: TOOL_OUTPUT, ...call("work", { output: TOOL_OUTPUT }) });
+    }
+    await pi.prompt(TOOL_OUTPUT);
+    await pi.compact();
+    sizes.push(pi.entries.findLast(({ type }) => type === "compaction").usage.input);
+  }
+  const old = pi.entries.map((entry) => entry.type === "compaction" ? { ...entry, usage: undefined } : entry);
+  const summaries = analyzeSession(old).overheads.filter(({ kind }) => kind === "summary");
+  const ratios = summaries.map(({ tokens }, index) => tokens / sizes[index]);
+  assert.deepEqual(ratios.map((ratio) => Math.abs(ratio - 1) < 0.1), [true, true], `${ratios}`);
 });
 
 Deno.test("without prices, a re-read costs the seconds that it took, and a read-ahead is listed", async () => {

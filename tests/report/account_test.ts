@@ -242,7 +242,7 @@ Deno.test("a summary from the cache is shown with what it saved against pi's", (
     compaction(1, "e0", { fromHook: true, usage }),
     ours("summary", { kind: "compaction", aloneTokens: 43_000, read: { tokens: 1000, cost: 0.018 } }),
   ]);
-  assert.deepEqual(renderSavings(analysis), ["~42k tokens (~$0.11) by 1 summary from the cache"]);
+  assert.deepEqual(renderSavings([analysis]), ["~42k tokens (~$0.11) by 1 summary from the cache"]);
 });
 
 Deno.test("cache refreshes are in the account, against the expiries that they prevented", () => {
@@ -258,9 +258,9 @@ Deno.test("cache refreshes are in the account, against the expiries that they pr
     });
   const hit = { cacheRead: 100_000, cacheWrite: 100 };
   assert.deepEqual(after(8, hit).account.map((line) => [line.label, renderSize(line)]), [["cache warming", "$0.03"]]);
-  assert.deepEqual(renderSavings(after(8, hit)), ["~100k tokens (~$0.37) by 1 cache refresh, which cost $0.03"]);
+  assert.deepEqual(renderSavings([after(8, hit)]), ["~100k tokens (~$0.37) by 1 cache refresh, which cost $0.03"]);
   for (const wasted of [after(4.8, hit), after(40, { cacheWrite: 100_100 })]) {
-    assert.deepEqual(renderSavings(wasted), ["nothing by 1 cache refresh, which cost $0.03"]);
+    assert.deepEqual(renderSavings([wasted]), ["nothing by 1 cache refresh, which cost $0.03"]);
   }
 });
 
