@@ -23,6 +23,8 @@ const FIRST_REASONS = ["first-request", "compaction", "patched"];
 
 /** Some models cache no prompt that is shorter. */
 const MIN_CACHED_TOKENS = 4_096;
+/** A request that was not compared, and keeps more than this share, may just have had another system prompt. */
+const PRUNED_SHARE = 0.95;
 
 export interface Evidence {
   step: Step;
@@ -159,5 +161,7 @@ function explainMiss({ step, lifetimeMs }: Evidence): Cause {
   const pause = inferPause(step, lifetimeMs ?? guessLifetimeMs(reply.model));
   if (pause) return pause;
   if (loaded && !wasCompared(step)) return { kind: "tool-added", ...loaded };
-  return { kind: hasShrunk(step) ? "shrunk" : "unknown" };
+  const isPruned = hasShrunk(step) &&
+    countPromptTokens(reply.usage) < PRUNED_SHARE * (step.baseline?.promptTokens ?? 0);
+  return { kind: isPruned ? "shrunk" : "unknown" };
 }

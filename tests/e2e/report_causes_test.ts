@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { analyzeSession } from "../../lib/core.ts";
+import { hosted } from "../support/hosted.ts";
 import { call, example, Pi, start, UNPRICED } from "../support/pi.ts";
 import { dropsReasoning, truncating } from "../support/quirks.ts";
 import { AGENTS_MD, lines, TOOL_OUTPUT } from "../support/samples.ts";
@@ -242,6 +243,35 @@ Deno.test("compactions are in the account, summary and kept messages apart", asy
     /Switch summary on.*Halving compaction.keepRecentTokens \(now 5,000\)/,
   );
   assert.match(pi.statuses[0], /^sending ~7(\.\d)?k uncached tokens: compaction: kept messages$/);
+});
+
+Deno.test("a system prompt that another extension changes in the payload is not promised a note", async () => {
+  const stamper = (pi) => {
+    let count = 0;
+    pi.on("before_provider_request", ({ payload }) => void (payload.messages[0].content += `\nRequest ${++count}.`));
+  };
+  await using pi = await start({ extensions: [stamper] });
+  await converse(pi);
+  assert.match(warnings(pi).join(), /prompt changed.*pi had not changed it, so an extension probably did/);
+});
+
+Deno.test("pi's cache refreshes are in the account with what they were billed", async () => {
+  await using pi = await start(hosted({ promptCache: { short: 10.3 } }));
+  await pi.command("/system-pin keepalive");
+  await pi.prompt(TOOL_OUTPUT);
+  const refreshes = () => pi.entries.filter(({ kind }) => kind === "cache_warm");
+  await pi.until("a refresh", () => refreshes().length > 0);
+  await pi.restart(
+    {},
+    () => pi.rewrite((all) => all.forEach(({ message }) => message && (message.timestamp -= 60_000))),
+  );
+  await pi.command("/system-pin keepalive off");
+  const { read } = pi.server.readings.get(await pi.prompt());
+  const { account, savedByWarming, requests } = await readReport(pi);
+  const billed = refreshes().reduce((sum, { usage }) => sum + usage.cost.total, 0);
+  assert.deepEqual(account.map(({ kind, cost }) => [kind, cost]), [["cache-warming", billed]]);
+  assert.equal(savedByWarming.tokens, requests.at(-1).promptTokens - read);
+  assert.match(await viewOf(pi), /Saved +~\d[\d.]*k tokens \(~\$0\.\d+\) by \d cache refresh.*which cost/);
 });
 
 Deno.test("without its usage, a summary is estimated to within a tenth of pi's request", async () => {

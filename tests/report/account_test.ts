@@ -64,6 +64,7 @@ Deno.test("a shorter prompt is lost history only on the user's own server, and a
     account(free(missAfter(minutes, { tokens: 177_000, growth, provider, between: [user(1), ...between] })));
   assert.equal(shrink(57, -153, "zai").kind, "idle");
   assert.equal(shrink(1, -153, "zai").kind, "unknown");
+  assert.equal(shrink(1, -1500, "zai").kind, "unknown");
   assert.equal(shrink(1, -153, "ollama").kind, "unknown");
   assert.match(shrink(1, -40_000, "zai").words, /^prompt got shorter\. An extension may have pruned/);
   assert.equal(shrink(1, -40_000, "zai", sawNoBreak).kind, "shrunk");
