@@ -2,7 +2,7 @@
 
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { findLifetimeMs } from "../analysis/lifetime.ts";
+import { DEFAULT_LIFETIME_MS, findLifetimeMs, isClaude } from "../analysis/lifetime.ts";
 import { formatPrice, pricePrompt } from "../host/price.ts";
 import { readRetention } from "../host/settings.ts";
 import { listSealed, RESET_ENTRY, SENT_ENTRY } from "../session/entries.ts";
@@ -31,7 +31,7 @@ export interface Forecast {
 
 export type CacheState = { kind: "fine" | "expiring" | "expired" | "changed"; text: string };
 
-/** Undefined where no cache is known: before the first request, after a compaction, or if none was ever reported. */
+/** Undefined where no cache is known: before the first request, after a compaction or fork, or if none was ever reported. */
 export function foresee(ctx: ExtensionContext): Forecast | undefined {
   const { model, sessionManager } = ctx;
   const tokens = ctx.getContextUsage()?.tokens;
@@ -45,8 +45,12 @@ export function foresee(ctx: ExtensionContext): Forecast | undefined {
   // A request on another branch has used the cache too.
   const use = sessionManager.getEntries().findLast((entry) => hasFigures(entry) || isRefresh(entry))!;
   const usedAt = hasFigures(use) ? use.message.timestamp : Date.parse(use.timestamp);
+  // A new fork lacks the later requests of the session that it came from.
+  const header = sessionManager.getHeader();
+  if (header?.parentSession && Date.parse(header.timestamp) > usedAt) return undefined;
   // llama.cpp keeps a prompt until it needs the room, however long the pause.
-  const likelyMs = listSealed(branch, SENT_ENTRY).at(-1)?.server === "llama.cpp" ? Infinity : LONG_PAUSE_MS;
+  const isLlama = listSealed(branch, SENT_ENTRY).at(-1)?.server === "llama.cpp";
+  const likelyMs = isLlama ? Infinity : isClaude(model.id) ? DEFAULT_LIFETIME_MS : LONG_PAUSE_MS;
   const change = modelOf(last) === modelKey(model) ? findChange(branch) : "model switched";
   return { model, tokens, change, stated: lifetimeMs !== undefined, expiresAt: usedAt + (lifetimeMs ?? likelyMs) };
 }

@@ -92,6 +92,17 @@ Deno.test("a lifetime that is not stated is not invented", async () => {
   await shown(pi, /^cache probably expired · next prompt ~\$/);
 });
 
+Deno.test("going back to an old prompt, by /tree or by a fork, is not taken for a pause", async () => {
+  await using pi = await start(hosted());
+  await pi.prompt(TOOL_OUTPUT);
+  await pi.restart({}, () => age(pi, 600));
+  await pi.prompt("A dead end.");
+  await pi.tree("A dead end.");
+  assert.match(await state(pi), /tokens cached for another/);
+  await pi.fork("A dead end.");
+  assert.match(await state(pi), /nothing known/);
+});
+
 for (const server of [{ name: "llama.cpp" }, { silent: true }]) {
   Deno.test(`no expiry is claimed of a server with ${JSON.stringify(server)}`, async () => {
     await using pi = await start({ model: UNPRICED, server });
