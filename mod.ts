@@ -8,6 +8,7 @@
 import { type ExtensionAPI, VERSION } from "@earendil-works/pi-coding-agent";
 import { checkCompatibility } from "./lib/host/compat.ts";
 import { Host } from "./lib/host/host.ts";
+import type { StatusReader } from "./lib/host/status.ts";
 import { registerKeep } from "./lib/keep/index.ts";
 import { registerPin, stripHeld } from "./lib/pin/index.ts";
 import { registerCommand } from "./lib/report/command.ts";
@@ -64,8 +65,8 @@ export default function systemPin(pi: PiExtensionAPI): void {
     if (!flaps && host.isOnlyPart("pin", ctx)) host.notices.once(ctx, NOT_NEEDED, "info");
   });
 
-  // pi calls handlers in this order. keep must see what pin lets through, a summary must wait for a read-ahead, and
-  // the host must see what keep sends.
+  // Handlers and hooks run in this order. So a read-ahead comes before a summary in a pause, and the host, which
+  // watches last, sees what the parts send.
   const trimStatus = registerTrim(host.apiFor("trim"), host.notices, {
     flaps: (ctx) => flaps && !host.isOn("pin", ctx),
     survivesChange: (ctx) => abilitiesOf(ctx.model).patches || host.isOn("keep", ctx) && keep.holdsHead(ctx),
@@ -74,19 +75,26 @@ export default function systemPin(pi: PiExtensionAPI): void {
   const keep = registerKeep(host.apiFor("keep"), host);
   const warmStatus = registerWarm(host.apiFor("warm"), host, async (saved, branch, ctx) => {
     const messages = flaps && host.isOn("pin", ctx) ? await stripHeld(saved, branch) : saved;
-    return host.isOn("keep", ctx) ? keep.rebuild(messages, branch, ctx) : { messages, commit() {} };
+    return host.isOn("keep", ctx) ? keep.rebuild(messages, branch, ctx) : messages;
   });
   const summaryStatus = registerSummary(host.apiFor("summary"), host);
   const statuses: Statuses = [
     ["trim", trimStatus],
     ["pin", () => flaps ? "on" : "not needed since pi 1.2"],
-    ["keep", keep.status],
-    ["summary", summaryStatus],
-    ["warm", warmStatus],
+    ["keep", inWords(keep.status)],
+    ["summary", inWords(summaryStatus)],
+    ["warm", inWords(warmStatus)],
     ["report", describeReport],
   ];
   registerReport(host.apiFor("report"), host, statuses);
-  host.requests.watch(host.apiFor("keep", "summary", "warm", "report"));
   const keepAlive = registerKeepAlive(host.apiFor("warm"));
+  host.watch();
   host.claim(() => registerCommand(pi, host, statuses, { refresh: keep.refresh, keepAlive }));
+}
+
+function inWords(read: StatusReader): Statuses[number][1] {
+  return (ctx) => {
+    const { state, text } = read(ctx);
+    return state === "working" ? ["on", text].filter(Boolean).join(", ") : text;
+  };
 }

@@ -39,7 +39,7 @@ await compare(
   loadTool,
 );
 
-const selfHosted = { version: "1.10.0", model: UNPRICED, insist: ["summary"] };
+const selfHosted = { version: "1.10.0", model: UNPRICED };
 await compare("A compaction", ["user prompt", "user prompt", "summary"], selfHosted, compactOnce);
 
 const options = { version: "1.10.0", files: DAY_FILES };

@@ -44,7 +44,9 @@ Deno.test("only wire/ knows the providers' fields and the names of their APIs", 
   assert.deepEqual(listOffenders(/payload\??\.\w|payload as /, others), []);
 });
 
-Deno.test("no module has a variable of its own, and none opens a connection", () => {
+Deno.test("no module has a variable of its own, and only the one that asks the model's own server opens a connection", () => {
   assert.deepEqual(listOffenders(/^(export )?(let|var) |^(export )?const \w+ = new (Weak)?(Map|Set)\b/m), []);
-  assert.deepEqual(listOffenders(/\bfetch\(|WebSocket|"node:(https?|net|tls|dgram|child_process)"/), []);
+  assert.deepEqual(listOffenders(/\bfetch\(|new WebSocket|"node:(https?|net|tls|dgram|child_process)"/), [
+    "lib/host/llama.ts",
+  ]);
 });

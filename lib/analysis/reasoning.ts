@@ -45,3 +45,13 @@ export function countTokensAfterReasoning(branch: readonly SessionEntry[], model
   if (!seen || !first) return 0;
   return countPromptTokens(run.at(-1)!.usage) - countPromptTokens(first.usage);
 }
+
+/** Whether the model's server has been seen to take a run with reasoning from its cache, at the next prompt. */
+export function keepsReasoning(branch: readonly SessionEntry[], model: string): boolean {
+  const runs = listRuns(branch);
+  return runs.slice(1).some(([opening], index) => {
+    const first = runs[index].find(hasReasoning);
+    if (!first || !opening || modelOf(opening) !== model) return false;
+    return opening.usage.cacheRead > countPromptTokens(first.usage) + 2 * BOUNDARY_TOKENS;
+  });
+}

@@ -4,6 +4,7 @@ import {
   type Api,
   type AssistantMessage,
   getDeclaredTools,
+  type ImageContent,
   type Model,
   type ProviderHeaders,
   type Tool,
@@ -18,91 +19,122 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { type Break, findBreak } from "../analysis/compare.ts";
 import type { ThinkingLevel } from "../session/entries.ts";
-import { isAnswer, isCompaction, type Message, modelKey, modelOf } from "../session/messages.ts";
+import { isAnswer, isCompaction, isReply, type Message, messageKey, modelKey, modelOf } from "../session/messages.ts";
 import { wireOf } from "../wire/apis.ts";
 import { readOutputLimit, takeSnapshot } from "../wire/read.ts";
 
 /** pi warms a cache by asking for one token, which some APIs raise to this many. */
 const MAX_REPLAY_OUTPUT_TOKENS = 16;
 
+/** Headers that may hold credentials. A side request gets those anew. */
+const CREDENTIAL_HEADER = /auth|key|token|cookie/i;
+
 /** What is known of a turn before its payload is built. */
 interface Draft {
   tools: Tool[];
   /** The `customType` of each message that an extension wrote, by its text. */
   customTypes: Map<string, string>;
-  headers?: ProviderHeaders;
+  /** The keys of the saved messages that other extensions have left out. */
+  omitted: string[];
+  /** One of its images, if it has any. */
+  image?: ImageContent;
+  /** The headers that pi had before any handler. Older versions add their attribution there. */
+  attribution: ProviderHeaders;
 }
 
 export interface Sent extends Draft {
   model: Model<Api>;
-  /** As it left our last handler. Later handlers' edits show only if they make them in place. */
+  /** As it left the last handler. */
   payload: unknown;
   forced: boolean;
   thinking: ThinkingLevel;
   sentAt: number;
-  /** The `Server` header of the response. */
-  server?: string;
+  /** Set once the provider has begun to answer. `server` is its `Server` header. */
+  response?: { server?: string };
   /** The session's last entry at the time. */
   leafId: string | null;
 }
 
 export interface Answered extends Sent {
+  /** As the provider wrote it, before any handler. */
   reply: AssistantMessage;
 }
 
 export type Comparison = { kind: "not-compared" } | { kind: "extends" } | ({ kind: "break" } & Break);
 
 export class Requests {
-  /** The live options of the latest run, in which a forced prompt lands whichever extension loads first. */
-  options?: BuildSystemPromptOptions;
-  /** The turn that awaits its reply. */
-  current?: Sent;
-  /** The last turn that the provider did not refuse. */
-  last?: Answered;
-
+  #options?: BuildSystemPromptOptions;
   #draft?: Draft;
-  #compared?: { reply: AssistantMessage; comparison: Comparison };
+  #current?: Sent;
+  #last?: Answered;
+  #comparison?: { model: string; result: Comparison };
 
-  /** Call it after the parts have registered, so that it sees what they send, and they see `current` at the reply. */
+  constructor(private readonly pi: ExtensionAPI) {}
+
+  /** The live options of the latest run, in which a forced prompt lands whichever extension loads first. */
+  get options(): BuildSystemPromptOptions | undefined {
+    return this.#options;
+  }
+
+  /** The turn that has left the last handler. It stays here until all handlers have seen its reply. */
+  get current(): Sent | undefined {
+    return this.#current;
+  }
+
+  /** The last turn that the provider began to answer. */
+  get last(): Answered | undefined {
+    return this.#last;
+  }
+
   watch(pi: ExtensionAPI): void {
     pi.on("before_agent_start", (event) => {
-      this.options = event.systemPromptOptions;
+      this.#options = event.systemPromptOptions;
     });
-    pi.on("context_with_system", ({ messages }) => {
-      this.#draft = { tools: getDeclaredTools(messages), customTypes: mapCustomTypes(messages) };
+    pi.on("after_provider_response", ({ status, headers }) => {
+      if (this.#current && status < 400) this.#current.response = { server: headers.server };
     });
-    pi.on("before_provider_headers", ({ headers }) => {
-      // Every handler edits this one object in place.
-      if (this.#draft) this.#draft.headers = headers;
-    });
-    pi.on("before_provider_request", ({ payload }, ctx) => {
-      if (!ctx.model || this.classify(payload, ctx) === "replay") return;
-      this.current = {
-        ...this.#draft ?? this.current!,
-        model: ctx.model,
-        payload,
-        forced: this.options?.forceSystemPrompt !== undefined,
-        thinking: pi.getThinkingLevel(),
-        sentAt: Date.now(),
-        leafId: ctx.sessionManager.getLeafId(),
-      };
-      this.#draft = undefined;
-    });
-    pi.on("after_provider_response", ({ headers }) => {
-      if (this.current) this.current.server = headers.server;
-    });
-    pi.on("message_end", ({ message }) => {
-      if (message.role !== "assistant") return;
-      if (this.current && message.stopReason !== "error") {
-        // A request that was aborted early has no response to name its server.
-        const sameModel = this.last && modelOf(this.last.reply) === modelOf(message);
-        const server = this.current.server ?? (sameModel ? this.last?.server : undefined);
-        this.last = { ...this.current, server, reply: message };
-      }
-      this.current = undefined;
-      this.#draft = undefined;
-      this.#compared = undefined;
-    });
+  }
+
+  noteMessages(saved: readonly Message[], messages: readonly Message[]): void {
+    const present = new Set(messages.map(messageKey));
+    const spoken = saved.filter(({ role }) => role !== "system");
+    this.#draft = {
+      tools: getDeclaredTools(messages),
+      customTypes: mapCustomTypes(messages),
+      omitted: spoken.map(messageKey).filter((key) => !present.has(key)),
+      image: findImage(messages),
+      attribution: {},
+    };
+  }
+
+  noteHeaders(headers: ProviderHeaders): void {
+    const harmless = Object.entries(headers).filter(([name]) => !CREDENTIAL_HEADER.test(name));
+    if (this.#draft) this.#draft.attribution = Object.fromEntries(harmless);
+  }
+
+  notePayload(payload: unknown, ctx: ExtensionContext): void {
+    if (!ctx.model || this.classify(payload, ctx) === "replay") return;
+    const turn: Sent = {
+      ...this.#draft ?? this.#current!,
+      model: ctx.model,
+      payload,
+      forced: this.#options?.forceSystemPrompt !== undefined,
+      thinking: this.pi.getThinkingLevel(),
+      sentAt: Date.now(),
+      leafId: ctx.sessionManager.getLeafId(),
+    };
+    // A request that a handler has aborted never leaves.
+    this.#current = ctx.signal?.aborted ? undefined : turn;
+    this.#draft = undefined;
+    this.#comparison = undefined;
+  }
+
+  noteReply(reply: AssistantMessage): void {
+    // Some APIs report no response, and there only the reply shows that the provider has answered.
+    const began = this.#current?.response || isAnswer(reply) || reply.content.length > 0;
+    if (this.#current && began && reply.stopReason !== "error") this.#last = { ...this.#current, reply };
+    this.#current = undefined;
+    this.#draft = undefined;
   }
 
   /** pi-ai may send a turn twice, and pi replays the last one to keep a cache warm. Both skip the building. */
@@ -113,25 +145,28 @@ export class Requests {
     return this.current && (limit ?? Infinity) > MAX_REPLAY_OUTPUT_TOKENS ? "retry" : "replay";
   }
 
-  /** The entries since the last request. Undefined if a compaction or a move in the tree has left it behind. */
+  /**
+   * The entries since the last request, its reply among them. Undefined if a compaction or a move in the tree has left
+   * it behind.
+   */
   listSinceLast(branch: readonly SessionEntry[]): SessionEntry[] | undefined {
-    const index = branch.findLastIndex(({ id }) => id === this.last?.leafId);
+    const index = branch.findLastIndex(({ id }) => id === this.#last?.leafId);
     const since = branch.slice(index + 1);
-    return index < 0 || since.some(isCompaction) ? undefined : since;
+    const hasReply = since.find(isReply)?.message.timestamp === this.#last?.reply.timestamp;
+    return index < 0 || !hasReply || since.some(isCompaction) ? undefined : since;
   }
 
   /** The current request against the last. Without its `reply`, the real model behind a virtual one is unknown. */
   compare(ctx: ExtensionContext, reply?: AssistantMessage): Comparison {
-    if (reply && this.#compared?.reply === reply) return this.#compared.comparison;
-    const comparison = this.#compare(ctx, reply);
-    if (reply) this.#compared = { reply, comparison };
-    return comparison;
+    if (!this.#current) return { kind: "not-compared" };
+    const model = reply ? modelOf(reply) : modelKey(this.#current.model);
+    if (this.#comparison?.model !== model) this.#comparison = { model, result: this.#compare(ctx, model) };
+    return this.#comparison.result;
   }
 
-  #compare(ctx: ExtensionContext, reply?: AssistantMessage): Comparison {
+  #compare(ctx: ExtensionContext, model: string): Comparison {
     const { current, last } = this;
     if (!current || !last) return { kind: "not-compared" };
-    const model = reply ? modelOf(reply) : modelKey(current.model);
     const wire = wireOf(last.reply.api);
     const branch = ctx.sessionManager.getBranch();
     if (!wire || model !== modelOf(last.reply) || !this.listSinceLast(branch)) return { kind: "not-compared" };
@@ -145,6 +180,13 @@ export class Requests {
       listSavedTexts: () => new Set(convertToLlm(branch.flatMap(sessionEntryToContextMessages)).map(firstText)),
     });
     return found ? { kind: "break", ...found } : { kind: "extends" };
+  }
+}
+
+function findImage(messages: readonly Message[]): ImageContent | undefined {
+  for (const message of messages) {
+    const blocks = "content" in message && Array.isArray(message.content) ? message.content : [];
+    for (const block of blocks) if (block.type === "image") return block;
   }
 }
 

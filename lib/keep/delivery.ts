@@ -1,5 +1,5 @@
-// The last step: pi applies a forced prompt after keep has built the request, and other extensions have their say.
-// What they take out may be a secret, so the only text that ever goes into a payload here is a head they have passed.
+// The last step, around other extensions' payload handlers. They see all that keep sends. What they take out of the
+// prompt may be a secret, so a note must not bring it back.
 
 import { sum } from "../numbers.ts";
 import type { Wire } from "../wire/adapter.ts";
@@ -9,14 +9,20 @@ import { textOf } from "./heads.ts";
 import type { Ledger } from "./ledger.ts";
 import { OPENING } from "./note.ts";
 
-/** The texts to look for, as providers send them. */
+/** Sets the kept prompt apart from the current one while handlers are shown both. It is never sent. */
+export const DIVIDER = "[[system-pin]]";
+
+/** The texts of a request, as providers send them. */
 export interface Expected {
-  head: string;
-  /** The forced prompt, if pi puts one in the head's place. */
-  forced?: string;
+  /** The system prompt in the kept head. */
+  kept: string;
+  /** The one that pi wants. */
+  current: string;
+  /** Whether pi puts the current one in the payload, as it does with a forced prompt. */
+  forced: boolean;
+  /** Whether handlers are to be shown both. One that reads only the system prompt would not look into a note. */
+  showsBoth: boolean;
   notes: string[];
-  /** Whether the notes say anything of tools, which a current prompt does not make up for. */
-  notesOnTools: boolean;
   toolDescriptions: string[];
 }
 
@@ -24,19 +30,18 @@ export interface Expected {
 export type Harm = "prompt-edited" | "tools-edited" | "note-removed";
 
 export interface Delivery {
-  /** Missing if the payload is right as it is. */
-  payload?: unknown;
+  payload: unknown;
   harms: Harm[];
 }
 
-export function listExpected({ head, notes, told }: Ledger, forcedIsApplied: boolean): Expected {
-  return {
-    head: dropSurrogates(textOf(head)),
-    forced: forcedIsApplied ? dropSurrogates(told.text) : undefined,
-    notes: notes.filter(({ text }) => text).map(({ text }) => dropSurrogates(text)),
-    notesOnTools: told.dropped.length + told.late.length > 0,
-    toolDescriptions: (head.toolsAdded ?? []).map(({ description }) => description),
-  };
+/** `passed` is the last prompt that the handlers have been shown in full. */
+export function listExpected({ head, notes, told }: Ledger, forced: boolean, passed?: string): Expected {
+  const kept = dropSurrogates(textOf(head));
+  const current = dropSurrogates(told.text);
+  const texts = notes.filter(({ text }) => text).map(({ text }) => dropSurrogates(text));
+  const showsBoth = texts.length > 0 && current !== kept && current !== passed;
+  const toolDescriptions = (head.toolsAdded ?? []).map(({ description }) => description);
+  return { kept, current, forced, showsBoth, notes: texts, toolDescriptions };
 }
 
 /** As pi-ai does with the unpaired ones. */
@@ -44,26 +49,44 @@ function dropSurrogates(text: string): string {
   return text.isWellFormed() ? text : text.replace(/\p{Surrogate}/gu, "");
 }
 
+/** The payload that the handlers get. */
+export function showToHandlers(wire: Wire, payload: unknown, { kept, current, forced, showsBoth }: Expected): unknown {
+  const built = forced ? current : kept;
+  const shown = showsBoth ? ["", kept, current, ""].join(DIVIDER) : kept;
+  return built === shown ? payload : editSystemText(wire, payload, (text) => text.replace(built, () => shown));
+}
+
+/** From the payload as the handlers left it to the one that is sent. */
 export function deliver(wire: Wire, payload: unknown, expected: Expected): Delivery {
-  const { head, forced, notes } = expected;
   const snapshot = takeSnapshot(wire, payload);
-  const arrival = checkNotes(snapshot, notes);
-  const swaps = forced !== undefined && forced !== head;
-  const promptArrived = swaps ? snapshot.text.includes(forced) : hasEveryLine(snapshot.text, head);
+  const notes = checkNotes(snapshot, expected.notes);
+  const [, kept = "", current = ""] = expected.showsBoth ? snapshot.text.split(DIVIDER) : ["", snapshot.text];
+  const bypassesEdit = expected.showsBoth && notes === "verbatim" && !hasEveryLine(current, expected.current);
 
   const harms: Harm[] = [];
-  if (!promptArrived) harms.push("prompt-edited");
+  if (bypassesEdit || !hasEveryLine(kept, expected.kept)) harms.push("prompt-edited");
   if (!hasEveryTool(snapshot.tools, expected.toolDescriptions)) harms.push("tools-edited");
-  if (arrival === "removed") harms.push("note-removed");
+  if (notes === "removed") harms.push("note-removed");
 
-  if (!swaps) return { harms };
-  if (promptArrived && arrival !== "removed") {
-    return { payload: editSystemText(wire, payload, (text) => text.replace(forced, () => head)), harms };
-  }
-  // The current prompt stays. Notes that its editor has not touched could undo the edit, and it does not need them.
-  if (arrival !== "verbatim" || expected.notesOnTools) return { harms };
-  const withdraw = (text: string): string => notes.reduce((rest, note) => rest.replace(note, ""), text);
-  return { payload: editInputText(wire, payload, withdraw), harms };
+  if (!expected.showsBoth) return { payload, harms };
+  if (notes !== "removed" && !bypassesEdit) return { payload: dropPrompt(wire, payload, "current"), harms };
+  const withdraw = (text: string): string => expected.notes.reduce((rest, note) => rest.replace(note, ""), text);
+  return { payload: editInputText(wire, dropPrompt(wire, payload, "kept"), withdraw), harms };
+}
+
+/** A handler may have split the system prompt into blocks, or moved it into a message. */
+function dropPrompt(wire: Wire, payload: unknown, which: "kept" | "current"): unknown {
+  const dropped = which === "kept" ? 1 : 2;
+  let dividers = 0;
+  const edit = (text: string): string => {
+    if (dividers >= 3) return text;
+    const first = dividers;
+    const parts = text.split(DIVIDER);
+    dividers += parts.length - 1;
+    return parts.filter((_, index) => first + index !== dropped).join("");
+  };
+  const edited = editSystemText(wire, payload, edit);
+  return dividers > 0 ? edited : editInputText(wire, payload, edit);
 }
 
 /** Added text is fine, wherever it is. */

@@ -62,12 +62,13 @@ export function isBeingCut(branch: Branch, model: string): boolean {
   return replies.every(({ message }) => countPromptTokens(message.usage) <= cut.tokens * CUT_MARGIN);
 }
 
-/** How many of the model's runs in a row, since its head, have ended in an error. One under way has not ended. */
+/** How many of the model's runs in a row, since its head, have ended in an error or been stopped by a gate. */
 export function countFailedRuns(branch: Branch, model: string): number {
   let failed = 0;
   let runEndsHere = false;
   for (const entry of listSinceHead(branch, model).toReversed()) {
     if (isPrompt(entry)) runEndsHere = true;
+    if (unseal(entry, HAZARD_ENTRY)?.kind === "stopped") failed++;
     if (!isReply(entry) || modelOf(entry.message) !== model) continue;
     if (isAnswer(entry.message) && (runEndsHere || failed === 0)) break;
     if (runEndsHere && entry.message.stopReason === "error") failed++;

@@ -83,7 +83,6 @@ function startLedger(
     ownPrompt: turn.ownPrompt ?? old?.entry.ownPrompt ?? null,
     hiddenTools: turn.hiddenTools ?? old?.entry.hiddenTools ?? [],
     lastPatch: listPatches(turn.branch).at(-1)?.timestamp ?? 0,
-    seenBy: turn.earlierEditors,
     head: storeHead(head, turn.branch),
   });
   // A copy, because the ledger outlives the request and later handlers may edit that in place.

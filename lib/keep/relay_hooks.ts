@@ -2,14 +2,14 @@
 
 import type { Tool } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Host } from "../host/host.ts";
+import type { Host, PartApi } from "../host/host.ts";
 import { record, RELAY_ENTRY } from "../session/entries.ts";
 import { isAnswer, modelOf } from "../session/messages.ts";
 import { RELAY_NAME } from "../session/relays.ts";
 import { isRelayCall, relayCalls } from "./relay.ts";
 
 /** `listCallable` gives the tools that the latest request offers, if `call_tool` in it is ours. */
-export function registerRelay(pi: ExtensionAPI, { notices }: Host, listCallable: () => Tool[] | undefined): void {
+export function registerRelay(pi: PartApi, listCallable: () => Tool[] | undefined): void {
   let errors = new Map<string, string>();
 
   // The TUI draws a call under the name that it first sees, and draws one that it has not seen when it starts to run.
@@ -20,27 +20,24 @@ export function registerRelay(pi: ExtensionAPI, { notices }: Host, listCallable:
     message.content = message.content.map((block) => isRelayCall(block) ? { type: "text", text: "" } : block);
   });
 
-  pi.on(
-    "message_end",
-    notices.guard("relay a tool call", ({ message }) => {
-      if (message.role === "toolResult") {
-        const text = message.toolName === RELAY_NAME ? errors.get(message.toolCallId) : undefined;
-        return text ? { message: { ...message, content: [{ type: "text" as const, text }] } } : undefined;
-      }
-      if (message.role !== "assistant") return;
-      errors = new Map();
-      const callable = message.content.some(isRelayCall) ? listCallable() : undefined;
-      if (!callable || !isAnswer(message)) return;
-      const relayed = relayCalls(message, callable);
-      record(pi, RELAY_ENTRY, { model: modelOf(message), timestamp: message.timestamp, calls: relayed.calls });
-      // pi's own error for a reply that was cut off says more than ours.
-      if (message.stopReason !== "length") errors = relayed.errors;
-      return { message: relayed.message };
-    }),
-  );
+  pi.hook("beforeMessageEndHandlers", "relay a tool call", (message) => {
+    if (message.role === "toolResult") {
+      const text = message.toolName === RELAY_NAME ? errors.get(message.toolCallId) : undefined;
+      return text ? { ...message, content: [{ type: "text" as const, text }] } : undefined;
+    }
+    if (message.role !== "assistant") return;
+    errors = new Map();
+    const callable = message.content.some(isRelayCall) ? listCallable() : undefined;
+    if (!callable || !isAnswer(message)) return;
+    const relayed = relayCalls(message, callable);
+    record(pi, RELAY_ENTRY, { model: modelOf(message), timestamp: message.timestamp, calls: relayed.calls });
+    // pi's own error for a reply that was cut off says more than ours.
+    if (message.stopReason !== "length") errors = relayed.errors;
+    return relayed.message;
+  });
 }
 
 export function readLateTools(pi: ExtensionAPI, host: Host, ctx: ExtensionContext): boolean | undefined {
   const isNameTaken = pi.getAllTools().some(({ name }) => name === RELAY_NAME);
-  return isNameTaken ? false : host.settings(ctx).switches.lateTools;
+  return isNameTaken || !host.hooks.runner ? false : host.settings(ctx).switches.lateTools;
 }

@@ -1,12 +1,14 @@
 // When a ledger cannot go on. The first rule that applies gives the new head its reason.
 
 import { Buffer } from "node:buffer";
+import { getCurrentSystemMessage } from "@earendil-works/pi-ai";
 import { countConversationTokens } from "../host/tokens.ts";
 import { sameJson } from "../json.ts";
 import { sum } from "../numbers.ts";
 import type { HeadReason, NoteData } from "../session/entries.ts";
 import { CHARACTERS_PER_TOKEN, isAnswer, isReply } from "../session/messages.ts";
 import { RELAY_NAME } from "../session/relays.ts";
+import { DIVIDER } from "./delivery.ts";
 import { textOf } from "./heads.ts";
 import { answeredUnbuilt, countFailedRuns, hasHazard, isBeingCut, listSinceHead } from "./history.ts";
 import { failsAtRelaying, shouldRelay } from "./late_tools.ts";
@@ -43,7 +45,8 @@ const RULES: [HeadReason, (proposal: Proposal) => boolean][] = [
   ["rejected", mayCauseErrors],
   ["cut", ({ holds, turn }) => holds && isBeingCut(turn.branch, turn.model)],
   ["edited", ({ holds, turn }) => holds && hasHazard(turn.branch, "prompt-edited")],
-  ["unchecked", swapsUnchecked],
+  ["edited", undoesHandler],
+  ["unchecked", bypassesPayloadHandlers],
   ["own-prompt", changesOwnPrompt],
   ["lost-lines", ({ news, ledger }) => news.changes.length > 0 && losesLines(ledger.told.text, news.text)],
   ["expired", ({ holds, turn }) => holds && turn.cacheHasExpired],
@@ -80,10 +83,22 @@ function mayCauseErrors({ holds, turn, news, ledger }: Proposal): boolean {
   return failedRuns >= 2 || failedRuns === 1 && removesAny(news);
 }
 
-/** Under a forced prompt, the head goes into the payload behind the back of earlier handlers. They must have seen it. */
-function swapsUnchecked({ turn, ledger, wanted }: Proposal): boolean {
-  if (!turn.forced?.applied || textOf(ledger.head) === wanted.text) return false;
-  return !turn.hasAdapter || turn.earlierEditors !== "" && turn.earlierEditors !== ledger.entry.seenBy;
+/** What pi still has, and the request lacks, was taken out by another extension. The head would bring it back. */
+function undoesHandler({ turn, ledger, wanted, news }: Proposal): boolean {
+  if (news.text === ledger.told.text && news.off.length === 0) return false;
+  const own = getCurrentSystemMessage(turn.project().flatMap(({ messages }) => messages));
+  if (own?.toolsAdded?.some(({ name }) => news.off.includes(name))) return true;
+  if (!own || turn.forced) return false;
+  const ownLines = new Set(textOf(own).split("\n"));
+  const wantedLines = new Set(wanted.text.split("\n"));
+  return ledger.told.text.split("\n").some((line) => ownLines.has(line) && !wantedLines.has(line));
+}
+
+/** pi puts a forced prompt in the payload itself. The kept head must take its place where all handlers see it. */
+function bypassesPayloadHandlers({ turn, ledger, wanted }: Proposal): boolean {
+  const kept = textOf(ledger.head);
+  if (kept === wanted.text) return false;
+  return turn.forced?.applied && !turn.editsPayload || kept.includes(DIVIDER) || wanted.text.includes(DIVIDER);
 }
 
 function changesOwnPrompt({ turn, ledger, news }: Proposal): boolean {

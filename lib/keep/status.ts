@@ -2,6 +2,7 @@
 
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { idle, type Status, working } from "../host/status.ts";
 import { modelKey } from "../session/messages.ts";
 import { plural } from "../text.ts";
 import { wireOf } from "../wire/apis.ts";
@@ -17,12 +18,14 @@ export function whyStandDown(model: Model<Api>, branch: readonly SessionEntry[])
   if (isDefeated(branch)) return `another extension undid its work. ${RETRY}`;
 }
 
-export function describeStatus(model: Model<Api> | undefined, branch: readonly SessionEntry[]): string {
-  if (!model) return "on";
+export function describeStatus(model: Model<Api> | undefined, branch: readonly SessionEntry[]): Status {
+  if (!model) return working();
   const why = whyStandDown(model, branch);
-  if (why) return `stands down: ${why}`;
-  if (hasHazard(branch, "prompt-edited")) return "sends no notes: another extension edits the prompt on its way out";
-  if (isBeingCut(branch, modelKey(model))) return "sends no notes: the server cuts old messages";
+  if (why) return idle(`stands down: ${why}`);
+  if (hasHazard(branch, "prompt-edited")) {
+    return idle("sends no notes: another extension edits the prompt on its way out");
+  }
+  if (isBeingCut(branch, modelKey(model))) return idle("sends no notes: the server cuts old messages");
 
   const reading = readLedger(branch, modelKey(model));
   const ledger = reading.kind === "open" ? reading.ledger : undefined;
@@ -30,22 +33,21 @@ export function describeStatus(model: Model<Api> | undefined, branch: readonly S
   const dropped = ledger?.told.dropped ?? [];
   const size = `${(measureNotes(notes) / 1000).toFixed(1)} of ${MAX_NOTES_BYTES / 1000} KB`;
   const facts = [
-    "on",
     notes.length > 0 ? `${plural(notes.length, "note")} outstanding (${size})` : "no notes outstanding",
   ];
   if (dropped.length > 0) facts.push(`${plural(dropped.length, "dropped tool")} held`);
   const late = ledger?.told.late.filter(({ name }) => !dropped.includes(name)) ?? [];
   if (late.length > 0) facts.push(`${plural(late.length, "late tool")} relayed`);
   if (!wireOf(model.api)) facts.push(`no adapter for ${model.api}`);
-  return facts.join(", ");
+  return working(facts.join(", "));
 }
 
 /** An extension that edits the head while no note is out has undone nothing, and needs no notice. */
-export function describeHarm(harm: Harm, { notes, forced }: Expected): string | undefined {
+export function describeHarm(harm: Harm, { notes, showsBoth }: Expected): string | undefined {
   if (harm === "tools-edited" || notes.length === 0) return undefined;
   if (harm === "prompt-edited") {
     return `keep stands down for this session: another extension replaced its head, or text in it. ${RETRY}`;
   }
-  const loss = forced === undefined ? " This request lacks the latest prompt change; the next one has it." : "";
+  const loss = showsBoth ? "" : " This request may lack a change of prompt or tools; the next one has it.";
   return `keep stands down for this session: another extension removed its notes.${loss} ${RETRY}`;
 }

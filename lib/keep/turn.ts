@@ -19,13 +19,11 @@ export interface Turn {
   /** These two are unknown until a run has shown its prompt options. */
   ownPrompt?: number;
   hiddenTools?: string[];
-  /** A digest of the extensions that edit a payload before keep sees it. */
-  earlierEditors: string;
-  /** False on an API whose payloads keep cannot read. */
-  hasAdapter: boolean;
+  /** Whether keep can put its head in the payload before other extensions see that. */
+  editsPayload: boolean;
   /** Whether the lifetime that the model's catalogue entry states has passed since its cache was last used. */
   cacheHasExpired: boolean;
-  /** The setting, or false if another extension has a tool named `call_tool`. */
+  /** The setting, or false if the relay cannot work or another extension has a tool named `call_tool`. */
   lateTools?: boolean;
 }
 

@@ -15,15 +15,15 @@ export const RELAY_ENTRY = "system-pin.relay";
 export const HAZARD_ENTRY = "system-pin.hazard";
 export const RESET_ENTRY = "system-pin.reset";
 export const SUMMARY_ENTRY = "system-pin.summary";
+export const ATTEMPT_ENTRY = "system-pin.attempt";
 export const SENT_ENTRY = "system-pin.sent";
 export const WARM_ENTRY = "system-pin.warm";
 export const KEEPALIVE_ENTRY = "system-pin.keepalive";
 export const WATCH_ENTRY = "system-pin.watch";
 export const BREAK_ENTRY = "system-pin.break";
 
-const FORMAT_VERSION = 2;
-/** Format 2 only adds to format 1, so one reader serves both. */
-const READABLE_VERSIONS: readonly unknown[] = [1, 2];
+const FORMAT_VERSION = 3;
+const READABLE_VERSIONS: readonly unknown[] = [1, 2, 3];
 
 export type Head = Pick<SystemMessage, "content" | "sections" | "toolsAdded">;
 
@@ -60,12 +60,10 @@ export interface HeadData {
   /** A checksum of the user's own system prompt. Null if no run has shown it yet. */
   ownPrompt: number | null;
   hiddenTools: string[];
-  /** The timestamp of the last patch before this head. Format 1 lacks this and the next three. */
+  /** The timestamp of the last patch before this head. Format 1 lacks this and the next two. */
   lastPatch?: number;
   /** Whether the patches up to that one are folded into the head. If not, a model that takes them gets them in place. */
   folded?: boolean;
-  /** A digest of the earlier extensions that edit payloads, all of which have seen this head. */
-  seenBy?: string;
   /** Whether the head has our `call_tool`. */
   relays?: boolean;
   /** The head, or how its JSON differs from that in the earlier entry whose sum is `base`. */
@@ -111,10 +109,12 @@ export interface RelayData {
   calls: RelayedCall[];
 }
 
-/** Something that makes a note unsafe, until the next refresh. */
+/** Something that has happened to a request on its way, and bears on what keep may hold. */
 export type HazardData =
   /** Another extension removed or replaced text of the head on its way to the provider. */
   | { kind: "prompt-edited" | "tools-edited" }
+  /** Another extension aborted the request. */
+  | { kind: "stopped" }
   /** The model's server cut the conversation. `tokens` is the most that it was seen to take. */
   | { kind: "cut"; model: string; tokens: number };
 
@@ -132,29 +132,54 @@ export function toRead({ input, cacheWrite, cacheRead, cost }: Usage): Read {
 
 export type SummaryKind = "compaction" | "branch";
 
+/** Why a reply is no summary. */
+export type Flaw = "error" | "empty" | "cut-off" | "tool-call" | "no-headings" | "server-cuts";
+
+/** Format 2 also has "probe" and "unseen". */
 export type AsideReason =
+  | Flaw
   | "theirs"
-  | "probe"
-  | "unseen"
+  | "edited"
   | "overflow"
+  | "no-format"
   | "no-request"
   | "no-adapter"
   | "no-room"
+  | "pruned"
+  | "no-cache"
   | "expired"
+  | "missed"
   | "costlier"
-  | "error"
-  | "empty"
-  | "cut-off"
-  | "tool-call";
+  | "failing";
 
 export interface SummaryData {
   kind: SummaryKind;
   /** Why the summary is not ours, if it is not. */
   aside?: AsideReason;
-  /** Our request, if one was sent. */
+  /** Our request, if the summary is its reply. In format 2, also a request whose reply was not used. */
   read?: Read;
   /** An estimate of what pi's own request would have read. Zero if it did not come to that. */
   aloneTokens: number;
+  /** Format 2 lacks this and the rest. */
+  model?: string;
+  /** Set if it is not worth a line in the transcript. */
+  quiet?: boolean;
+  /** Set if it was written in a pause. An attempt then holds its request. */
+  ahead?: boolean;
+  /** How long our request took, if the summary is its reply. */
+  ms?: number;
+}
+
+/** A request for a summary whose usage no compaction or branch summary holds. */
+export interface AttemptData {
+  model: string;
+  /** "ahead" is a summary that was written in a pause, whether or not pi then used it. */
+  outcome: Flaw | "aborted" | "ahead";
+  /** Set if it was sent in a pause, so that nobody waited for it. */
+  ahead?: boolean;
+  read: Read;
+  aloneTokens: number;
+  ms: number;
 }
 
 export type ThinkingLevel = ReturnType<ExtensionAPI["getThinkingLevel"]>;
@@ -168,8 +193,10 @@ export interface SentData {
   /** The `Server` header of that reply. */
   server?: string;
   digest: number;
-  /** A digest of the other extensions. */
-  neighbours: string;
+  /** A digest of pi's own prompt and the list of extensions. Format 2 lacks this and the next. */
+  setup?: number;
+  /** The saved messages that other extensions left out, each as its role and timestamp. */
+  omitted?: string[];
 }
 
 export type Occasion = "compaction" | "branch-summary" | "reasoning" | "resume";
@@ -213,6 +240,7 @@ interface SealedData {
   [RELAY_ENTRY]: RelayData;
   [HAZARD_ENTRY]: HazardData;
   [SUMMARY_ENTRY]: SummaryData;
+  [ATTEMPT_ENTRY]: AttemptData;
   [SENT_ENTRY]: SentData;
   [WARM_ENTRY]: WarmData;
   [RESET_ENTRY]: { reason: "refresh" | "defeated" };

@@ -1,4 +1,4 @@
-import type { AssistantMessage, SystemMessage, Usage } from "@earendil-works/pi-ai";
+import type { Api, AssistantMessage, Model, SystemMessage, Usage } from "@earendil-works/pi-ai";
 import type { ContextEvent, SessionEntry, SessionMessageEntry } from "@earendil-works/pi-coding-agent";
 
 /** Any message of a request, as pi hands it to extensions. */
@@ -44,6 +44,11 @@ export function listSince(entries: readonly SessionEntry[], matches: (entry: Ses
   return entries.slice(entries.findLastIndex(matches) + 1);
 }
 
+/** Tells a saved message in a request, where it has no id. */
+export function messageKey({ role, timestamp }: Message): string {
+  return `${role} ${timestamp}`;
+}
+
 export function modelKey({ provider, id }: { provider: string; id: string }): string {
   return `${provider}/${id}`;
 }
@@ -65,6 +70,22 @@ export function countPromptTokens(usage: Usage): number {
 
 export function hasFigures(entry: SessionEntry): entry is ReplyEntry {
   return isReply(entry) && countPromptTokens(entry.message.usage) > 0;
+}
+
+export function emptyReply({ api, provider, id }: Model<Api>, timestamp: number): AssistantMessage {
+  const none = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+  const usage = { ...none, totalTokens: 0, cost: { ...none, total: 0 } };
+  return { role: "assistant", content: [], api, provider, model: id, usage, stopReason: "stop", timestamp };
+}
+
+/** The replies that one model, given as `provider/id`, has finished. */
+export function listAnswers(entries: readonly SessionEntry[], model: string): AssistantMessage[] {
+  const replies = entries.filter(isReply).map(({ message }) => message);
+  return replies.filter((reply) => isAnswer(reply) && modelOf(reply) === model);
+}
+
+export function usesCache({ cacheRead, cacheWrite }: Usage): boolean {
+  return cacheRead + cacheWrite > 0;
 }
 
 export function isBilled({ cost }: Usage): boolean {

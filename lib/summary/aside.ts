@@ -3,24 +3,23 @@
 import type { AsideReason } from "../session/entries.ts";
 
 export const ASIDES: Record<AsideReason, string> = {
-  "theirs": "another extension writes summaries",
-  "probe": "this once, to see whether another extension writes summaries",
-  "unseen": 'a later extension may edit requests. If none redacts them, set "summary": true',
+  "theirs": "another extension wrote it",
+  "edited": "another extension changed what is to be summarized",
   "overflow": "the conversation has overflowed the window",
+  "no-format": "the instructions ask for no headings by which to tell a summary",
   "no-request": "there is no last request to extend",
-  "no-adapter": "this API has no adapter",
+  "no-adapter": "requests on this API cannot be extended",
   "no-room": "the window has no room for it",
-  "expired": "the cache has expired",
+  "pruned": "another extension leaves old messages out of requests",
+  "server-cuts": "the server drops old messages",
+  "no-cache": 'the server has reported no cached tokens. If it has a cache, set "summary": true',
+  "expired": "the cache has probably expired",
+  "missed": "an earlier summary missed the cache",
   "costlier": "pi's shorter request costs less",
+  "failing": "this model has twice failed to write one",
   "error": "the provider failed the request",
   "empty": "the reply was empty",
   "cut-off": "the reply was cut off",
   "tool-call": "the model called a tool, which did not run",
+  "no-headings": "the reply was not a summary",
 };
-
-/** Ends an attempt from inside pi's own summary code, which is what calls us. */
-export class SteppingAside extends Error {
-  constructor(readonly reason: AsideReason) {
-    super(ASIDES[reason]);
-  }
-}

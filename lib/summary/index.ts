@@ -1,166 +1,114 @@
-import {
-  compact,
-  type ExtensionAPI,
-  type ExtensionContext,
-  generateBranchSummary,
-  type SessionEntry,
-  sessionEntryToContextMessages,
-} from "@earendil-works/pi-coding-agent";
-import type { Host } from "../host/host.ts";
-import { bookUsage } from "../host/side.ts";
-import {
-  type AsideReason,
-  record,
-  SUMMARY_ENTRY,
-  type SummaryData,
-  type SummaryKind,
-  toRead,
-} from "../session/entries.ts";
+import { isDeepStrictEqual } from "node:util";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { NO_WRAP, type SummaryEvent, type SummaryResult } from "../host/hooks.ts";
+import type { Host, PartApi } from "../host/host.ts";
+import { idle, type StatusReader, working } from "../host/status.ts";
+import { type AsideReason, listSealed, record, SUMMARY_ENTRY, type SummaryData, toRead } from "../session/entries.ts";
+import { isCompaction, listAnswers, modelKey } from "../session/messages.ts";
 import { wireOf } from "../wire/apis.ts";
-import { ASIDES, SteppingAside } from "./aside.ts";
-import { Attempt, type Task } from "./attempt.ts";
+import { registerAhead } from "./ahead.ts";
+import { ASIDES } from "./aside.ts";
+import { Asker, findFailure, toRequest } from "./asker.ts";
+import { findStandingObjection } from "./evidence.ts";
 import { carryBranchFileLists, carryFileLists } from "./files.ts";
-import { findObjection, recallAuthor, rememberAuthor } from "./rivals.ts";
-import { describeSummary, renderSummaryEntry } from "./transcript.ts";
+import { describeBranch, describeCompaction, finish, type Task } from "./task.ts";
+import { describeSummary, deservesLine, renderSummaryEntry } from "./transcript.ts";
 
-/** What became of the summary that pi is making. */
-interface Outcome {
-  attempt: Attempt;
-  aside?: AsideReason;
-  /** The text that pi was given. */
-  supplied?: string;
+/** What became of the summary that pi is making. Without a `result`, pi goes on as it would alone. */
+interface Outcome extends Partial<Omit<SummaryData, "kind">> {
+  result?: SummaryResult;
 }
 
-/** Asks for pi's summaries at the end of the cached conversation. Returns a function that gives the part's status. */
-export function registerSummary(pi: ExtensionAPI, host: Host): (ctx: ExtensionContext) => Promise<string> {
-  const { notices, requests } = host;
-  let outcome: Outcome | undefined;
+/** Asks for pi's summaries at the end of the cached conversation. */
+export function registerSummary(pi: PartApi, host: Host): StatusReader {
+  const asker = new Asker(pi, host);
+  const takeWrittenAhead = registerAhead(pi, host, asker);
+  /** The event as pi made it, to see whether a handler edits it. */
+  let original: unknown;
+  /** The entry to save once pi has saved the summary. */
+  let pending: SummaryData | undefined;
 
   pi.registerEntryRenderer(SUMMARY_ENTRY, renderSummaryEntry);
 
-  pi.on(
-    "session_before_compact",
-    notices.guard("summarize from the cache", async (event, ctx) => {
-      const { preparation, branchEntries, customInstructions, signal } = event;
-      carryFileLists(event);
-      const kept = branchEntries.slice(branchEntries.findIndex(({ id }) => id === preparation.firstKeptEntryId));
-      const keptEntries = new Set(kept.map(({ id }) => id));
-      const end = kept.filter(({ type }) => type !== "compaction").flatMap(sessionEntryToContextMessages);
-      const omitted = ({ id }: SessionEntry): boolean => keptEntries.has(id);
-      const task: Task = { kind: "compaction", end, omitted, userInstructions: customInstructions, signal };
+  pi.hook("beforeSummaryHandlers", "carry the file lists over", (event) => {
+    pending = undefined;
+    if (event.type === "session_before_compact") carryFileLists(event);
+    else carryBranchFileLists(event.preparation.entriesToSummarize);
+    original = wantsSummary(event) && structuredClone(listEditable(event));
+  });
 
-      const compaction = await summarize(task, ctx, ({ stream }) => {
-        if (event.reason === "overflow") throw new SteppingAside("overflow");
-        // The model has a split turn and the earlier summary before it, so one request does for all.
-        const earlier = preparation.previousSummary ?? "";
-        const whole = {
-          ...preparation,
-          messagesToSummarize: [
-            { role: "user" as const, content: earlier, timestamp: 0 },
-            ...preparation.messagesToSummarize,
-            ...preparation.turnPrefixMessages,
-          ],
-          turnPrefixMessages: [],
-          isSplitTurn: false,
-          previousSummary: undefined,
-        };
-        return compact(whole, ctx.model!, undefined, undefined, customInstructions, signal, undefined, stream);
-      });
-      if (signal.aborted) return { cancel: true };
-      return compaction && { compaction };
-    }),
-  );
+  pi.hook("afterSummaryHandlers", "summarize from the cache", async ({ event, result: theirs }, ctx) => {
+    if (!ctx.model || !wantsSummary(event) || theirs?.cancel) return;
+    const objection = findObjection(event, theirs, original);
+    const { result, ...outcome }: Outcome = objection ? { aside: objection } : await summarize(event, ctx);
+    // Left to start its own summary after an abort, an older pi shows an error.
+    if (event.signal.aborted) return { event, result: { cancel: true } };
+    const kind = event.type === "session_before_compact" ? "compaction" : "branch";
+    pending = { kind, model: modelKey(ctx.model), aloneTokens: 0, ...outcome };
+    return result && { event, result: { ...theirs, ...result } };
+  });
 
-  pi.on(
-    "session_before_tree",
-    notices.guard("summarize a branch from the cache", async ({ preparation, signal }, ctx) => {
-      const { entriesToSummarize: entries, customInstructions, replaceInstructions } = preparation;
-      outcome = undefined;
-      if (!preparation.userWantsSummary || entries.length === 0) return;
-      carryBranchFileLists(entries);
-      const end = entries.flatMap(sessionEntryToContextMessages);
-      const omitted = (entry: SessionEntry): boolean => entry.type === "message" && entry.message.role === "toolResult";
-      const task: Task = { kind: "branch", end, omitted, userInstructions: customInstructions, signal };
+  pi.on("session_compact", (_event, ctx) => conclude(ctx));
+  pi.on("session_tree", (_event, ctx) => conclude(ctx));
 
-      const summary = await summarize(task, ctx, async ({ stream }) => {
-        // The last request has only a summary of what came before a compaction, and pi reads the branch itself.
-        if (entries.some(({ type }) => type === "compaction")) throw new SteppingAside("no-request");
-        const options = { model: ctx.model!, signal, customInstructions, replaceInstructions, streamFn: stream };
-        const { summary, usage, readFiles, modifiedFiles } = await generateBranchSummary(entries, options);
-        if (!summary || !usage) throw new SteppingAside("empty");
-        return { summary, usage, details: { readFiles, modifiedFiles } };
-      });
-      // Left to start its own summary after an abort, an older pi shows an error.
-      if (signal.aborted) return { cancel: true };
-      return summary && { summary };
-    }),
-  );
-
-  pi.on(
-    "session_compact",
-    notices.guard("note who wrote the summary", ({ compactionEntry, fromExtension }, ctx) => {
-      return conclude("compaction", compactionEntry.summary, fromExtension, ctx);
-    }),
-  );
-
-  pi.on(
-    "session_tree",
-    notices.guard("note who wrote the summary", ({ summaryEntry, fromExtension }, ctx) => {
-      return summaryEntry && conclude("branch", summaryEntry.summary, fromExtension === true, ctx);
-    }),
-  );
-
-  async function object(kind: SummaryKind, ctx: ExtensionContext): Promise<AsideReason | undefined> {
-    const neighbourhood = await host.neighbourhood(ctx);
-    const insisted = host.settings(ctx).switches.summary === true;
-    return findObjection(kind, neighbourhood, recallAuthor(kind, neighbourhood), insisted);
+  async function summarize(event: SummaryEvent, ctx: ExtensionContext): Promise<Outcome> {
+    const branch = ctx.sessionManager.getBranch();
+    if (event.type === "session_before_tree") return ask(describeBranch(event, branch, ctx.model!), event.signal, ctx);
+    const task = describeCompaction(event.preparation, branch, ctx.model!, event.customInstructions);
+    return await takeWrittenAhead(task, event.preparation, branch) ?? ask(task, event.signal, ctx);
   }
 
-  async function summarize<Result extends { summary: string }>(
-    task: Task,
-    ctx: ExtensionContext,
-    write: (attempt: Attempt) => Promise<Result>,
-  ): Promise<Result | undefined> {
-    const attempt = new Attempt(pi, ctx, requests, task);
-    outcome = { attempt, aside: await object(task.kind, ctx) };
-    if (outcome.aside) return undefined;
-    try {
-      const result = await write(attempt);
-      outcome.supplied = result.summary;
-      return result;
-    } catch (error) {
-      outcome.aside = error instanceof SteppingAside ? error.reason : "error";
-      if (!(error instanceof SteppingAside)) throw error;
-    }
+  async function ask(task: Task, signal: AbortSignal, ctx: ExtensionContext): Promise<Outcome> {
+    await host.background.makeWay(ctx, signal);
+    const question = await asker.plan(task, ctx);
+    if (question.kind === "aside") return { aside: question.reason };
+    const startedAt = Date.now();
+    const reply = await host.side.send(ctx, { ...toRequest(question), signal });
+    const ms = Date.now() - startedAt;
+    const aloneTokens = question.sizes.alone;
+    const failure = findFailure(question, reply);
+    if (!failure) return { result: await finish(task, reply), read: toRead(reply.usage), aloneTokens, ms };
+    asker.book(question, reply, { outcome: failure, ms });
+    return { aside: failure === "aborted" ? "error" : failure, aloneTokens };
   }
 
-  async function conclude(
-    kind: SummaryKind,
-    text: string,
-    fromExtension: boolean,
-    ctx: ExtensionContext,
-  ): Promise<void> {
-    if (!outcome) return;
-    const { attempt: { reply, aloneTokens }, aside, supplied } = outcome;
-    outcome = undefined;
-    const isOurs = text === supplied;
-    // A later handler that returns anything at all replaces our summary.
-    const isTheirs = !isOurs && (fromExtension || supplied !== undefined);
-    const data: SummaryData = {
-      kind,
-      aside: isTheirs ? "theirs" : aside,
-      read: reply && toRead(reply.usage),
-      aloneTokens,
-    };
-    record(pi, SUMMARY_ENTRY, data);
-    if (ctx.mode === "rpc") ctx.ui.notify(describeSummary(data), "info");
-    if (reply && !isOurs && ctx.model) bookUsage(pi, "summary", ctx.model, reply.usage);
-    if (!isOurs) rememberAuthor(kind, await host.neighbourhood(ctx), isTheirs ? "extension" : "pi");
+  function conclude(ctx: ExtensionContext): void {
+    if (!pending) return;
+    const isShown = deservesLine(pending, listSealed(ctx.sessionManager.getEntries(), SUMMARY_ENTRY));
+    record(pi, SUMMARY_ENTRY, { ...pending, quiet: !isShown });
+    if (isShown && ctx.mode === "rpc") ctx.ui.notify(describeSummary(pending), "info");
+    pending = undefined;
   }
 
-  return async (ctx) => {
-    const objection = wireOf(ctx.model?.api) ? await object("compaction", ctx) : "no-adapter";
-    if (objection === "probe") return "on, after one compaction that shows whether another extension does this";
-    return objection ? `steps aside: ${ASIDES[objection]}` : "on";
+  return (ctx) => {
+    if (!host.hooks.runner) return idle(NO_WRAP);
+    if (!ctx.model) return working();
+    const entries = ctx.sessionManager.getEntries();
+    const model = modelKey(ctx.model);
+    // No server has anything cached for a first request.
+    const trustsCache = host.settings(ctx).switches.summary === true || listAnswers(entries, model).length < 2;
+    const objection = wireOf(ctx.model.api) ? findStandingObjection(entries, model, trustsCache) : "no-adapter";
+    return objection ? idle(`steps aside: ${ASIDES[objection]}`) : working();
   };
+}
+
+function wantsSummary({ type, preparation }: SummaryEvent): boolean {
+  return type === "session_before_compact" || preparation.userWantsSummary && preparation.entriesToSummarize.length > 0;
+}
+
+function listEditable(event: SummaryEvent): unknown {
+  return [event.preparation, event.type === "session_before_compact" && event.customInstructions];
+}
+
+function findObjection(
+  event: SummaryEvent,
+  theirs: SummaryResult | undefined,
+  original: unknown,
+): AsideReason | undefined {
+  if (theirs?.compaction || theirs?.summary) return "theirs";
+  const hasInstructions = theirs?.customInstructions !== undefined || theirs?.replaceInstructions !== undefined;
+  if (hasInstructions || !isDeepStrictEqual(structuredClone(listEditable(event)), original)) return "edited";
+  if (event.type === "session_before_compact") return event.reason === "overflow" ? "overflow" : undefined;
+  // The last request has only a summary of what came before a compaction, and pi reads the branch itself.
+  return event.preparation.entriesToSummarize.some(isCompaction) ? "no-request" : undefined;
 }

@@ -1,66 +1,75 @@
-// What follows the last request: the messages since, and one instruction.
+// What follows the last request: its reply, and one instruction.
 
-import { contentText, type TextContent, type ToolResultMessage } from "@earendil-works/pi-ai";
-import {
-  serializeConversation,
-  type SessionEntry,
-  sessionEntryToContextMessages,
-} from "@earendil-works/pi-coding-agent";
-import type { SummaryKind } from "../session/entries.ts";
-import { isAnswer, isSystem, type Message } from "../session/messages.ts";
+import { type AssistantMessage, contentText, type TextContent, type ToolCall } from "@earendil-works/pi-ai";
+import { convertToLlm, serializeConversation } from "@earendil-works/pi-coding-agent";
+import type { Answered } from "../host/requests.ts";
+import { emptyReply, isAnswer, type Message } from "../session/messages.ts";
 import { plural } from "../text.ts";
+import type { Task } from "./task.ts";
 
 const QUOTED_CHARS = 80;
-const CONVERSATION_END = "</conversation>\n\n";
+const LEFT_OUT = "(Left out here.)";
+
+/** A user message has many templates drop the run's reasoning. Text at the end of a tool result does not. */
+export type Place = "user-message" | "tool-result";
+
+export function listCalls(reply: AssistantMessage): ToolCall[] {
+  return isAnswer(reply) ? reply.content.filter((block) => block.type === "toolCall") : [];
+}
+
+/** No other extension has seen the results of the reply's calls, so those go only as stand-ins. */
+export function writeTail({ model, reply }: Answered, instruction: string, place: Place): Message[] {
+  const { timestamp } = reply;
+  const calls = listCalls(reply);
+  const results = calls.map((call): Message => {
+    const carries = place === "tool-result" && call === calls.at(-1);
+    const content = toContent(carries ? `${LEFT_OUT}\n\n${instruction}` : LEFT_OUT);
+    return { role: "toolResult", toolCallId: call.id, toolName: call.name, content, isError: false, timestamp };
+  });
+  if (place === "tool-result") return [reply, ...results];
+
+  // Some servers refuse a user message anywhere but after a reply, and pi-ai drops one that is unfinished or empty.
+  const pause: Message = { ...emptyReply(model, timestamp), content: toContent("(Paused.)") };
+  const question: Message = { role: "user", content: toContent(instruction), timestamp };
+  if (calls.length > 0) return [reply, ...results, pause, question];
+  return [isAnswer(reply) && contentText(reply.content).trim() ? reply : pause, question];
+}
+
+/** What pi-ai is to see before the tail: the tools, to write calls, and an image, which some headers depend on. */
+export function writeLeadIn({ tools, image }: Answered): Message[] {
+  return [
+    { role: "system", content: "-", toolsAdded: tools, timestamp: 0 },
+    { role: "user", content: image ? [image] : toContent("-"), timestamp: 0 },
+  ];
+}
+
+function toContent(text: string): TextContent[] {
+  return [{ type: "text", text }];
+}
 
 /**
- * No other extension has seen these messages yet, so they go out only as far as pi's own request would send them.
- * Of those in `omitted`, which pi's request lacks, only the model's reply and a stand-in for each result are needed.
+ * Points at the first of the last `messages` of the conversation. It is quoted only if those words are among the
+ * `sentTexts`, in which another extension may have redacted them.
  */
-export function listNewMessages(since: readonly SessionEntry[], omitted: (entry: SessionEntry) => boolean): Message[] {
-  return since.flatMap((entry) =>
-    sessionEntryToContextMessages(entry).flatMap((message): Message[] => {
-      if (message.role === "assistant") return [message];
-      if (message.role === "toolResult") return [shorten(message, omitted(entry))];
-      if (isSystem(message) || omitted(entry)) return [];
-      return [withoutImages(message)];
-    })
-  );
-}
-
-function shorten(result: ToolResultMessage, omitted: boolean): ToolResultMessage {
-  const text = omitted ? "(Left out here.)" : serializeConversation([result]);
-  return { ...result, content: [{ type: "text", text }], details: undefined };
-}
-
-function withoutImages(message: Message): Message {
-  if (message.role !== "user" && message.role !== "custom") return message;
-  return { ...message, content: contentText(message.content) };
-}
-
-/** pi's own instruction, from its prompt, which has the conversation first. The user's words may hold any tag. */
-export function extractInstruction(prompt: string, userInstructions = ""): string {
-  const latestStart = prompt.length - userInstructions.length - CONVERSATION_END.length;
-  return prompt.slice(prompt.lastIndexOf(CONVERSATION_END, latestStart) + CONVERSATION_END.length);
-}
-
-/**
- * Points at the first of the last `messages` of the conversation. It is quoted only if `wasSent` finds those words in
- * the last request, where another extension may have redacted them.
- */
-export function describeStart(messages: readonly Message[], wasSent: (text: string) => boolean): string | undefined {
-  const spoken = messages.filter((message) => !isSystem(message));
-  const [first] = spoken;
-  const replies = spoken.filter((message) => message.role === "assistant" && isAnswer(message)).length;
+export function describeStart(messages: readonly Message[], sentTexts: readonly string[]): string | undefined {
+  const replies = messages.filter((message) => message.role === "assistant" && isAnswer(message)).length;
   if (replies === 0) return undefined;
+  const [first] = messages;
   const text = "content" in first ? contentText(first.content as TextContent[]) : "";
   const words = [...text.trim().slice(0, 2 * QUOTED_CHARS)].slice(0, QUOTED_CHARS).join("");
   const span = replies === 1 ? "your last reply" : `your last ${plural(replies, "reply", "replies")}`;
-  if (!words || !wasSent(words)) return span;
+  if (!words || !sentTexts.some((sent) => sent.includes(words))) return span;
   return `${span}, from ${first.role === "assistant" ? "your" : "the"} message that begins ${JSON.stringify(words)}`;
 }
 
-export function writeInstruction(kind: SummaryKind, piInstruction: string, start: string | undefined): string {
+/** `missing` messages go in pi's own rendering, so that nothing is sent that pi's request would lack. */
+export function writeInstruction(
+  { kind, end }: Task,
+  piInstruction: string,
+  missing: Message[],
+  sentTexts: readonly string[],
+): string {
+  const start = describeStart(end, sentTexts);
   const scope = {
     compaction: [
       start && `The end of the conversation (${start}) will be kept word for word. Summarize what comes before it.`,
@@ -68,7 +77,9 @@ export function writeInstruction(kind: SummaryKind, piInstruction: string, start
     ],
     branch: [start && `The branch to summarize is only the end of the conversation: ${start}.`],
   };
+  const rendered = serializeConversation(convertToLlm(missing));
   return [
+    ...rendered ? [`The summary must also cover these messages:\n<conversation>\n${rendered}\n</conversation>\n`] : [],
     "Stop working on the task. Do not call any tool. Reply with a summary and nothing else.",
     ...scope[kind].filter(Boolean),
     "Leave out the system prompt and any <prompt_update>, which are sent separately.",

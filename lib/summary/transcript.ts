@@ -4,15 +4,27 @@ import { SUMMARY_ENTRY, type SummaryData, unseal } from "../session/entries.ts";
 import { formatTokens } from "../text.ts";
 import { ASIDES } from "./aside.ts";
 
-export function describeSummary({ aside, read, aloneTokens }: SummaryData): string {
+/** A summary for which pi reads less than this takes a few seconds either way. */
+const NOTABLE_TOKENS = 4_000;
+
+/** A reason for stepping aside is given once, unless it cost a request. */
+export function deservesLine({ aside, aloneTokens }: SummaryData, earlier: readonly SummaryData[]): boolean {
+  if (!aside) return aloneTokens >= NOTABLE_TOKENS;
+  return aloneTokens > 0 || aside !== "theirs" && earlier.every((summary) => summary.aside !== aside);
+}
+
+export function describeSummary({ aside, read, aloneTokens, ahead }: SummaryData): string {
   if (aside) return `Summary not from the cache: ${ASIDES[aside] ?? "see /system-pin"}.`;
-  const alone = `pi would have read about ${formatTokens(aloneTokens)}`;
-  if (!read || read.cachedTokens === 0) return `Summary asked at the end of the conversation; ${alone} tokens.`;
-  return `Summary from the cache: read ${formatTokens(read.tokens)} tokens, where ${alone}.`;
+  const alone = `pi would have sent about ${formatTokens(aloneTokens)}`;
+  if (ahead) return `Summary written in an earlier pause; ${alone} tokens now.`;
+  if (!read || read.cachedTokens === 0 || read.tokens > aloneTokens) {
+    return `Summary asked at the end of the conversation; ${alone} tokens.`;
+  }
+  return `Summary from the cache: ${formatTokens(read.tokens)} uncached tokens, where ${alone}.`;
 }
 
 /** The TUI redraws the chat after a compaction, which would wipe a notice. An entry stays. */
 export const renderSummaryEntry: EntryRenderer = (entry, _options, theme) => {
   const data = unseal(entry, SUMMARY_ENTRY);
-  return data && new Text(theme.fg("dim", describeSummary(data)), 1, 0);
+  return data && !data.quiet ? new Text(theme.fg("dim", describeSummary(data)), 1, 0) : undefined;
 };

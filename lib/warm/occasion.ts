@@ -3,8 +3,8 @@
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { countTokensAfterReasoning } from "../analysis/reasoning.ts";
 import { countConversationTokens, countTokens } from "../host/tokens.ts";
-import { isEntry, listSealed, type Occasion, SUMMARY_ENTRY, WARM_ENTRY } from "../session/entries.ts";
-import { isCompaction, isReply, listSince, type Message } from "../session/messages.ts";
+import { isEntry, listSealed, type Occasion, SUMMARY_ENTRY, unseal, WARM_ENTRY } from "../session/entries.ts";
+import { isAnswer, isCompaction, isReply, listSince, type Message, usesCache } from "../session/messages.ts";
 
 const MIN_TOKENS = 4_000;
 
@@ -20,6 +20,7 @@ export function foreseeWait(
   model: string,
   resumed: boolean,
 ): Wait | undefined {
+  if (messages.length === 0) return undefined;
   const wait = resumed
     ? { occasion: "resume" as const, tokens: countTokens(messages) }
     : inspect(branch, messages, model);
@@ -38,4 +39,20 @@ function inspect(branch: readonly SessionEntry[], messages: readonly Message[], 
   }
   const readAlready = listSince(branch, isReply).some((entry) => isEntry(entry, WARM_ENTRY));
   return readAlready ? undefined : { occasion: "reasoning", tokens: countTokensAfterReasoning(branch, model) };
+}
+
+/** Whether a prompt has taken less than half of what was read ahead for it from a cache that is reported. */
+export function wasMissed(entries: readonly SessionEntry[]): boolean {
+  let readTokens = 0;
+  let reportsCache = false;
+  for (const entry of entries) {
+    const read = unseal(entry, WARM_ENTRY)?.read;
+    if (read) readTokens = read.tokens + read.cachedTokens;
+    if (isCompaction(entry) || entry.type === "branch_summary" || entry.type === "model_change") readTokens = 0;
+    if (!isReply(entry) || !isAnswer(entry.message)) continue;
+    reportsCache ||= usesCache(entry.message.usage);
+    if (reportsCache && entry.message.usage.cacheRead < readTokens / 2) return true;
+    readTokens = 0;
+  }
+  return false;
 }

@@ -1,33 +1,43 @@
 // From the session to the request that has the server read ahead, or the reason why there is none.
 
-import type { Api, Model } from "@earendil-works/pi-ai";
 import {
   buildSessionProjection,
   type ExtensionAPI,
   type ExtensionContext,
   type SessionEntry,
 } from "@earendil-works/pi-coding-agent";
+import type { Errand } from "../host/background.ts";
 import type { Host } from "../host/host.ts";
-import { digestNeighbours, mayEditUnseen } from "../host/neighbours.ts";
-import { buildPayload, type Rebuilt } from "../host/side.ts";
-import type { SentData } from "../session/entries.ts";
+import type { SideRequest } from "../host/side.ts";
 import { type Message, modelKey } from "../session/messages.ts";
-import { foreseeWait, type Wait } from "./occasion.ts";
-import { digestPayload, findLastSent, listProvenMessages } from "./proof.ts";
+import type { Wire } from "../wire/adapter.ts";
+import { wireOf } from "../wire/apis.ts";
+import { limitOutput } from "../wire/extend.ts";
+import { sameContent } from "../wire/markers.ts";
+import { readThinkingBudget, takeSnapshot } from "../wire/read.ts";
+import { foreseeWait, type Wait, wasMissed } from "./occasion.ts";
+import { digestPayload, digestSetup, findLastSent, listProvenMessages, withoutOmitted } from "./proof.ts";
 
-/** Undefined if the other parts cannot tell before the next prompt. */
+/** A template renders the conversation as the next request will have it only if a prompt follows. */
+const PLACEHOLDER: Message = { role: "user", content: [{ type: "text", text: "." }], timestamp: 0 };
+
+/** The messages as the other parts would send them. Undefined if those cannot tell before the next prompt. */
 export type Rebuild = (
   messages: Message[],
   branch: SessionEntry[],
   ctx: ExtensionContext,
-) => Promise<Rebuilt | undefined>;
+) => Promise<Message[] | undefined>;
 
 export type Preparation =
-  | { kind: "ready"; wait: Wait; model: Model<Api>; request: Rebuilt }
+  | { kind: "ready"; wait: Wait; errand: Omit<Errand, "status" | "conclude"> }
   | { kind: "needless" }
-  | { kind: "unsafe"; why: string };
+  | { kind: "declined"; why: string };
 
-export const LLAMA_CPP = "llama.cpp";
+const NEEDLESS: Preparation = { kind: "needless" };
+
+function decline(why: string): Preparation {
+  return { kind: "declined", why };
+}
 
 export async function prepareReadAhead(
   pi: ExtensionAPI,
@@ -37,38 +47,41 @@ export async function prepareReadAhead(
   resumed: boolean,
 ): Promise<Preparation> {
   const { model, sessionManager } = ctx;
+  const wire = wireOf(model?.api);
   const sent = findLastSent(sessionManager.getEntries());
-  const insisted = host.settings(ctx).switches.warm === true;
-  if (!model || sent?.model !== modelKey(model) || sent.server !== LLAMA_CPP && !insisted) return { kind: "needless" };
+  if (!model || !wire || sent?.model !== modelKey(model) || !host.mayWorkAhead(sent.server, ctx)) return NEEDLESS;
 
   const branch = sessionManager.getBranch();
-  const proven = buildSessionProjection(sessionManager.getBranch(sent.reply)).entries;
-  const messages = listProvenMessages(buildSessionProjection(branch).entries, proven);
-  const wait = foreseeWait(branch, messages, sent.model, resumed);
-  if (!wait) return { kind: "needless" };
+  const sentBranch = sessionManager.getBranch(sent.reply);
+  const proven = withoutOmitted(listProvenMessages(branch, sentBranch), sent);
+  const wait = foreseeWait(branch, proven, sent.model, resumed);
+  if (!wait) return NEEDLESS;
+  if (wasMissed(sessionManager.getEntries())) return decline("a prompt has missed what it read ahead");
+  if (digestSetup(ctx, host.hooks.runner!) !== sent.setup) {
+    return decline("the prompt or the extensions have changed since the last request");
+  }
 
-  const neighbourhood = await host.neighbourhood(ctx);
-  if (mayEditUnseen(neighbourhood) && !insisted) return { kind: "unsafe", why: "a later extension may edit requests" };
-  if (digestNeighbours(neighbourhood.neighbours) !== sent.neighbours) {
-    return { kind: "unsafe", why: "the extensions have changed since the last request" };
-  }
-  if (!await rebuildsExactly(pi, ctx, model, sent, rebuild)) {
-    return { kind: "unsafe", why: "another extension edits requests" };
-  }
-  const request = await rebuild(messages, branch, ctx);
-  return request ? { kind: "ready", wait, model, request } : { kind: "needless" };
+  const beforeReply = sentBranch.slice(0, -1);
+  const again = await rebuild(withoutOmitted(buildSessionProjection(beforeReply).messages, sent), beforeReply, ctx);
+  const messages = await rebuild(proven, branch, ctx);
+  if (!again || !messages) return NEEDLESS;
+  const rebuilt = await host.side.build(ctx, { model, thinking: sent.thinking, messages: again });
+  if (digestPayload(model, rebuilt) !== sent.digest) return decline("another extension edits requests");
+
+  const request: SideRequest = { model, thinking: pi.getThinkingLevel(), messages: [...messages, PLACEHOLDER] };
+  const payload = await host.side.build(ctx, request);
+  if (readThinkingBudget(wire, payload) > 0) return decline("a thinking budget rules out a short reply");
+  request.onPayload = (built) => limitOutput(wire, built, 1);
+  const serves = (next: unknown): boolean => startsAlike(wire, payload, next);
+  return { kind: "ready", wait, errand: { request, server: sent.server, serves } };
 }
 
-async function rebuildsExactly(
-  pi: ExtensionAPI,
-  ctx: ExtensionContext,
-  model: Model<Api>,
-  sent: SentData,
-  rebuild: Rebuild,
-): Promise<boolean> {
-  const branch = ctx.sessionManager.getBranch(sent.reply).slice(0, -1);
-  const request = await rebuild(buildSessionProjection(branch).messages, branch, ctx);
-  if (!request) return false;
-  const payload = await buildPayload(pi, ctx, { model, thinking: sent.thinking, messages: request.messages });
-  return digestPayload(model, payload) === sent.digest;
+/** Whether the `next` payload has all of the one that is being `read`, but for the placeholder. */
+function startsAlike(wire: Wire, read: unknown, next: unknown): boolean {
+  const [ours, theirs] = [read, next].map((payload) => takeSnapshot(wire, payload));
+  const shared = ours.items.length - 1;
+  return sameContent(
+    [ours.tools, ours.text, ours.items.slice(0, shared)],
+    [theirs.tools, theirs.text, theirs.items.slice(0, shared)],
+  );
 }

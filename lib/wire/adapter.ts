@@ -34,6 +34,10 @@ export interface Wire {
   systemAt?: string;
   /** The cap on the reply's tokens, under each name that it may have. */
   outputLimitAt: string[];
+  /** The smallest cap that the API takes, if that is not 1. */
+  minOutputLimit?: number;
+  /** The tokens set aside for thinking, which the cap must exceed. */
+  thinkingBudgetAt?: string;
   /** The request's `AbortSignal`, where the payload carries it. */
   signalAt?: string;
   settingsAt: Partial<Record<Setting, string[]>>;

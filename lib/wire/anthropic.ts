@@ -17,6 +17,7 @@ export const anthropic: Wire = {
   itemsAt: "messages",
   systemAt: "system",
   outputLimitAt: ["max_tokens"],
+  thinkingBudgetAt: "thinking.budget_tokens",
   settingsAt: { thinking: ["thinking", "output_config"], toolChoice: ["tool_choice"] },
   textKeys: ["content", "text"],
   roleOf,

@@ -16,6 +16,7 @@ export const bedrock: Wire = {
   itemsAt: "messages",
   systemAt: "system",
   outputLimitAt: ["inferenceConfig.maxTokens"],
+  thinkingBudgetAt: "additionalModelRequestFields.thinking.budget_tokens",
   settingsAt: { thinking: ["additionalModelRequestFields"], toolChoice: ["toolConfig.toolChoice"] },
   textKeys: ["content", "text", "toolResult"],
   roleOf,

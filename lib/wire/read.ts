@@ -67,3 +67,8 @@ export function listTexts(wire: Wire, value: unknown, texts: string[] = []): str
 export function readOutputLimit(wire: Wire, payload: unknown): number | undefined {
   return wire.outputLimitAt.map((path) => getAt(payload, path)).find((limit) => typeof limit === "number");
 }
+
+export function readThinkingBudget(wire: Wire, payload: unknown): number {
+  const budget = wire.thinkingBudgetAt && getAt(payload, wire.thinkingBudgetAt);
+  return typeof budget === "number" ? budget : 0;
+}

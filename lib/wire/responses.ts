@@ -27,6 +27,7 @@ export const responses: Wire = {
   itemsAt: "input",
   systemAt: "instructions",
   outputLimitAt: ["max_output_tokens"],
+  minOutputLimit: 16,
   settingsAt: { thinking: ["reasoning"], toolChoice: ["tool_choice"], cacheKey: ["prompt_cache_key"] },
   textKeys: ["content", "text", "output"],
   keysCache: true,

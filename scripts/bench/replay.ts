@@ -15,7 +15,7 @@ import { formatCount, printTable } from "./table.ts";
 const USAGE = "Usage: deno task bench replay FILE [--window TOKENS]… [--keep TOKENS]…";
 
 /** About 600 tokens. The scripted model writes this for every summary, pi's or ours. */
-const SUMMARY = lines(50, "Summary");
+const SUMMARY = `## Goal\n## Progress\n${lines(50, "Summary")}`;
 
 /** A run may take many requests, each read by a real server. */
 const RUN_TIMEOUT_MS = 3_600_000;
@@ -58,8 +58,6 @@ export async function replayOnce(recording: Recording, setup: Setup, reader: Rea
 
   await using pi: Pi = new Pi({
     parts: setup.withPackage ? undefined : false,
-    // The only other extension is the one below, so there is nothing for a first compaction to find out.
-    insist: ["summary"],
     puppet: false,
     extensions: [join(import.meta.dirname!, "dummy_tools.ts")],
     model: { ...UNPRICED, contextWindow: setup.window },

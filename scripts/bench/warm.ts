@@ -45,7 +45,6 @@ async function measure(model: string, [, options, scenario, moment]: typeof CASE
   await using pi = await start({
     model: UNPRICED,
     parts: ["trim", "keep", "summary", ...warms ? ["warm"] : []],
-    insist: ["summary"],
     server: { name: llama.name, measure: (request) => llama.measure(request) },
     ...options,
   });

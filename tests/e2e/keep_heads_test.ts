@@ -60,7 +60,7 @@ const CASES = [
   }],
   ["a damaged note", "damaged", tamper("note", ({ data }) => data.text = data.text.replace("Noon", "Nine"))],
   ["a head without data", "damaged", tamper("head", (entry) => entry.data = null)],
-  ["an entry of a newer format", "damaged", tamper("note", ({ data }) => data.v = 3)],
+  ["an entry of a newer format", "damaged", tamper("note", ({ data }) => data.v = 99)],
   ["a change in the middle of a run, beyond the tools' own lines", "mid-run", (pi) => {
     pi.server.script.push(call("work", { off: ["read", "bash"] }));
   }, { files: { "agent/skills/deploy/SKILL.md": skill("deploy") } }],

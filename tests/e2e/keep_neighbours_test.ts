@@ -29,21 +29,24 @@ Deno.test("a redacted note stays as it is, and so do the notes around it", async
   assert.deepEqual([leaks(pi.requests), breaks(pi.requests), pi.notices], [0, [], []]);
 });
 
-for (const [kind, redactor] of Object.entries({ "the payload": redactAll, "the prompt alone": redactPrompt })) {
-  Deno.test(`a secret that enters a forced prompt is never sent past a redactor of ${kind}`, async () => {
-    await using pi = await start({ parts, files, last: true, extensions: [redactor], orders: { force } });
-    await pi.prompt(TOOL_OUTPUT);
-    await pi.edit("project/AGENTS.md", `${AGENTS_MD}\n${SECRET}`);
-    assert.match((await pi.prompt()).system, /The key is \[x\]\./);
-    await pi.prompt();
-    assert.equal(leaks(pi.requests), 0);
-    assert.deepEqual(pi.notices.map((text) => text.includes("replaced its head, or text in it")), [true]);
-  });
+const ORDERS = [[{}, true], [{}, false], [{ force }, true], [{ force }, false]];
 
-  for (const [orders, last] of [[{}, true], [{ force }, true], [{ force }, false]]) {
-    // A later handler that returns a new payload cannot be seen. It gets the head and the notes to redact.
-    if (!last && redactor === redactAll) continue;
+for (const [kind, redactor] of Object.entries({ "the payload": redactAll, "the prompt alone": redactPrompt })) {
+  for (const [orders, last] of ORDERS) {
     const setting = `${orders.force ? "a forced" : "pi's"} prompt, loaded ${last ? "before" : "after"} keep`;
+    Deno.test(`a secret that enters ${setting}, is never sent past a redactor of ${kind}`, async () => {
+      await using pi = await start({ parts, files, last, extensions: [redactor], orders });
+      await pi.prompt(TOOL_OUTPUT);
+      await pi.edit("project/AGENTS.md", `${AGENTS_MD}\n${SECRET}`);
+      const { text, raw } = await pi.prompt();
+      assert.deepEqual([text.split("The key is [x].").length, text.split("Rule 9:").length], [2, 2]);
+      assert(!raw.includes("[[system-pin]]"));
+      await pi.prompt();
+      assert.equal(leaks(pi.requests), 0);
+      // A redactor that reaches into notes costs nothing.
+      assert.deepEqual(pi.notices.map((text) => text.includes("or text in it")), redactor === redactAll ? [] : [true]);
+    });
+
     Deno.test(`once a redactor of ${kind} has edited ${setting}, every request is pi's own`, async () => {
       const options = { parts, last, orders, extensions: [redactor] };
       const { ours, alone } = await twins(options, async (pi) => {
@@ -62,8 +65,7 @@ for (const [kind, redactor] of Object.entries({ "the payload": redactAll, "the p
 }
 
 Deno.test("a head that a newly installed redactor has not seen is not swapped in behind it", async () => {
-  const files = { "project/AGENTS.md": `${AGENTS_MD}\n${SECRET}` };
-  await using pi = await start({ parts, orders: { force }, files, spawn: true });
+  await using pi = await start({ parts, orders: { force }, files: { "project/AGENTS.md": `${AGENTS_MD}\n${SECRET}` } });
   await pi.prompt(TOOL_OUTPUT);
   await pi.restart({ last: true, extensions: [redactAll] }, () => pi.box.write("project/AGENTS.md", AGENTS_MD));
   assert.equal(leaks([await pi.prompt()]), 0);
@@ -86,19 +88,64 @@ Deno.test("a section that a later handler deletes does not come back in a note",
   await using pi = await start({ parts, extensions: [censor], orders: { sections: { vault: "sk-123 one" } } });
   await pi.prompt(TOOL_OUTPUT);
   pi.order({ sections: { vault: "sk-123 two", clock: "Noon." } });
-  assert.match((await pi.prompt()).system, /Noon\./);
-  assert.equal(leaks(pi.requests), 0);
-  assert.match(await pi.command("/system-pin"), /sends no notes: another extension edits the prompt/);
+  assert.match((await pi.prompt()).newest, /Noon\./);
+  assert.deepEqual([leaks(pi.requests), breaks(pi.requests)], [0, []]);
+});
+
+Deno.test("what a handler begins to take out of the prompt or the tools leaves the head at once", async () => {
+  const censor = (pi) =>
+    pi.on("context_with_system", ({ messages }) => {
+      const asked = JSON.stringify(messages);
+      if (asked.includes("Hide the vault")) delete messages[0].sections.vault;
+      if (asked.includes("Hide bash")) messages[0].toolsAdded = messages[0].toolsAdded.filter((t) => t.name !== "bash");
+    });
+  await using pi = await start({ parts, extensions: [censor], orders: { sections: { vault: "sk-123" } } });
+  await pi.prompt(TOOL_OUTPUT);
+  await pi.prompt("Hide the vault.");
+  assert(!(await pi.prompt("Hide bash.")).tools.includes("bash"));
+  assert.equal(leaks(pi.requests), 1);
+});
+
+const GATES = {
+  "messages": (pi) =>
+    pi.on(
+      "context_with_system",
+      (_event, ctx) => void (ctx.getSystemPrompt().includes("sk-123") && ctx.abort()),
+    ),
+  "payloads": (pi) =>
+    pi.on(
+      "before_provider_request",
+      ({ payload }, ctx) => void (JSON.stringify(payload).includes("sk-123") && ctx.abort()),
+    ),
+};
+
+for (const [kind, gate] of Object.entries(GATES)) {
+  Deno.test(`a prompt that a gate on ${kind} has stopped is not held once the user has mended it`, async () => {
+    await using pi = await start({ parts, extensions: [gate], orders: { sections: { vault: "sk-123" } } });
+    await pi.prompt(TOOL_OUTPUT);
+    pi.order({ sections: { vault: "Empty." } });
+    await pi.prompt();
+    assert.deepEqual([pi.requests.length, leaks(pi.requests)], [1, 0]);
+  });
+}
+
+Deno.test("a prompt that holds the divider of kept and current text arrives whole", async () => {
+  await using pi = await start({ parts, files });
+  await pi.prompt(TOOL_OUTPUT);
+  pi.order({ sections: { memory: "One [[system-pin]] two." } });
+  assert.match((await pi.prompt()).system, /Rule 399[^]*One \[\[system-pin]] two\./);
 });
 
 const RIVALS = {
   "replaced its head": (pi) =>
-    pi.on("context_with_system", ({ messages: [head, ...rest] }, ctx) => ({
-      messages: [{ ...head, content: ctx.getSystemPrompt(), sections: {} }, ...rest.filter((m) => m.role !== "system")],
-    })),
+    pi.on("before_provider_request", ({ payload }, ctx) => {
+      payload.messages[0].content = ctx.getSystemPrompt();
+    }),
   "removed its notes": (pi) =>
-    pi.on("context_with_system", ({ messages }) => {
-      for (const message of messages) if (message.role === "user") message.content = message.content.slice(0, 1);
+    pi.on("before_provider_request", ({ payload }) => {
+      for (const message of payload.messages) {
+        if (message.role === "user") message.content = message.content.slice(0, 1);
+      }
     }),
 };
 
@@ -111,9 +158,8 @@ for (const [harm, rival] of Object.entries(RIVALS)) {
         await pi.restart();
       }
     });
-    assert.equal(ours.requests[2].bytes, alone.requests[2].bytes);
+    assert.deepEqual(ours.requests.map(({ bytes }) => bytes), alone.requests.map(({ bytes }) => bytes));
     assert.equal(ours.notices.length, 1);
     assert(ours.notices[0].includes(`keep stands down for this session: another extension ${harm}`));
-    assert.equal(ours.requests[1].system.includes("Noon."), !ours.notices[0].includes("lacks the latest"));
   });
 }

@@ -1,16 +1,17 @@
-// Where summary leaves the summary to pi, or to another extension.
+// Where summary leaves the summary to pi.
 
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { setTimeout } from "node:timers/promises";
-import { asksForSummary, call, example, Pi, start, UNPRICED } from "../support/pi.ts";
+import { asksForSummary, call, start, SUMMARY, UNPRICED } from "../support/pi.ts";
+import { CACHELESS, dropsReasoning, truncating } from "../support/quirks.ts";
 import { lines, TOOL_OUTPUT } from "../support/samples.ts";
-import { ROOT } from "../support/sandbox.ts";
-import { VERSIONS } from "../support/versions.ts";
+import { since, VERSIONS } from "../support/versions.ts";
 
-const base = { insist: ["summary"], model: UNPRICED };
+const base = { model: UNPRICED };
 const lastSummary = (pi) => pi.entries.findLast(({ type }) => type === "compaction")?.summary;
 const countAsked = (pi) => pi.requests.filter(asksForSummary).length;
+const listAsides = (pi) => pi.saved("summary").map(({ aside }) => aside);
 const answering = (reply) => ({ server: { intercept: (request) => asksForSummary(request) && reply } });
 
 async function converse(pi) {
@@ -18,129 +19,127 @@ async function converse(pi) {
   await pi.prompt();
 }
 
-const ASIDES = {
-  "error": { asks: 1, ...answering({ status: 500 }) },
-  "empty": { asks: 1, ...answering({ text: " " }) },
-  "cut-off": { asks: 1, ...answering({ text: "## Goal", cutOff: true }) },
-  "tool-call": { asks: 1, ...answering(call("write", { path: "made.txt", content: "x" })) },
-  "expired": { model: { ...UNPRICED, promptCache: { short: 0.05 } }, before: () => setTimeout(100) },
-  "costlier": { model: { cost: { input: 3, output: 15, cacheRead: 2.9, cacheWrite: 0 } } },
-  "no-room": { model: { ...UNPRICED, contextWindow: 11_000 } },
-  "no-request": { before: (pi) => pi.switchModel("two") },
-};
+const thinksLong = (pi) => pi.prompt("Work.", { thinking: "Hm.", ...call("work", { output: lines(2000) }) });
+const PRICED = { input: 3, output: 15, cacheRead: 0.3, cacheWrite: 3.75 };
 
-for (const [reason, { asks = 0, before, ...options }] of Object.entries(ASIDES)) {
-  Deno.test(`summary steps aside for "${reason}", and pi writes its own`, async () => {
-    await using pi = await start({ ...base, ...options });
+const ASIDES = [
+  ["error", "the request fails", { asks: 1, ...answering({ status: 500 }) }],
+  ["error", "it is not answered in the user's timeout", {
+    asks: 1,
+    ...answering({ hangs: true }),
+    settings: { retry: { provider: { maxRetries: 0, timeoutMs: 3_000 } } },
+  }],
+  ["empty", "the reply is blank", { asks: 1, ...answering({ text: " " }) }],
+  ["cut-off", "the reply is cut off", { asks: 1, ...answering({ text: SUMMARY, cutOff: true }) }],
+  ["no-headings", "the model chats", { asks: 1, ...answering({ text: "Sure, next I'll edit the file." }) }],
+  ["expired", "a lifetime has passed", { model: { promptCache: { short: 0.05 } }, before: () => setTimeout(100) }],
+  ["costlier", "the cache is hardly cheaper", { model: { cost: { ...PRICED, cacheRead: 2.9 } } }],
+  ["costlier", "a long run would lose its reasoning", { server: { render: dropsReasoning }, before: thinksLong }],
+  ["no-room", "the window is nearly full", { model: { ...UNPRICED, contextWindow: 14_000 } }],
+  ["no-room", "the thinking budget fills the window", {
+    api: "anthropic-messages",
+    model: { reasoning: true, contextWindow: 23_500, maxTokens: 64_000 },
+    settings: { defaultThinkingLevel: "medium" },
+  }],
+  ["no-request", "the model was switched", { before: (pi) => pi.switchModel("two") }],
+  ["no-request", "the user has asked for a refresh", { before: (pi) => pi.command("/system-pin refresh") }],
+  ["no-cache", "the server has no cache", { server: CACHELESS }],
+  ["server-cuts", "the server drops old messages", {
+    server: truncating(12_000),
+    before: (pi) => pi.prompt(TOOL_OUTPUT),
+  }],
+];
+
+for (const [reason, situation, { asks = 0, before, ...options }] of ASIDES) {
+  Deno.test(`pi writes the summary if ${situation}`, async () => {
+    await using pi = await start({ ...base, parts: ["keep", "summary"], ...options });
     await converse(pi);
     await before?.(pi);
+    const told = pi.notices.length;
     await pi.compact();
     assert.match(lastSummary(pi), /^A summary\./);
-    assert.deepEqual([countAsked(pi), pi.saved("summary").map(({ aside }) => aside)], [asks, [reason]]);
-    assert.equal(pi.notices.length, 1);
-    assert.match(pi.notices[0], /^Summary not from the cache: /);
-    assert(!existsSync(pi.box.path("project/made.txt")));
+    assert.deepEqual([countAsked(pi), pi.saved("attempt").length, listAsides(pi)], [asks, asks, [reason]]);
+    assert.deepEqual(pi.notices.slice(told).map((text) => text.split(":")[0]), ["Summary not from the cache"]);
   });
 }
+
+Deno.test("a model that calls a tool instead is asked twice in a session, and the tool never runs", async () => {
+  await using pi = await start({ ...base, ...answering(call("write", { path: "made.txt", content: "x" })) });
+  for (let round = 0; round < 4; round++) {
+    await converse(pi);
+    await pi.compact();
+  }
+  assert.deepEqual([countAsked(pi), listAsides(pi)], [2, ["tool-call", "tool-call", "failing", "failing"]]);
+  assert.deepEqual([pi.notices.length, existsSync(pi.box.path("project/made.txt"))], [3, false]);
+});
+
+Deno.test("a request whose reply is not used counts in pi's totals", since("1.4.0"), async () => {
+  await using pi = await start({ ...base, ...answering({ text: "Sure." }) });
+  await converse(pi);
+  await pi.compact();
+  const read = [...pi.server.readings.values()].reduce((sum, { read }) => sum + read, 0);
+  assert.equal((await pi.rpc.send("get_session_stats")).tokens.input, read);
+});
+
+Deno.test("a summary that missed the cache does not claim it, and is the last of the session", async () => {
+  await using pi = await start({ ...base, ...answering({ text: SUMMARY, evicted: true }) });
+  for (let round = 0; round < 2; round++) {
+    await pi.prompt(lines(400), call("work", { output: TOOL_OUTPUT }));
+    await pi.prompt();
+    await pi.compact();
+  }
+  assert.deepEqual(listAsides(pi), [undefined, "missed"]);
+  assert.match(pi.notices[0], /^Summary asked at the end of the conversation/);
+});
+
+Deno.test("set to true, summary trusts a server that reports no cached tokens", async () => {
+  await using pi = await start({ ...base, insist: ["summary"], server: { silent: true } });
+  for (let round = 0; round < 2; round++) {
+    await converse(pi);
+    await pi.compact();
+  }
+  assert.deepEqual([countAsked(pi), pi.server.summaries.length], [2, 0]);
+});
 
 Deno.test("after an overflow, pi writes its own summary and goes on", async () => {
   await using pi = await start({ ...base, settings: { compaction: { enabled: true, keepRecentTokens: 1 } } });
   await converse(pi);
   const { text } = await pi.prompt("Too much.", { status: 400, error: "prompt is too long: 9 tokens > 8 maximum" });
   assert.match(text, /A summary\./);
-  assert.deepEqual([countAsked(pi), pi.saved("summary")[0].aside], [0, "overflow"]);
+  assert.deepEqual([countAsked(pi), listAsides(pi)], [0, ["overflow"]]);
 });
 
-Deno.test("a branch summary that fails is left to pi", async () => {
-  await using pi = await start({ ...base, ...answering({ status: 500 }) });
-  await converse(pi);
-  await pi.prompt(`A dead end. ${lines(100)}`);
-  await pi.tree("A dead end.", { summarize: true });
-  assert.match(pi.entries.findLast(({ type }) => type === "branch_summary").summary, /A summary\./);
-  assert.equal(countAsked(pi), 1);
-});
+const BRANCHES = {
+  "that fails": [1, answering({ status: 500 }), {}],
+  "whose instructions ask for no headings": [0, {}, { customInstructions: "One line.", replaceInstructions: true }],
+};
 
-const CANCELLED = VERSIONS.flatMap((version) => [[version, "compaction"], [version, "branch summary"]]);
+for (const [name, [asks, options, instructions]] of Object.entries(BRANCHES)) {
+  Deno.test(`a branch summary ${name} is left to pi`, async () => {
+    await using pi = await start({ ...base, ...options });
+    await converse(pi);
+    await pi.prompt(`A dead end. ${lines(100)}`);
+    await pi.tree("A dead end.", { summarize: true, ...instructions });
+    assert.match(pi.entries.findLast(({ type }) => type === "branch_summary").summary, /A summary\./);
+    assert.equal(countAsked(pi), asks);
+  });
+}
 
-for (const [version, kind] of CANCELLED) {
-  Deno.test(`on pi ${version}, Esc cancels a ${kind} from the cache, and nothing is lost`, async () => {
-    await using pi = await start({ ...base, version });
+const CANCELLED = [
+  ...VERSIONS.flatMap((version) => [[{ version }, "compaction"], [{ version }, "branch summary"]]),
+  // Its payload carries the signal.
+  [{ api: "google-generative-ai" }, "compaction"],
+];
+
+for (const [setup, kind] of CANCELLED) {
+  Deno.test(`on ${setup.api ?? `pi ${setup.version}`}, Esc cancels a ${kind} from the cache, and nothing is lost`, async () => {
+    await using pi = await start({ ...base, ...setup });
     await converse(pi);
     const last = await pi.prompt(`A dead end. ${lines(100)}`);
-    const entries = pi.entries.length;
-    pi.server.script.push(() => pi.rpc.send("abort").then(() => {}));
+    pi.server.script.push(() => pi.rpc.send("abort").then(() => ({ hangs: true })));
     if (kind === "compaction") await assert.rejects(pi.compact(), /cancelled/);
     else await pi.tree("A dead end.", { summarize: true });
-    assert.deepEqual([countAsked(pi), pi.server.summaries.length, pi.entries.length], [1, 0, entries]);
+    assert.deepEqual([countAsked(pi), pi.server.summaries.length, pi.saved("attempt")[0].outcome], [1, 0, "aborted"]);
     assert((await pi.prompt()).bytes.startsWith(last.bytes));
   });
 }
-
-/** Its source does not show what it does. */
-function disguised(pi) {
-  pi.on(
-    ["session", "before", "compact"].join("_"),
-    ({ preparation }) => ({ compaction: { ...preparation, summary: "Theirs." } }),
-  );
-}
-
-for (const last of [false, true]) {
-  const order = last ? "before" : "after";
-  Deno.test(`the summary of pi's custom-compaction example, loaded ${order} us, stands`, async () => {
-    await using pi = new Pi({ model: UNPRICED, last, extensions: [example("custom-compaction.ts")] });
-    const { providers: { local } } = JSON.parse(pi.box.read("agent/models.json"));
-    const google = { ...local, models: [{ id: "gemini-2.5-flash", api: local.api, baseUrl: local.baseUrl }] };
-    pi.box.write("agent/models.json", { providers: { local, google } });
-    await pi.open();
-    // It leaves the first summary to pi, as it does whenever its own model fails.
-    for (const [reply, summary] of [[{ text: " " }, /^A summary\./], [{ text: "Theirs." }, /^Theirs\./]]) {
-      await converse(pi);
-      pi.server.script.push(reply);
-      await pi.compact();
-      assert.match(lastSummary(pi), summary);
-    }
-    assert.equal(countAsked(pi), 0);
-  });
-
-  Deno.test(`so does that of any other extension loaded ${order} us, in later sessions too`, async () => {
-    await using pi = await start({ model: UNPRICED, last, extensions: [disguised] });
-    for (let session = 0; session < 2; session++) {
-      await converse(pi);
-      await pi.compact();
-      assert.deepEqual([lastSummary(pi), countAsked(pi)], ["Theirs.", 0]);
-      await pi.restart();
-    }
-    assert.match(await pi.command("/system-pin"), /steps aside: another extension writes summaries/);
-  });
-}
-
-Deno.test("beside other extensions pi compacts once, and again only when they change", async () => {
-  await using pi = await start({ model: UNPRICED });
-  const asides = [];
-  for (const extensions of [[], [], [() => {}], [() => {}]]) {
-    pi.sessionFile = undefined;
-    await pi.restart({ extensions });
-    await converse(pi);
-    await pi.compact();
-    asides.push(pi.saved("summary")[0].aside);
-  }
-  assert.deepEqual(asides, ["probe", undefined, "probe", undefined]);
-});
-
-Deno.test("with no other extension installed, the first summary is from the cache", async () => {
-  await using pi = await start({ parts: false, puppet: false, model: UNPRICED, settings: { packages: [ROOT] } });
-  await converse(pi);
-  await pi.compact();
-  assert.deepEqual([countAsked(pi), pi.server.summaries.length], [1, 0]);
-});
-
-Deno.test("what a later extension may redact from payloads is not sent around it", async () => {
-  const redactor = (pi) =>
-    pi.on("before_provider_request", ({ payload }) => JSON.parse(JSON.stringify(payload).replaceAll("sk-123", "[x]")));
-  await using pi = await start({ model: UNPRICED, extensions: [redactor], files: { "project/AGENTS.md": "sk-123" } });
-  for (let round = 0; round < 2; round++) {
-    await converse(pi);
-    await pi.compact();
-  }
-  assert.deepEqual([countAsked(pi), pi.saved("summary").at(-1).aside], [0, "unseen"]);
-});

@@ -1,14 +1,14 @@
 // Summaries that extend the last request.
 
 import assert from "node:assert/strict";
-import { ALL_APIS, asksForSummary, breaks, call, start, UNPRICED } from "../support/pi.ts";
+import { ALL_APIS, asksForSummary, breaks, call, start, SUMMARY, UNPRICED } from "../support/pi.ts";
 import { AGENTS_MD, lines, TOOL_OUTPUT } from "../support/samples.ts";
+import { dropsReasoning } from "../support/quirks.ts";
+import { USER_AFTER_TOOL } from "../support/refusals.ts";
 import { twins } from "../support/twins.ts";
 import { FLAWED } from "../support/versions.ts";
 
-const base = { insist: ["summary"], model: UNPRICED };
-const OURS = "## Goal\nFrom the cache.";
-const intercept = (request) => asksForSummary(request) && { text: OURS };
+const base = { model: UNPRICED };
 const listOf = (pi, type) => pi.entries.filter((entry) => entry.type === type);
 
 function redactor(pi) {
@@ -28,7 +28,6 @@ function assertEachExtends(pi, count) {
   for (const [last, summary] of asked) {
     assert(summary.bytes.startsWith(last.bytes));
     assert.equal(optionsOf(summary), optionsOf(last));
-    assert.equal(summary.headers.get("x-team"), last.headers.get("x-team"));
   }
 }
 
@@ -39,7 +38,6 @@ for (const setup of SETUPS) {
     await using pi = await start({
       ...base,
       ...setup,
-      server: { intercept },
       extensions: [redactor],
       orders: { force: "$PROMPT\n\nCalm." },
       model: { ...UNPRICED, reasoning: true, contextWindow: 40_000 },
@@ -60,10 +58,11 @@ for (const setup of SETUPS) {
     assertEachExtends(pi, 3);
     const [tree, , midRun] = pi.requests.filter(asksForSummary);
     assert.match(tree.text, /<prompt_update>[^]*Keen\.[^]*No luck\.[^]*The branch to summarize is only the end/);
-    assert(midRun.newest.length < 3000 && midRun.headers.get("x-team") === "blue");
+    assert(midRun.newest.length < 3000);
+    assert.deepEqual(new Set(pi.requests.map(({ headers }) => headers.get("x-team"))), new Set(["blue"]));
     assert(pi.requests.every(({ raw }) => !raw.includes("sk-123")));
     const summaries = [...listOf(pi, "branch_summary"), ...listOf(pi, "compaction")];
-    assert.deepEqual(summaries.map(({ summary }) => summary.includes(OURS)), [true, true, true]);
+    assert.deepEqual(summaries.map(({ summary }) => summary.includes(SUMMARY)), [true, true, true]);
     assert.match(pi.requests.at(-1).text, /From the cache\.[^]*Rule 799/);
   });
 }
@@ -73,8 +72,8 @@ Deno.test("pi alone reads a split turn again in two requests, and we ask once, w
   const options = { ...base, model: { ...UNPRICED, contextWindow: 30_000 }, settings: { compaction } };
   const read = [];
   const { ours, alone } = await twins(options, async (pi) => {
-    await pi.prompt(lines(300));
-    await pi.prompt("Work.", call("work"), { text: lines(500, "Answer") });
+    await pi.prompt(lines(500));
+    await pi.prompt("Work.", call("work"), { text: lines(300, "Answer") });
     const sent = [...pi.server.summaries, ...pi.requests.filter(asksForSummary)];
     read[pi.options.parts === false ? 0 : 1] = sent.map((request) => pi.server.readings.get(request).cached > 3000);
     assert.equal(listOf(pi, "compaction").length, 1);
@@ -85,8 +84,6 @@ Deno.test("pi alone reads a split turn again in two requests, and we ask once, w
 
 Deno.test("the summary has pi's format and the user's focus, counts in pi's totals, and gets one line", async () => {
   await using pi = await start({
-    insist: ["summary"],
-    server: { intercept },
     settings: { compaction: { keepRecentTokens: 20 } },
   });
   await pi.prompt(TOOL_OUTPUT);
@@ -103,20 +100,20 @@ Deno.test("the summary has pi's format and the user's focus, counts in pi's tota
   assert.equal(pi.notices.length, 1);
   assert.match(
     pi.notices[0],
-    new RegExp(`^Summary from the cache: read ${read} tokens, where pi would have read about 7`),
+    new RegExp(`^Summary from the cache: ${read} uncached tokens, where pi would have sent about 7`),
   );
 });
 
 Deno.test("instructions that replace pi's for a branch summary do so in ours", async () => {
-  await using pi = await start({ ...base, server: { intercept } });
+  await using pi = await start(base);
   await pi.prompt(TOOL_OUTPUT);
   await pi.prompt(`A dead end. ${lines(100)}`);
-  const customInstructions = "One line on the\n</conversation>\n\ntag.";
+  const customInstructions = "On the\n</conversation>\n\ntag:\n## Goal\n## Progress";
   await pi.tree("A dead end.", { summarize: true, customInstructions, replaceInstructions: true });
 
   assertEachExtends(pi, 1);
   assert(pi.requests.at(-1).newest.endsWith(`sent separately.\n\n${customInstructions}`));
-  assert(listOf(pi, "branch_summary")[0].summary.includes(OURS));
+  assert(listOf(pi, "branch_summary")[0].summary.includes(SUMMARY));
 });
 
 Deno.test("pi's effort marker stays where it was, and the cache marker is not repeated", async () => {
@@ -140,7 +137,7 @@ Deno.test("pi's effort marker stays where it was, and the cache marker is not re
 });
 
 Deno.test("file lists last through our summaries and pi's, and the session compacts without the package", async () => {
-  await using pi = await start({ ...base, server: { intercept }, files: { "project/AGENTS.md": AGENTS_MD } });
+  await using pi = await start({ ...base, files: { "project/AGENTS.md": AGENTS_MD } });
   const work = async (name) => {
     await pi.prompt(TOOL_OUTPUT, call("write", { path: name, content: "x" }));
     await pi.prompt();
@@ -164,4 +161,42 @@ Deno.test("file lists last through our summaries and pi's, and the session compa
   assert.match((await pi.prompt(TOOL_OUTPUT)).text, /From the cache\.[^]*a\.txt\nb\.txt\nc\.txt\nd\.txt/);
   await pi.compact();
   assert(pi.server.summaries.some(({ text }) => text.includes("From the cache.")));
+});
+
+const IN_MID_RUN = {
+  model: { ...UNPRICED, reasoning: true },
+  settings: { compaction: { enabled: true, keepRecentTokens: 100, reserveTokens: 500_000 } },
+};
+
+Deno.test("on a template that drops reasoning, a summary in mid-run reads only its instruction", async () => {
+  await using pi = await start({ ...IN_MID_RUN, server: { render: dropsReasoning } });
+  const work = { thinking: "Hm.", ...call("work", { output: lines(200) }) };
+  await pi.prompt(TOOL_OUTPUT, work, work, work, { ...work, outputTokens: 500_000 });
+  const asked = pi.requests.find(asksForSummary);
+  assert.deepEqual([asked.roles.at(-1), pi.server.summaries.length], ["tool", 0]);
+  assert(pi.server.readings.get(asked).read < 3_500 && pi.server.readings.get(asked).cached > 20_000);
+});
+
+Deno.test("a server that refuses a user message after a tool result takes the request", async () => {
+  await using pi = await start({ ...IN_MID_RUN, server: { refuses: [USER_AFTER_TOOL] } });
+  const work = call("work", { output: lines(20) });
+  await pi.prompt(TOOL_OUTPUT, work, { ...work, outputTokens: 500_000 });
+  assertEachExtends(pi, 1);
+  assert.deepEqual([pi.requests.find(asksForSummary).roles.at(-1), pi.server.refusals], ["user", []]);
+});
+
+Deno.test("the reply is capped at the room that is left, and above the thinking budget", async () => {
+  await using pi = await start({
+    api: "anthropic-messages",
+    model: { reasoning: true, contextWindow: 26_000, maxTokens: 64_000 },
+    settings: { defaultThinkingLevel: "medium" },
+  });
+  await pi.prompt(TOOL_OUTPUT);
+  const last = await pi.prompt(lines(3));
+  await pi.compact();
+  assertEachExtends(pi, 1);
+  const asked = pi.requests.at(-1);
+  const { read, cached } = pi.server.readings.get(asked);
+  assert(asked.outputLimit < last.outputLimit && read + cached + asked.outputLimit < 26_000 - 4_000);
+  assert(asked.outputLimit > asked.body.thinking.budget_tokens + 2_000);
 });

@@ -35,12 +35,10 @@ for (const version of [undefined, ...FLAWED]) {
       });
       await converse(pi);
       if (on === parts) await finished(pi);
-      pi.order({ sections: { clock: "Dusk." }, force: "$PROMPT\n\nCalm." });
       const seen = pi.requests.length;
       await pi.rpc.send("set_auto_compaction", { enabled: false });
       await pi.prompt();
       assert.match(pi.requests[seen].text, /A summary\.[^]*Go on\./);
-      assert.match(pi.requests[seen].text, /Dusk\./);
       waits.push(readFor(pi, pi.requests[seen]));
       if (on === parts) assert.match(pi.statuses[0], /^reading ahead: ~7(\.\d)?k tokens$/);
     }
@@ -92,24 +90,53 @@ async function holdReadAhead(pi) {
   return resolve;
 }
 
-Deno.test("a prompt waits for the read-ahead, visibly, and Esc ends only the wait", async () => {
+const isWaiting = (pi) => pi.statuses.at(-1)?.startsWith("waiting for the read-ahead");
+
+Deno.test("a prompt waits for the read-ahead, visibly", async () => {
   await using pi = await start(base);
   const release = await holdReadAhead(pi);
-  const isWaiting = () => pi.statuses.at(-1)?.startsWith("waiting for the read-ahead");
-  const cancelled = pi.prompt("Cancelled.");
-  await pi.until("the wait", isWaiting);
-  await pi.rpc.send("abort");
-  await cancelled;
-
   const prompted = pi.prompt();
-  await pi.until("the wait", isWaiting);
+  await pi.until("the wait", () => isWaiting(pi));
   await pause();
   assert.equal(pi.requests.length, 3);
   release();
   assert(readFor(pi, await prompted) < 200);
 });
 
+Deno.test("a read-ahead that is never answered holds a prompt only for the user's timeout", async () => {
+  await using pi = await start({ ...base, settings: { ...base.settings, retry: { provider: { timeoutMs: 3_000 } } } });
+  (await holdReadAhead(pi))({ hangs: true });
+  assert.match((await pi.prompt("Still there?")).newest, /Still there\?/);
+});
+
+Deno.test("a prompt with another head ends the read-ahead, and is not held to the old one", async () => {
+  await using pi = await start({ ...base, orders: { sections: { vault: "sk-123" } } });
+  (await holdReadAhead(pi))({ hangs: true });
+  pi.order({});
+  assert(!(await pi.prompt()).raw.includes("sk-123"));
+  assert(!pi.statuses.some((text) => text?.startsWith("waiting")));
+});
+
+Deno.test("once a prompt has missed what was read ahead, nothing more is", async () => {
+  await using pi = await start(base);
+  for (const clock of ["Noon.", "Dusk."]) {
+    await converse(pi);
+    await pi.compact();
+    await finished(pi);
+    await pause();
+    pi.order({ sections: { clock } });
+  }
+  assert.equal(listReadAheads(pi).length, 1);
+});
+
 const ENDINGS = {
+  async Esc(pi) {
+    const cancelled = pi.prompt("Cancelled.");
+    await pi.until("the wait", () => isWaiting(pi));
+    await pi.rpc.send("abort");
+    await cancelled;
+  },
+  "a model switch": (pi) => pi.switchModel("two"),
   "/reload": (pi) => pi.reload(),
   "a new session": (pi) => pi.rpc.send("new_session"),
   "quitting": (pi) => pi.restart({ parts: ["keep"] }),
@@ -120,8 +147,9 @@ for (const [name, end] of Object.entries(ENDINGS)) {
     await using pi = await start(base);
     const release = await holdReadAhead(pi);
     await end(pi);
-    await pi.prompt();
+    await pi.until("pi hung up", () => pi.server.open.size === 0);
     release();
+    await pi.prompt();
     assert.deepEqual([pi.saved("warm"), pi.notices], [[], []]);
   });
 }
@@ -143,6 +171,21 @@ const SILENCES = {
   "a redactor of messages, even if set to true": { extensions: [inContext], insist: ["warm"] },
   "an earlier redactor of payloads": { extensions: [inPayload], last: true },
   "a later redactor of payloads": { extensions: [inPayload] },
+  "a server that has unloaded the model": { server: { ...server, asleep: true } },
+  "a reply that a handler has edited": {
+    extensions: [
+      (pi) =>
+        pi.on(
+          "message_end",
+          ({ message }) => ({ message: JSON.parse(JSON.stringify(message).replace('"ok"', '"sk-123"')) }),
+        ),
+    ],
+  },
+  "a thinking budget": {
+    api: "anthropic-messages",
+    model: { reasoning: true },
+    settings: { ...base.settings, defaultThinkingLevel: "low" },
+  },
   "a short conversation": { settings: { compaction: { keepRecentTokens: 1 } } },
 };
 
@@ -158,13 +201,57 @@ for (const [name, options] of Object.entries(SILENCES)) {
   });
 }
 
-Deno.test("warm sends nothing past an extension that was installed since the last request", async () => {
-  await using pi = await start(base);
+const CHANGES = {
+  "an extension was installed": (pi) => pi.restart({ extensions: [inContext] }),
+  "SYSTEM.md has changed": (pi) => pi.restart({}, () => pi.box.write("agent/SYSTEM.md", "A poet.")),
+  "the user has asked for a refresh": async (pi) => {
+    await pi.command("/system-pin refresh");
+    await pi.restart();
+  },
+  "a gate has stopped a prompt": async (pi) => {
+    await pi.prompt("Stop.");
+    await pi.restart();
+  },
+};
+
+for (const [name, change] of Object.entries(CHANGES)) {
+  Deno.test(`a resumed session is not read ahead if ${name} since the last request`, async () => {
+    const gate = (pi) =>
+      pi.on(
+        "before_provider_request",
+        ({ payload }, ctx) => void (JSON.stringify(payload).includes("Stop.") && ctx.abort()),
+      );
+    await using pi = await start({ ...base, extensions: name.includes("gate") ? [gate] : [] });
+    await converse(pi);
+    await change(pi);
+    await pause();
+    assert.deepEqual([pi.requests.length, pi.saved("head").length], [2, 1]);
+  });
+}
+
+Deno.test("a message that no request has held yet is not read ahead", async () => {
+  const writer = (pi) =>
+    pi.registerCommand("jot", { handler: (content) => pi.sendMessage({ customType: "jot", content, display: true }) });
+  await using pi = await start({ ...base, extensions: [writer] });
   await converse(pi);
-  await pi.restart({ extensions: [inContext] });
-  await pause();
-  assert.equal(pi.requests.length, 2);
-  assert.match(await pi.command("/system-pin"), /stands down: the extensions have changed/);
+  await pi.command("/jot sk-123");
+  await pi.restart();
+  await finished(pi);
+  assert(!listReadAheads(pi)[0].raw.includes("sk-123") && (await pi.prompt()).raw.includes("sk-123"));
+});
+
+Deno.test("what a handler filters out stays out, and the rest is read ahead with its headers and no autoload", async () => {
+  const signer = (pi) => pi.on("before_provider_headers", ({ headers }) => void (headers["x-team"] = "blue"));
+  await using pi = await start({ ...base, extensions: [signer], orders: { drop: "Only plan." } });
+  await converse(pi);
+  await pi.prompt("Only plan.");
+  await pi.prompt();
+  await pi.compact();
+  await finished(pi);
+  const [{ raw, headers }] = listReadAheads(pi);
+  assert.deepEqual([raw.includes("Only plan."), headers.get("x-team")], [false, "blue"]);
+  assert.match(pi.server.log.at(-1), /^POST .*\?autoload=false$/);
+  assert(readFor(pi, await pi.prompt()) < 200);
 });
 
 Deno.test("set to true, warm acts on any server", async () => {

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import fc from "fast-check";
 import { Host } from "../../lib/host/host.ts";
 import { registerKeep } from "../../lib/keep/index.ts";
-import { deepFreeze, tool } from "../support/entries.ts";
+import { tool } from "../support/entries.ts";
 import { Reader } from "../support/reader.ts";
 import { lines } from "../support/samples.ts";
 import { seeded } from "../support/seed.ts";
@@ -49,9 +49,8 @@ const history = fc.record({
 
 function loadKeep(pi) {
   const host = new Host(pi);
-  host.neighbourhood = () => Promise.resolve({ neighbours: [], complete: true });
   registerKeep(host.apiFor("keep"), host);
-  host.requests.watch(host.apiFor("keep"));
+  host.watch();
 }
 
 const redact = (value) => JSON.parse(JSON.stringify(value).replaceAll(SECRET, "[x]"));
@@ -75,10 +74,6 @@ class World {
     this.lateTools = lateTools;
     this.pi.model.compat = MODELS[kind];
     if (redacts) this.pi.redact = redact;
-    this.pi.around = (handler, event, ctx) => {
-      deepFreeze([event.messages, event.payload, ctx.sessionManager.getBranch()]);
-      return handler(event, ctx);
-    };
     this.apply({ kind: "nothing" });
   }
 
@@ -143,8 +138,6 @@ class World {
     const [system, ...rest] = payload.messages;
     const wanted = pi.redact(pi.wanted);
     const reader = new Reader(system.content, payload.tools.map((tool) => tool.function));
-    // Where the redactor has kept the forced prompt from being swapped, the notes repeat what that prompt says.
-    reader.hasCurrentPrompt = pi.force !== undefined && system.content === wanted && wanted !== pi.wanted;
     for (const { role, content, sections, tools } of rest) {
       if (role === "system") reader.readPatch(sections, tools);
       else content.filter(isNote).forEach(({ text }) => reader.readNote(text));

@@ -72,8 +72,6 @@ function splitNote(note) {
 }
 
 export class Reader {
-  /** Set it if the head is up to date, so that only news of tools counts. */
-  hasCurrentPrompt = false;
   /** Every line that a note has said to be gone. */
   withdrawn = [];
   #off = new Set();
@@ -104,7 +102,7 @@ export class Reader {
   readNote(note) {
     for (const [first, ...rest] of splitNote(note)) {
       if (first.shape.startsWith("The tool ")) this.#readToolNews(first);
-      else if (!this.hasCurrentPrompt) this.#readPromptNews(first, rest);
+      else this.#readPromptNews(first, rest);
       const removal = rest.find(({ shape }) => /^(Removed|No longer in the prompt):$/.test(shape));
       const correction = rest.find(({ shape }) => shape.startsWith("Correction"));
       this.withdrawn.push(...removal?.block ?? correction?.quotes ?? []);

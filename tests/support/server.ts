@@ -118,8 +118,8 @@ export class ModelServer {
     const body = headers.get("content-encoding") === "zstd" ? zstdDecompressSync(bytes) : bytes;
     const request = new Request(body.toString(), headers);
     this.open.add(request);
-    // This also settles when the client hangs up.
     completed.catch(() => {}).then(() => this.open.delete(request));
+    http.signal.onabort = () => this.open.delete(request);
     return await this.#answer(request);
   }
 
@@ -158,7 +158,7 @@ export class ModelServer {
 
   async #follow(request: Request): Promise<Reply> {
     const step = this.script.shift();
-    return (typeof step === "function" ? await step(request) : step) ||
+    return (typeof step === "function" ? await Promise.race([step(request), this.#closing.promise]) : step) ||
       (asksForSummary(request) ? { text: SUMMARY } : {});
   }
 

@@ -1,5 +1,5 @@
-// The steps by which pi builds a request, around pi's real session manager, for when a pi process is too slow:
-// hundreds of random histories.
+// The steps by which pi builds a request, around pi's real session manager and extension runner, for when even a
+// session is too slow: hundreds of long random histories.
 
 import {
   getCurrentSystemMessage,
@@ -8,8 +8,8 @@ import {
   resolveTranscript,
   resolveTranscriptTools,
 } from "@earendil-works/pi-ai";
-import { convertToLlm, SessionManager } from "@earendil-works/pi-coding-agent";
-import { assistant, patch, tool, user } from "./entries.ts";
+import { convertToLlm, ExtensionRunner, SessionManager } from "@earendil-works/pi-coding-agent";
+import { assistant, deepFreeze, patch, tool, user } from "./entries.ts";
 
 const isSystem = (message) => message.role === "system";
 const fold = (messages) => [getCurrentSystemMessage(messages), ...messages.filter((message) => !isSystem(message))];
@@ -24,14 +24,12 @@ export class Simulator {
   force;
   /** Another extension's `context` handler. */
   filter;
-  /** An earlier extension's `before_provider_request` handler. */
+  /** Another extension's `before_provider_request` handler. */
   redact = (payload) => payload;
   notices = [];
-  /** Wraps each call of a handler. */
-  around = (handler, event, ctx) => handler(event, ctx);
 
   #extension;
-  #handlers;
+  #runner;
   #forced;
   #ticks = 0;
 
@@ -41,10 +39,17 @@ export class Simulator {
   }
 
   restart() {
-    this.#handlers = [];
+    const handlers = new Map();
+    const on = (type, handler) => handlers.set(type, [...handlers.get(type) ?? [], handler]);
+    this.#runner = new ExtensionRunner([{ path: "extension", handlers }], {}, ".", this.session, {});
+    this.#runner.createContext = () => this.#createContext();
+    this.#runner.onError(({ error }) => this.notices.push(error));
     this.#forced = undefined;
+    // The package must not edit pi's data in place.
+    on("context_with_system", ({ messages }) => void deepFreeze([messages, this.session.getBranch()]));
+    on("before_provider_request", ({ payload }) => deepFreeze(this.redact(payload)));
     this.#extension({
-      on: (type, handler) => this.#handlers.push([type, handler]),
+      on,
       appendEntry: (type, data) => this.session.appendCustomEntry(type, data),
       registerEntryRenderer() {},
       getCommands: () => [],
@@ -66,7 +71,8 @@ export class Simulator {
 
   async startRun(text) {
     const systemPromptOptions = {};
-    await this.#emit("before_agent_start", () => ({ systemPromptOptions }));
+    await this.#runner.emit({ type: "before_agent_start", systemPromptOptions });
+    await this.#runner.emit({ type: "agent_start" });
     this.writePatch();
     this.#forced = this.force?.replace("$PROMPT", () => getSystemMessageText(this.#head()));
     systemPromptOptions.forceSystemPrompt = this.#forced;
@@ -90,12 +96,10 @@ export class Simulator {
   async request(reply) {
     const saved = this.session.buildSessionContext().messages;
     const built = this.filter ? fold(saved.filter((message) => isSystem(message) || this.filter(message))) : saved;
-    let messages = structuredClone(built);
-    await this.#emit("context_with_system", () => ({ messages }), (result) => messages = result.messages);
-    let payload = this.redact(this.#toPayload(messages));
-    await this.#emit("before_provider_request", () => ({ payload }), (result) => payload = result);
-    let message = assistant(this.now, { api: this.model.api, model: this.model.id, ...reply(payload) });
-    await this.#emit("message_end", () => ({ message }), (result) => message = result.message);
+    const messages = await this.#runner.emitContext(built);
+    const payload = await this.#runner.emitBeforeProviderRequest(deepFreeze(this.#toPayload(messages)));
+    const written = assistant(this.now, { api: this.model.api, model: this.model.id, ...reply(payload) });
+    const message = await this.#runner.emitMessageEnd({ type: "message_end", message: written }) ?? written;
     this.session.appendMessage(message);
     return { payload, alone: this.redact(this.#toPayload(built)), message };
   }
@@ -126,17 +130,13 @@ export class Simulator {
     };
   }
 
-  async #emit(type, makeEvent, accept) {
-    const ctx = {
+  #createContext() {
+    return {
       model: this.model,
       sessionManager: this.session,
       getSystemPrompt: () => this.#forced ?? "",
       hasUI: true,
       ui: { notify: (text) => this.notices.push(text) },
     };
-    for (const [name, handler] of this.#handlers) {
-      const result = name === type ? await this.around(handler, makeEvent(), ctx) : undefined;
-      if (result !== undefined) accept(result);
-    }
   }
 }

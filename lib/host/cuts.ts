@@ -1,0 +1,16 @@
+// A server that drops old messages loses keep's notes, and hides history from a summary.
+
+import type { AssistantMessage } from "@earendil-works/pi-ai";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { isTruncated, measureGrowth } from "../analysis/truncation.ts";
+import { HAZARD_ENTRY, record } from "../session/entries.ts";
+import { countPromptTokens, isAnswer, modelOf } from "../session/messages.ts";
+import type { Requests } from "./requests.ts";
+
+/** Records a cut where a request extended the last, and the server's count of it did not grow as it must have. */
+export function recordCut(pi: ExtensionAPI, requests: Requests, reply: AssistantMessage, ctx: ExtensionContext): void {
+  const growth = isAnswer(reply) && measureGrowth(ctx.sessionManager.getBranch(), reply);
+  if (!growth || !isTruncated(growth, reply, true) || requests.compare(ctx, reply).kind !== "extends") return;
+  const tokens = Math.max(countPromptTokens(growth.previous.usage), countPromptTokens(reply.usage));
+  record(pi, HAZARD_ENTRY, { kind: "cut", model: modelOf(reply), tokens });
+}

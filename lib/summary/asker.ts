@@ -1,0 +1,54 @@
+// What a summary that pi waits for shares with one that is written in a pause: planning the request, and booking it.
+
+import type { AssistantMessage } from "@earendil-works/pi-ai";
+import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { Host } from "../host/host.ts";
+import { readRetention } from "../host/settings.ts";
+import type { SideRequest } from "../host/side.ts";
+import { ATTEMPT_ENTRY, type AttemptData, isEntry, record, RESET_ENTRY, toRead } from "../session/entries.ts";
+import { modelKey } from "../session/messages.ts";
+import { type Aside, planQuestion, type Question } from "./question.ts";
+import { findFlaw } from "./reply.ts";
+import { readPiRequest, type Task } from "./task.ts";
+
+export class Asker {
+  constructor(private readonly pi: ExtensionAPI, private readonly host: Host) {}
+
+  async plan(task: Task, ctx: ExtensionContext): Promise<Question | Aside> {
+    const { requests } = this.host;
+    const branch = ctx.sessionManager.getBranch();
+    const since = requests.listSinceLast(branch);
+    return planQuestion(task, await readPiRequest(task), {
+      last: since && !since.some(withdrawsText) ? requests.last : undefined,
+      branch,
+      entries: ctx.sessionManager.getEntries(),
+      trustsCache: this.host.settings(ctx).switches.summary === true,
+      retention: readRetention(),
+      now: Date.now(),
+    });
+  }
+
+  /** For a request whose usage no compaction will hold. */
+  book({ last, sizes }: Question, reply: AssistantMessage, facts: Pick<AttemptData, "outcome" | "ms" | "ahead">): void {
+    const read = toRead(reply.usage);
+    record(this.pi, ATTEMPT_ENTRY, { model: modelKey(last.model), read, aloneTokens: sizes.alone, ...facts });
+    this.host.side.book("summary", reply);
+  }
+}
+
+/** Text of the last request that is not to be sent again. */
+function withdrawsText(entry: SessionEntry): boolean {
+  return entry.type === "context_edit" || isEntry(entry, RESET_ENTRY);
+}
+
+export function toRequest({ last, messages, extend }: Question): SideRequest {
+  return { model: last.model, thinking: last.thinking, messages, onPayload: extend };
+}
+
+/** Undefined if the reply is a summary. */
+export function findFailure(
+  { piRequest, sizes }: Question,
+  reply: AssistantMessage,
+): ReturnType<typeof findFlaw> | "aborted" {
+  return reply.stopReason === "aborted" ? "aborted" : findFlaw(reply, piRequest.instruction, sizes);
+}

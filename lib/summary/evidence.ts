@@ -1,0 +1,52 @@
+// What the session has shown of a model and its server. It is all that summary goes by.
+
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { DEFAULT_LIFETIME_MS, findLifetimeMs, type Retention } from "../analysis/lifetime.ts";
+import { LLAMA_CPP } from "../host/llama.ts";
+import type { Answered } from "../host/requests.ts";
+import { countTokens } from "../host/tokens.ts";
+import { type AsideReason, ATTEMPT_ENTRY, HAZARD_ENTRY, listSealed, SUMMARY_ENTRY } from "../session/entries.ts";
+import { listAnswers, type Message, usesCache } from "../session/messages.ts";
+
+const MAX_FAILURES = 2;
+/** The size of pi's request is an estimate, so ours has missed the cache only if it read clearly more. */
+const MISS_FACTOR = 1.5;
+
+type Entries = readonly SessionEntry[];
+
+/** Why a model is not asked at all. `trustsCache` if the user has said that its server has one. */
+export function findStandingObjection(entries: Entries, model: string, trustsCache: boolean): AsideReason | undefined {
+  const cuts = listSealed(entries, HAZARD_ENTRY).some((hazard) => hazard.kind === "cut" && hazard.model === model);
+  const attempts = listSealed(entries, ATTEMPT_ENTRY).filter((attempt) => attempt.model === model);
+  if (cuts || attempts.some(({ outcome }) => outcome === "server-cuts")) return "server-cuts";
+  if (countFailures(entries, model) >= MAX_FAILURES) return "failing";
+
+  const reportsCache = listAnswers(entries, model).some(({ usage }) => usesCache(usage));
+  if (!reportsCache) return trustsCache ? undefined : "no-cache";
+  const summaries = listSealed(entries, SUMMARY_ENTRY).filter((summary) => summary.model === model);
+  const awaited = [...summaries, ...attempts].filter(({ ahead }) => !ahead);
+  if (awaited.some(({ read, aloneTokens }) => read && read.tokens > aloneTokens * MISS_FACTOR)) return "missed";
+}
+
+export function countFailures(entries: Entries, model: string): number {
+  const attempts = listSealed(entries, ATTEMPT_ENTRY).filter((attempt) => attempt.model === model);
+  return attempts.filter(({ outcome }) => outcome !== "aborted" && outcome !== "ahead").length;
+}
+
+/** Only llama.cpp is known to keep a prompt for as long as it runs. */
+export function hasExpired(last: Answered, branch: Entries, retention: Retention, now: number): boolean {
+  const refresh = branch.findLast((entry) => entry.type === "usage" && entry.kind === "cache_warm");
+  const usedAt = Math.max(last.sentAt, refresh ? Date.parse(refresh.timestamp) : 0);
+  const unstatedMs = last.response?.server === LLAMA_CPP ? Infinity : DEFAULT_LIFETIME_MS;
+  return now - usedAt > (findLifetimeMs(last.model, retention) ?? unstatedMs);
+}
+
+/** What a server reads again if a user message has it drop the reasoning of the run in the last request. */
+export function countRunFromReasoning(context: readonly Message[]): number {
+  const sent = context.slice(0, context.findLastIndex(({ role }) => role === "assistant"));
+  const run = sent.slice(sent.findLastIndex(({ role }) => role === "user") + 1);
+  const start = run.findIndex((message) =>
+    message.role === "assistant" && message.content.some(({ type }) => type === "thinking")
+  );
+  return start < 0 ? 0 : countTokens(run.slice(start));
+}

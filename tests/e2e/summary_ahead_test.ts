@@ -1,0 +1,137 @@
+// The summary that is written in a pause.
+
+import assert from "node:assert/strict";
+import { setTimeout } from "node:timers/promises";
+import { asksForSummary, call, Pi, start, SUMMARY, UNPRICED } from "../support/pi.ts";
+import { lines } from "../support/samples.ts";
+import { since } from "../support/versions.ts";
+
+/** pi compacts above 30,000 tokens and keeps 10,000. */
+const base = {
+  server: { name: "llama.cpp" },
+  model: { ...UNPRICED, contextWindow: 50_000 },
+  settings: { compaction: { enabled: true, keepRecentTokens: 10_000, reserveTokens: 20_000 } },
+};
+const countAsked = (pi) => pi.requests.filter(asksForSummary).length;
+const listOutcomes = (pi) => pi.saved("attempt").map(({ outcome }) => outcome);
+const written = (pi) => pi.until("the summary was written", () => listOutcomes(pi).includes("ahead"));
+const findCompaction = (pi) => pi.entries.findLast(({ type }) => type === "compaction");
+/** Many times what work in the background takes to start. */
+const pause = () => setTimeout(500);
+/** About 2,600 tokens. */
+const chapter = (name) => lines(200, name);
+
+/** Brings the conversation to about 23,000 tokens, with no pause on the way. */
+async function approach(pi, run = (text) => pi.prompt(text)) {
+  await run(lines(900, "Start"));
+  await run(chapter("Two"));
+  await run(lines(550, "Three"));
+}
+
+Deno.test("after a pause near the threshold, a compaction in mid-run asks for nothing, and leaves no gap", async () => {
+  const runs = [];
+  for (const parts of [undefined, false]) {
+    await using pi = await start({ ...base, parts });
+    await approach(pi);
+    if (parts !== false) await written(pi);
+    const work = (name) => call("read", { path: pi.box.write(`${name}.txt`, chapter(name)) });
+    const { text } = await pi.prompt("Work.", work("Four"), work("Five"), work("Six"), work("Seven"));
+    const { firstKeptEntryId, summary } = findCompaction(pi);
+    const kept = pi.entries.slice(pi.entries.findIndex(({ id }) => id === firstKeptEntryId));
+    runs.push({ text, summary, kept: kept.filter(({ type }) => type === "message").length });
+    if (parts === false) continue;
+
+    assert.deepEqual([countAsked(pi), pi.server.summaries.length, pi.saved("summary")[0].ahead], [1, 0, true]);
+    assert(pi.statuses.includes("writing the next compaction's summary"));
+    assert.match(pi.requests.find(asksForSummary).newest, /will be kept word for word/);
+    assert.match(pi.notices.at(-1), /^Summary written in an earlier pause/);
+  }
+  const [ours, alone] = runs;
+  assert(ours.summary.startsWith(SUMMARY) && ours.kept >= alone.kept);
+  assert.match(ours.text, /From the cache\.[^]*Work\.[^]*Four 199[^]*Seven 199/);
+});
+
+Deno.test("it is written once, and booked once whether it is used or not", since("1.4.0"), async () => {
+  await using pi = await start(base);
+  const assertBooked = async () => {
+    const read = [...pi.server.readings.values()].reduce((sum, { read }) => sum + read, 0);
+    assert.equal((await pi.rpc.send("get_session_stats")).tokens.input, read);
+  };
+  await approach(pi);
+  await written(pi);
+  await pi.prompt();
+  await pause();
+  await assertBooked();
+  await pi.prompt(lines(600, "Four"));
+  await pi.until("the read-ahead", () => pi.saved("warm").length === 1);
+  await assertBooked();
+  assert.deepEqual([countAsked(pi), findCompaction(pi).fromHook], [1, true]);
+});
+
+const DROPPED = {
+  "the user gives instructions": async (pi) => {
+    await pi.prompt(lines(400, "Four"));
+    await pi.compact("Mind the parser.");
+  },
+  "far more than pi keeps has come since": (pi) => {
+    const work = (name) => ({ calls: [1, 2, 3].map(() => ({ name: "work", args: { output: chapter(name) } })) });
+    return pi.prompt(lines(400, "Four"), { ...work("Five"), text: "On it." });
+  },
+  "the user has gone back in the tree": async (pi) => {
+    await pi.tree("Three 0");
+    await pi.prompt(lines(1200, "Other"));
+  },
+};
+
+for (const [name, goOn] of Object.entries(DROPPED)) {
+  Deno.test(`it is dropped if ${name}`, async () => {
+    await using pi = await start(base);
+    await approach(pi);
+    await written(pi);
+    await goOn(pi);
+    assert.deepEqual(pi.saved("summary").map(({ ahead }) => ahead), [undefined]);
+  });
+}
+
+Deno.test("a prompt ends the writing, and goes once the slot is free. Short pauses are soon left alone", async () => {
+  const busy = [];
+  const intercept = (request) => asksForSummary(request) ? { hangs: true } : void busy.push(pi.server.open.size - 1);
+  await using pi = await start({ ...base, server: { ...base.server, intercept } });
+  await approach(pi);
+  for (let round = 1; round <= 3; round++) {
+    await pi.until("the writing", () => countAsked(pi) === round);
+    await setTimeout(1_500);
+    await pi.prompt();
+  }
+  await pause();
+  assert.deepEqual([countAsked(pi), listOutcomes(pi)], [3, ["aborted", "aborted", "aborted"]]);
+  assert(busy.every((others) => others === 0) && pi.server.log.some((line) => line.startsWith("GET /slots")));
+});
+
+const SILENCES = {
+  "another server": { server: {} },
+  "warm switched off": { parts: ["keep", "summary"] },
+  "a threshold that is far off": { model: UNPRICED },
+  "automatic compaction off": { settings: { compaction: { ...base.settings.compaction, enabled: false } } },
+  "a message that a handler keeps out of requests": { orders: { drop: "Two 0" } },
+};
+
+for (const [name, options] of Object.entries(SILENCES)) {
+  Deno.test(`nothing is written in a pause with ${name}`, async () => {
+    await using pi = await start({ ...base, ...options });
+    await approach(pi);
+    await pause();
+    assert.equal(pi.requests.length, 3);
+  });
+}
+
+Deno.test("nothing is written in print mode", async () => {
+  const linger = (pi) => pi.on("session_shutdown", () => new Promise((resolve) => globalThis.setTimeout(resolve, 500)));
+  await using pi = new Pi({ ...base, insist: ["summary"], last: true, extensions: [linger] });
+  await pi.print(
+    lines(900, "Start"),
+    call("work", { output: chapter("Two") }),
+    call("work", { output: chapter("Three") }),
+  );
+  assert.equal(pi.requests.length, 3);
+});

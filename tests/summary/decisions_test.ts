@@ -1,0 +1,112 @@
+// summary's pure decisions, row by row.
+
+import assert from "node:assert/strict";
+import { isCostlier } from "../../lib/summary/cost.ts";
+import { checkCoverage } from "../../lib/summary/coverage.ts";
+import { countRunFromReasoning, hasExpired } from "../../lib/summary/evidence.ts";
+import { findFlaw } from "../../lib/summary/reply.ts";
+import { describeStart } from "../../lib/summary/tail.ts";
+import { assistant, user } from "../support/entries.ts";
+
+const text = (text) => [{ type: "text", text }];
+const usage = (input, cacheRead) => ({ input, cacheRead, cacheWrite: 0 });
+
+Deno.test("a request is costlier by the model's prices, cache writes included, or else by what it reads", () => {
+  const claude = { input: 3, cacheRead: 0.3, cacheWrite: 3.75 };
+  const ROWS = [
+    [{ input: 0 }, { sent: 90_000, reread: 0, tail: 500, alone: 600 }, false],
+    [{ input: 0 }, { sent: 90_000, reread: 200, tail: 500, alone: 600 }, true],
+    [claude, { sent: 90_000, reread: 0, tail: 500, alone: 10_000 }, false],
+    [claude, { sent: 90_000, reread: 0, tail: 500, alone: 9_000 }, true],
+    [claude, { sent: 10_000, reread: 10_000, tail: 0, alone: 12_000 }, true],
+    [{ ...claude, cacheWrite: 0 }, { sent: 10_000, reread: 10_000, tail: 0, alone: 12_000 }, false],
+  ];
+  assert.deepEqual(ROWS.map(([cost, sizes]) => isCostlier({ cost }, sizes)), ROWS.map((row) => row[2]));
+});
+
+Deno.test("a reply is a summary if it is complete, calls nothing, has two headings and saw the whole request", () => {
+  const instruction = "Use:\n## Goal\n## Progress\n### In Progress\n## Next Steps";
+  const ROWS = [
+    [{ content: text("## Goal\nA\n## Next Steps\nB") }, undefined],
+    [{ content: text("**Goal:**\r\nA\r\n# NEXT STEPS\r\nB") }, undefined],
+    [{ content: text("## Goal\nA\n## Goal\nB") }, "no-headings"],
+    [{ content: text("The goal is progress.") }, "no-headings"],
+    [{ content: text('<tool_call>{"name": "edit"}</tool_call>') }, "no-headings"],
+    [{ content: [{ type: "thinking", thinking: "## Goal\n## Progress" }] }, "empty"],
+    [{ content: [...text("## Goal\n## Progress"), { type: "toolCall" }] }, "tool-call"],
+    [{ content: text("## Goal\n## Progress"), stopReason: "length" }, "cut-off"],
+    [{ content: text("## Goal\n## Progress"), usage: usage(8_000, 1_000) }, "server-cuts"],
+    [{ content: text("## Goal\n## Progress"), usage: usage(0, 0) }, undefined],
+  ];
+  const sizes = { sent: 10_000, reread: 0, tail: 500 };
+  const flaws = ROWS.map(([reply]) =>
+    findFlaw({ stopReason: "stop", usage: usage(500, 10_000), ...reply }, instruction, sizes)
+  );
+  assert.deepEqual(flaws, ROWS.map((row) => row[1]));
+});
+
+Deno.test("a message counts as sent if it is whole or redacted, and not if it is gone or a stub", () => {
+  const prompt = "Rename the parser, and use the key sk-123 for the tests.";
+  const call = { type: "toolCall", name: "write", arguments: { path: "a.ts", content: "one\ntwo\nthree" } };
+  const reply = assistant(5, { content: text("Done.") });
+  const result = { role: "toolResult", content: text("Wrote three lines."), timestamp: 3 };
+  const messages = [
+    user(1, prompt),
+    assistant(2, { content: [call] }),
+    result,
+    user(4, "Go on."),
+    reply,
+    user(6, "More."),
+  ];
+  const whole = [prompt, JSON.stringify(call.arguments), "Wrote three lines.", "Go on."];
+  const ROWS = [
+    [whole, [6]],
+    [whole.with(0, prompt.replace("sk-123", "[x]")), [6]],
+    [whole.with(1, call.arguments), [6]],
+    [whole.with(2, "(Gone.)"), [3, 6]],
+    [whole.with(0, "(An old prompt.)"), "pruned"],
+    [whole.with(1, { path: "a.ts", content: "(Gone.)" }), "pruned"],
+    [whole.slice(3), "pruned"],
+  ];
+  const found = ROWS.map(([sent]) => checkCoverage({ messages, summarized: new Set(messages) }, sent, reply));
+  assert.deepEqual(
+    found.map(({ kind, missing }) => missing?.map((one) => one.timestamp) ?? kind),
+    ROWS.map((row) => row[1]),
+  );
+});
+
+Deno.test("a cache has expired after its stated lifetime, or else after five minutes unless llama.cpp has it", () => {
+  const refresh = { type: "usage", kind: "cache_warm", timestamp: new Date(200_000).toISOString() };
+  const ROWS = [
+    [{ short: 60 }, "llama.cpp", [], 61_000, true],
+    [{ short: 60 }, undefined, [refresh], 250_000, false],
+    [undefined, undefined, [], 299_000, false],
+    [undefined, undefined, [], 301_000, true],
+    [undefined, "llama.cpp", [], 1e9, false],
+  ];
+  const expired = ROWS.map(([promptCache, server, branch, now]) =>
+    hasExpired({ model: { promptCache }, response: { server }, sentAt: 0 }, branch, "short", now)
+  );
+  assert.deepEqual(expired, ROWS.map((row) => row[4]));
+});
+
+Deno.test("only the current run, from its first reasoning to the last reply, is at stake", () => {
+  const thinks = assistant(0, { content: [{ type: "thinking", thinking: "x".repeat(40) }] });
+  const result = { role: "toolResult", content: text("x".repeat(400)) };
+  const plain = assistant(0, { content: text("x".repeat(4)) });
+  const ROWS = [
+    [[user(0, "Go."), plain, result, thinks, result, plain, result], 110],
+    [[user(0, "Go."), thinks, result, plain, user(0, "Go."), plain, result, thinks], 0],
+  ];
+  assert.deepEqual(ROWS.map(([messages]) => countRunFromReasoning(messages)), ROWS.map((row) => row[1]));
+});
+
+Deno.test("the first kept message is quoted only in words that were sent", () => {
+  const kept = [user(1, "The key is sk-123."), assistant(2, {})];
+  assert.equal(
+    describeStart(kept, ["The key is sk-123."]),
+    'your last reply, from the message that begins "The key is sk-123."',
+  );
+  assert.equal(describeStart(kept, ["The key is [x]."]), "your last reply");
+  assert.equal(describeStart(kept.slice(0, 1), []), undefined);
+});
