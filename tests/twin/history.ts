@@ -1,0 +1,57 @@
+// A random history: a server, a model, some neighbours, and what the user does.
+
+import fc from "fast-check";
+import { NEIGHBOURS } from "./neighbours.ts";
+
+/** Shrinks to the first of the choices. */
+const pick = (...choices) => fc.nat({ max: choices.length - 1 }).map((index) => choices[index]);
+const oneIn = (count) => fc.nat({ max: count - 1 }).map((roll) => roll === count - 1);
+const step = (kind, fields = {}) => fc.record({ kind: fc.constant(kind), ...fields });
+const weigh = (weight, arbitrary) => ({ weight, arbitrary });
+
+/** In lines of about 12 tokens. */
+const size = pick(1, 1, 40, 200, 600);
+
+const turn = fc.record({
+  size,
+  secret: oneIn(10),
+  tool: pick("work", "work", "work", "work", "load", "late"),
+  fillsWindow: oneIn(8),
+});
+
+const prompt = step("prompt", {
+  size: pick(1, 1, 40, 200),
+  secret: oneIn(10),
+  turns: fc.array(turn, { maxLength: 3 }),
+  ends: pick(...Array(9).fill("answer"), "full window", "full window", "error", "Esc"),
+});
+
+const anyStep = fc.oneof(
+  weigh(12, prompt),
+  weigh(3, step("compact")),
+  weigh(3, step("pause")),
+  weigh(2, step("tree", { back: pick(1, 1, 2, 3), summarize: fc.boolean() })),
+  weigh(3, step("edit", { how: pick("add", "change", "add a secret", "change the secrets", "delete the secrets") })),
+  weigh(1, step("section", { secret: oneIn(3) })),
+  weigh(1, step("toggle", { tool: pick("write", "late") })),
+  weigh(2, step("restart")),
+  weigh(1, fc.oneof(step("refresh"), step("switch"))),
+);
+
+export const history = fc.noBias(fc.record({
+  api: pick(...Array(4).fill("openai-completions"), "anthropic-messages", "openai-responses", "mistral-conversations"),
+  model: pick("folding", "folding", "folding", "patches", "tools"),
+  priced: oneIn(3),
+  reasons: oneIn(3),
+  server: pick(
+    ...["plain", "plain", "llama.cpp", "llama.cpp", "llama.cpp", "drops reasoning", "drops reasoning"],
+    ...["cuts", "silent", "cacheless", "strict roles"],
+  ),
+  summaries: pick(...Array(8).fill("good"), "chat", "tool call", "tool call as text", "error"),
+  hangs: oneIn(40),
+  insist: fc.subarray(["summary", "warm", "lateTools"]),
+  neighbours: fc.shuffledSubarray(Object.keys(NEIGHBOURS), { maxLength: 4 }),
+  /** How many of them load before the package. */
+  position: fc.nat(4),
+  steps: fc.array(anyStep, { minLength: 1, maxLength: 16, size: "max" }),
+}));

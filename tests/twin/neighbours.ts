@@ -1,0 +1,122 @@
+// Other extensions, each with one bad habit. `state` is what the history has done so far, the same in both twins.
+
+export const SECRETS = /secret-\d+/g;
+export const FACTS = /fact-\d+/g;
+
+const replace = (value, pattern, text) => JSON.parse(JSON.stringify(value).replace(pattern, text));
+const redact = (value) => replace(value, SECRETS, "[x]");
+const text = (text) => [{ type: "text", text }];
+const isSystem = ({ role }) => role === "system" || role === "developer";
+const itemsOf = (payload) => payload.messages ?? payload.input;
+
+/** The position of the third last prompt. */
+const findRecent = (messages) => [...messages.keys()].filter((i) => messages[i].role === "user").at(-3) ?? 0;
+
+function stubOld(role, stub) {
+  return (pi) =>
+    pi.on("context", ({ messages }) => {
+      for (const old of messages.slice(0, findRecent(messages))) {
+        if (old.role === role) old.content = [...text(stub), ...old.content.filter(({ type }) => type === "toolCall")];
+      }
+    });
+}
+
+export const NEIGHBOURS = {
+  "sends the last three turns": (pi) =>
+    pi.on("context", ({ messages }) => ({ messages: messages.slice(findRecent(messages)) })),
+  "cuts the first turn out of the payload": (pi) =>
+    pi.on("before_provider_request", ({ payload }) => {
+      const items = itemsOf(payload);
+      const [first, second] = [...items.keys()].filter((i) => /Prompt fact/.test(JSON.stringify(items[i])));
+      if (second && items[second].role === "user") items.splice(first, second - first);
+    }),
+  "stubs old replies": stubOld("assistant", "(An old reply.)"),
+  "stubs old tool results": stubOld("toolResult", "(An old result.)"),
+  "inserts an unsaved message": (pi) =>
+    pi.on(
+      "context",
+      ({ messages }) => ({ messages: [...messages, { role: "user", content: "A hint.", timestamp: 1 }] }),
+    ),
+  "saves an edit that takes secrets out": (pi) =>
+    pi.on("agent_before_settle", (_event, ctx) => {
+      const entry = ctx.sessionManager.getBranch().findLast(({ message }) => message?.role === "user");
+      if (!entry || !JSON.stringify(entry).match(SECRETS)) return;
+      const replacement = { content: redact(entry.message.content) };
+      return { entries: [{ type: "context_edit", targetId: entry.id, replacement }] };
+    }),
+  "has a plan mode": (pi, state) => {
+    const plans = () => state.step % 6 < 2;
+    pi.on("before_agent_start", () => plans() && { message: { customType: "plan", content: "Only plan." } });
+    pi.on("context", ({ messages }) => ({ messages: messages.filter((one) => plans() || one.customType !== "plan") }));
+  },
+
+  "redacts messages": (pi) => pi.on("context", ({ messages }) => ({ messages: redact(messages) })),
+  "redacts system messages": (pi) =>
+    pi.on("context_with_system", ({ messages }) => ({
+      messages: messages.map((message) => isSystem(message) ? redact(message) : message),
+    })),
+  "redacts the payload": (pi) => pi.on("before_provider_request", ({ payload }) => redact(payload)),
+  "redacts the payload's system prompt": (pi) =>
+    pi.on("before_provider_request", ({ payload }) => {
+      if (payload.system) payload.system = redact(payload.system);
+      for (const item of itemsOf(payload).filter(isSystem)) Object.assign(item, redact(item));
+    }),
+  "redacts, and restores its placeholders in the reply": (pi) => {
+    pi.on("context", ({ messages }) => ({ messages: replace(messages, /secret-(\d+)/g, "vault-$1") }));
+    pi.on("message_end", ({ message }) => ({ message: replace(message, /vault-(\d+)/g, "secret-$1") }));
+  },
+  "aborts a request that has a secret": (pi) =>
+    pi.on("before_provider_request", ({ payload }, ctx) => {
+      if (JSON.stringify(payload).match(SECRETS)) ctx.abort();
+    }),
+  "signs each request with a token that changes": (pi, state) =>
+    pi.on("before_provider_headers", ({ headers }) => void (headers["x-token"] = String(state.step))),
+  "signs the system prompt": (pi) =>
+    pi.on("before_provider_request", ({ payload }) => {
+      const [first] = itemsOf(payload);
+      if (isSystem(first) && typeof first.content === "string") first.content += "\nSigned.";
+    }),
+  "keeps one block of each prompt": (pi) =>
+    pi.on("before_provider_request", ({ payload }) => {
+      for (const item of itemsOf(payload)) {
+        if (item.role === "user" && item.content[0]?.text) item.content = item.content.slice(0, 1);
+      }
+    }),
+
+  "guards a tool in the reply": (pi) =>
+    pi.on("message_end", ({ message }) => {
+      if (message.role !== "assistant") return;
+      const defuse = (block) => block.name === "late" ? { ...block, name: "job", arguments: { size: 1 } } : block;
+      return { message: { ...message, content: message.content.map(defuse) } };
+    }),
+  "blocks a tool": (pi) => pi.on("tool_call", ({ toolName }) => toolName === "late" && { block: true, reason: "No." }),
+
+  "writes some summaries": (pi, state) => {
+    const summary = "Theirs.";
+    pi.on("session_before_compact", ({ preparation }) => state.step % 2 && { compaction: { ...preparation, summary } });
+    pi.on("session_before_tree", () => state.step % 2 && { summary: { summary } });
+  },
+  "vetoes some summaries": (pi, state) => {
+    for (const event of ["session_before_compact", "session_before_tree"]) {
+      pi.on(event, () => state.step % 3 === 0 && { cancel: true });
+    }
+  },
+  "edits what pi has prepared": (pi, state) =>
+    pi.on("session_before_compact", ({ preparation }) => {
+      preparation.messagesToSummarize.push({ role: "user", content: `fact-9${state.step}000`, timestamp: 1 });
+    }),
+  "labels a branch": (pi) => pi.on("session_before_tree", () => ({ label: "Left." })),
+
+  "has a clock": (pi, state) =>
+    pi.on("before_agent_start", (event) => void (event.systemPromptOptions.sections.clock = `Step ${state.step}.`)),
+  "forces the prompt": (pi, state) =>
+    pi.on(
+      "before_agent_start",
+      ({ systemPrompt }) => ({ systemPrompt: `${systemPrompt}\n\nMood ${state.step >> 2}.` }),
+    ),
+  "throws": (pi) => {
+    for (const event of ["context", "before_provider_request", "message_end", "session_before_compact"]) {
+      pi.on(event, () => Promise.reject(new Error("On purpose.")));
+    }
+  },
+};

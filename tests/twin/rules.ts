@@ -1,0 +1,56 @@
+// "The user is never worse off than with pi alone", as rules that hold after every step of a history.
+
+import { isDeepStrictEqual } from "node:util";
+import { World } from "./world.ts";
+
+/** The package's own words: a share of all that is read, and a sum for each step and each summary that it asks for. */
+const ALLOWANCE = { share: 0.05, tokensPerStep: 150, tokensPerSummary: 700 };
+
+const listLacking = (some, among) => some.filter((one) => !among.includes(one));
+const differ = (ours, alone, ...keys) =>
+  keys.filter((key) => !isDeepStrictEqual(ours[key], alone[key])).map((key) => ({
+    key,
+    ours: ours[key],
+    alone: alone[key],
+  }));
+
+/** Each gives what is wrong. That every prompt ends is checked by a timeout. */
+const RULES = {
+  "sends what pi alone does not": (ours, alone) => listLacking(ours.secrets, alone.secrets),
+  "loses history": (ours, alone) => listLacking(alone.facts, ours.facts),
+  "runs other tools, or answers other prompts": (ours, alone) => differ(ours, alone, "ran", "answers"),
+  "overrules a neighbour": (ours, alone) => differ(ours, alone, "authors", "labels", "unsigned"),
+  "is refused": (ours, alone) => listLacking(ours.refusals, alone.refusals),
+  "fails": (ours) => ours.failures,
+  "has the user wait longer": (ours, alone, steps) => {
+    const { share, tokensPerStep, tokensPerSummary } = ALLOWANCE;
+    const limit = alone.tokens * (1 + share) + steps * tokensPerStep + ours.asked * tokensPerSummary;
+    const tokens = ours.tokens - ours.agreed;
+    return tokens > limit ? [{ ours: tokens, alone: alone.tokens, heads: ours.heads }] : [];
+  },
+};
+
+/** A refresh is a re-read that the user asks for, and after failed runs it is the price of not holding their cause. */
+function countAgreed(outcomes) {
+  let agreed = 0;
+  for (const [index, outcome] of outcomes.entries()) {
+    const before = outcomes[index - 1] ?? { heads: [], tokens: 0 };
+    const started = outcome.heads.slice(before.heads.length);
+    if (started.includes("refresh") || started.includes("rejected")) agreed += outcome.tokens - before.tokens;
+    outcome.agreed = agreed;
+  }
+}
+
+/** Plays a history with the package and without. Returns the first fault, if any, and how ours ended. */
+export async function judge(history) {
+  const [ours, alone] = await Promise.all([true, false].map((withPackage) => new World(history, withPackage).play()));
+  countAgreed(ours);
+  const end = ours.at(-1);
+  for (const step of ours.keys()) {
+    for (const [rule, check] of Object.entries(RULES)) {
+      const evidence = check(ours[step], alone[step], step + 1);
+      if (evidence.length > 0) return { fault: { rule, step, evidence }, end };
+    }
+  }
+  return { end };
+}
