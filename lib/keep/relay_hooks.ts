@@ -21,10 +21,6 @@ export function registerRelay(pi: PartApi, listCallable: () => Tool[] | undefine
   });
 
   pi.hook("beforeMessageEndHandlers", "relay a tool call", (message) => {
-    if (message.role === "toolResult") {
-      const text = message.toolName === RELAY_NAME ? errors.get(message.toolCallId) : undefined;
-      return text ? { ...message, content: [{ type: "text" as const, text }] } : undefined;
-    }
     if (message.role !== "assistant") return;
     errors = new Map();
     const callable = message.content.some(isRelayCall) ? listCallable() : undefined;
@@ -34,6 +30,12 @@ export function registerRelay(pi: PartApi, listCallable: () => Tool[] | undefine
     // pi's own error for a reply that was cut off says more than ours.
     if (message.stopReason !== "length") errors = relayed.errors;
     return relayed.message;
+  });
+
+  // pi has no tool of that name, and would say only that. It both shows and saves the result that this event holds.
+  pi.on("tool_execution_end", ({ toolName, toolCallId, result }) => {
+    const text = toolName === RELAY_NAME ? errors.get(toolCallId) : undefined;
+    if (text) result.content = [{ type: "text", text }];
   });
 }
 

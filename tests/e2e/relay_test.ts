@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { breaks, call, start, use } from "../support/pi.ts";
 import { TOOL_OUTPUT } from "../support/samples.ts";
-import { since } from "../support/versions.ts";
+import { since, VERSIONS } from "../support/versions.ts";
 
 const parts = ["pin", "keep", "lateTools"];
 const relay = (args) => call("call_tool", args);
@@ -133,6 +133,16 @@ Deno.test("a wrong call gets an error that the model can act on, and runs nothin
   assert(!existsSync(pi.box.path("project/made.txt")));
   assert.deepEqual(breaks(pi.requests), []);
 });
+
+for (const version of VERSIONS) {
+  Deno.test(`on pi ${version}, the user sees the same error for a wrong call as the model`, async () => {
+    await using pi = await startLate({ version });
+    const { newest } = await pi.prompt("Go on.", relay({ name: "nope", arguments: {} }));
+    assert.match(newest, /^Nothing was run: no tool "nope"/);
+    assert.equal(pi.events.find(({ type }) => type === "tool_execution_end").result.content[0].text, newest);
+    assert.doesNotMatch(JSON.stringify([pi.events, pi.entries]), /call_tool not found/);
+  });
+}
 
 Deno.test("a hidden tool is out of reach, and is defined in no note", since("1.3.0"), async () => {
   const hider = (pi) =>
