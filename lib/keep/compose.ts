@@ -1,8 +1,8 @@
 import type { SystemMessage, TextContent } from "@earendil-works/pi-ai";
 import type { NoteData } from "../session/entries.ts";
 import { isSystem, type Message } from "../session/messages.ts";
-import { type Anchors, isCarrier } from "./anchors.ts";
-import type { Ledger } from "./ledger.ts";
+import type { Ledger } from "./ledger/ledger.ts";
+import { type Anchors, isCarrier } from "./note/anchors.ts";
 import type { Patches } from "./patches.ts";
 
 /** The request with the ledger's head in place of pi's system messages, and each note with its anchor. */

@@ -2,12 +2,12 @@
 
 import { sameJson } from "../json.ts";
 import type { HeadReason, NoteData } from "../session/entries.ts";
-import type { Anchors } from "./anchors.ts";
 import { diffText } from "./diff.ts";
-import { textOf } from "./heads.ts";
-import { lastSum, type Ledger, listKnownTools, withNotes } from "./ledger.ts";
-import { findNews, hasToolNews, isOnlyOnTools } from "./news.ts";
-import { renderNote, summarize } from "./note.ts";
+import { lastSum, type Ledger, listKnownTools, withNotes } from "./ledger/ledger.ts";
+import { textOf } from "./ledger/stored_head.ts";
+import type { Anchors } from "./note/anchors.ts";
+import { findNews, hasToolNews, isOnlyOnTools } from "./note/news.ts";
+import { renderNote, summarize } from "./note/wording.ts";
 import { keepPatches, type Patches } from "./patches.ts";
 import { findReasonToEnd, type Proposal } from "./rules.ts";
 import type { Turn, Wanted } from "./turn.ts";

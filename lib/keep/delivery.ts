@@ -5,9 +5,9 @@ import { sum } from "../numbers.ts";
 import type { Wire } from "../wire/adapter.ts";
 import { editInputText, editSystemText, isInput } from "../wire/edit.ts";
 import { type Declaration, listTexts, type Snapshot, takeSnapshot } from "../wire/read.ts";
-import { textOf } from "./heads.ts";
-import type { Ledger } from "./ledger.ts";
-import { OPENING } from "./note.ts";
+import type { Ledger } from "./ledger/ledger.ts";
+import { textOf } from "./ledger/stored_head.ts";
+import { OPENING } from "./note/wording.ts";
 
 /** Sets the kept prompt apart from the current one while handlers are shown both. It is never sent. */
 export const DIVIDER = "[[system-pin]]";

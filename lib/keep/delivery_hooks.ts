@@ -5,8 +5,8 @@ import type { Host, PartApi } from "../host/host.ts";
 import { HAZARD_ENTRY, record, RESET_ENTRY } from "../session/entries.ts";
 import { wireOf } from "../wire/apis.ts";
 import { deliver, type Expected, type Harm, listExpected, showToHandlers } from "./delivery.ts";
-import { hasHazard, isDefeated } from "./history.ts";
-import type { Ledger } from "./ledger.ts";
+import { hasHazard, isDefeated } from "./ledger/history.ts";
+import type { Ledger } from "./ledger/ledger.ts";
 import { describeHarm } from "./status.ts";
 
 /** What a request was built from. */

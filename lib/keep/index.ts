@@ -7,13 +7,13 @@ import { HEAD_ENTRY, NOTE_ENTRY, record, RESET_ENTRY, RUN_ENTRY } from "../sessi
 import { type Message, modelKey } from "../session/messages.ts";
 import { abilitiesOf, wireOf } from "../wire/apis.ts";
 import { type Built, registerDelivery } from "./delivery_hooks.ts";
-import { hasCacheExpired } from "./expiry.ts";
-import { hasHazard, isMarked } from "./history.ts";
-import { type Ledger, readLedger, recallForced } from "./ledger.ts";
+import { hasCacheExpired } from "./ledger/expiry.ts";
+import { hasHazard, isMarked } from "./ledger/history.ts";
+import { type Ledger, readLedger, recallForced } from "./ledger/ledger.ts";
+import { renderHeadEntry, renderNoteEntry } from "./note/transcript.ts";
 import { planRequest } from "./plan.ts";
-import { readLateTools, registerRelay } from "./relay_hooks.ts";
+import { readLateTools, registerRelay } from "./relay/hooks.ts";
 import { describeStatus, whyStandDown } from "./status.ts";
-import { renderHeadEntry, renderNoteEntry } from "./transcript.ts";
 import type { Turn } from "./turn.ts";
 
 export interface Keep {

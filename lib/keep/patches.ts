@@ -11,10 +11,10 @@ import {
 import { sameJson } from "../json.ts";
 import type { Head, NoteData } from "../session/entries.ts";
 import { isSystem, type Message } from "../session/messages.ts";
-import { RELAY_NAME } from "../session/relays.ts";
 import type { Abilities } from "../wire/adapter.ts";
-import { textOf, toHead } from "./heads.ts";
-import type { Ledger } from "./ledger.ts";
+import type { Ledger } from "./ledger/ledger.ts";
+import { textOf, toHead } from "./ledger/stored_head.ts";
+import { RELAY_NAME } from "./relay/envelope.ts";
 import type { Turn } from "./turn.ts";
 
 export interface Patches {

@@ -3,15 +3,15 @@
 import type { Tool } from "@earendil-works/pi-ai";
 import { type Head, type HeadData, type HeadReason, type NoteData, seal, type Sealed } from "../session/entries.ts";
 import { listPatches, type Message } from "../session/messages.ts";
-import { RELAY_TOOL, restoreRelayedCalls } from "../session/relays.ts";
-import { Anchors } from "./anchors.ts";
 import { composeRequest } from "./compose.ts";
 import { decide, type Decision, isAsBuilt } from "./decide.ts";
-import { storeHead } from "./heads.ts";
-import { isRefreshed, listSinceHead } from "./history.ts";
-import { putsRelayInHead } from "./late_tools.ts";
-import { type Ledger, listKnownTools, mergeTools, openLedger, readLedger, withNotes } from "./ledger.ts";
+import { isRefreshed, listSinceHead } from "./ledger/history.ts";
+import { type Ledger, listKnownTools, mergeTools, openLedger, readLedger, withNotes } from "./ledger/ledger.ts";
+import { storeHead } from "./ledger/stored_head.ts";
+import { Anchors } from "./note/anchors.ts";
 import { deliversPatches, findLeadingHead, keepPatches } from "./patches.ts";
+import { RELAY_TOOL, restoreRelayedCalls } from "./relay/envelope.ts";
+import { putsRelayInHead } from "./relay/policy.ts";
 import { findWanted, type Turn, type Wanted } from "./turn.ts";
 
 /** A ledger as it is to be sent, and its entries that are not saved yet. */

@@ -7,15 +7,15 @@ import { sameJson } from "../json.ts";
 import { sum } from "../numbers.ts";
 import type { HeadReason, NoteData } from "../session/entries.ts";
 import { CHARACTERS_PER_TOKEN, isAnswer, isReply } from "../session/messages.ts";
-import { RELAY_NAME } from "../session/relays.ts";
 import { DIVIDER } from "./delivery.ts";
-import { textOf } from "./heads.ts";
-import { answeredUnbuilt, countFailedRuns, hasHazard, isBeingCut, listSinceHead } from "./history.ts";
-import { failsAtRelaying, shouldRelay } from "./late_tools.ts";
-import type { Ledger } from "./ledger.ts";
-import { losesLines } from "./lost_lines.ts";
-import { type News, removesAny } from "./news.ts";
+import { answeredUnbuilt, countFailedRuns, hasHazard, isBeingCut, listSinceHead } from "./ledger/history.ts";
+import type { Ledger } from "./ledger/ledger.ts";
+import { textOf } from "./ledger/stored_head.ts";
+import { losesLines } from "./note/lost_lines.ts";
+import { type News, removesAny } from "./note/news.ts";
 import type { Patches } from "./patches.ts";
+import { RELAY_NAME } from "./relay/envelope.ts";
+import { failsAtRelaying, shouldRelay } from "./relay/policy.ts";
 import type { Turn, Wanted } from "./turn.ts";
 
 /** About 6,000 tokens, against pi's compaction reserve of 16,384. */

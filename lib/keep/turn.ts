@@ -5,7 +5,7 @@ import type { ProjectedSessionEntry, SessionEntry } from "@earendil-works/pi-cod
 import type { Head } from "../session/entries.ts";
 import type { Message } from "../session/messages.ts";
 import type { Abilities } from "../wire/adapter.ts";
-import { textOf, toHead } from "./heads.ts";
+import { textOf, toHead } from "./ledger/stored_head.ts";
 
 export interface Turn {
   model: string;

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { existsSync, statSync } from "node:fs";
-import { renderHeadEntry, renderNoteEntry } from "../../lib/keep/transcript.ts";
+import { renderHeadEntry, renderNoteEntry } from "../../lib/keep/note/transcript.ts";
 import { APIS, breaks, call, example, MID_CONVERSATION, newHeads, start } from "../support/pi.ts";
 import { AGENTS_MD, TOOL_OUTPUT } from "../support/samples.ts";
 import { record, twins } from "../support/twins.ts";

@@ -2,9 +2,9 @@
 
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { findChanges } from "../../lib/keep/changes.ts";
-import { losesLines } from "../../lib/keep/lost_lines.ts";
-import { renderNote } from "../../lib/keep/note.ts";
+import { findChanges } from "../../lib/keep/note/changes.ts";
+import { losesLines } from "../../lib/keep/note/lost_lines.ts";
+import { renderNote } from "../../lib/keep/note/wording.ts";
 import { tool } from "../support/entries.ts";
 import { fileOfPi } from "../support/launch.ts";
 import { Reader } from "../support/reader.ts";

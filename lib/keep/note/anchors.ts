@@ -1,10 +1,10 @@
 // Which message a note goes with. Notes are anchored to saved entries, but a request holds copies of their messages,
 // without ids.
 
-import { sameJson } from "../json.ts";
-import type { NoteData } from "../session/entries.ts";
-import { isReply, type Message } from "../session/messages.ts";
-import type { Turn } from "./turn.ts";
+import { sameJson } from "../../json.ts";
+import type { NoteData } from "../../session/entries.ts";
+import { isReply, type Message } from "../../session/messages.ts";
+import type { Turn } from "../turn.ts";
 
 type Carrier = Extract<Message, { role: "user" | "custom" | "toolResult" }>;
 

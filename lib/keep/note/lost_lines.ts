@@ -1,6 +1,6 @@
 // A model goes on following a rule that a note withdraws, and a deleted secret must stop being sent.
 
-import { diffLines } from "./diff.ts";
+import { diffLines } from "../diff.ts";
 import { hasWords } from "./lines.ts";
 import { pairPieces } from "./pieces.ts";
 

@@ -1,13 +1,13 @@
 // When a tool that the head lacks is relayed through `call_tool`, and when a new head is better.
 
 import type { Tool } from "@earendil-works/pi-ai";
-import { countConversationTokens, countTokens } from "../host/tokens.ts";
-import { HEAD_ENTRY, type HeadReason, listSealed, RELAY_ENTRY } from "../session/entries.ts";
-import { isReply, modelOf } from "../session/messages.ts";
-import { hasHazard, isBeingCut, listSinceHead, listSinceRefresh } from "./history.ts";
-import type { Told } from "./ledger.ts";
-import { writesCallAsText } from "./relay.ts";
-import type { Turn, Wanted } from "./turn.ts";
+import { countConversationTokens, countTokens } from "../../host/tokens.ts";
+import { HEAD_ENTRY, type HeadReason, listSealed, RELAY_ENTRY } from "../../session/entries.ts";
+import { isReply, modelOf } from "../../session/messages.ts";
+import { hasHazard, isBeingCut, listSinceHead, listSinceRefresh } from "../ledger/history.ts";
+import type { Told } from "../ledger/ledger.ts";
+import type { Turn, Wanted } from "../turn.ts";
+import { writesCallAsText } from "./calls.ts";
 
 /** Reading less than this again costs less than the risk that the model fumbles a relayed call. */
 const MIN_TOKENS_TO_RELAY = 4_000;

@@ -13,11 +13,11 @@ import {
   RESET_ENTRY,
   type Sealed,
   unseal,
-} from "../session/entries.ts";
-import { isCompaction, isReply, modelOf } from "../session/messages.ts";
-import { RELAY_NAME } from "../session/relays.ts";
-import { applySplices } from "./diff.ts";
-import { readHead, textOf } from "./heads.ts";
+} from "../../session/entries.ts";
+import { isCompaction, isReply, modelOf } from "../../session/messages.ts";
+import { applySplices } from "../diff.ts";
+import { RELAY_NAME } from "../relay/envelope.ts";
+import { readHead, textOf } from "./stored_head.ts";
 
 /** What a head and its notes add up to. */
 export interface Told {

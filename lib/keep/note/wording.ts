@@ -1,9 +1,9 @@
 // The words of a note. Sessions record them, so changing them here leaves old sessions as they are.
 
 import type { Tool } from "@earendil-works/pi-ai";
-import { RELAY_NAME } from "../session/relays.ts";
-import { PREAMBLE, UNTAGGED } from "../session/sections.ts";
-import { fileName } from "../text.ts";
+import { PREAMBLE, UNTAGGED } from "../../session/sections.ts";
+import { fileName } from "../../text.ts";
+import { RELAY_NAME } from "../relay/envelope.ts";
 import { type Change, MAX_REPEATED_CHARS } from "./changes.ts";
 import { hasWords, isBlank, openingOf } from "./lines.ts";
 import { isInToolSection, type News } from "./news.ts";

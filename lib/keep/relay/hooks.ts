@@ -2,11 +2,11 @@
 
 import type { Tool } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Host, PartApi } from "../host/host.ts";
-import { record, RELAY_ENTRY } from "../session/entries.ts";
-import { isAnswer, modelOf } from "../session/messages.ts";
-import { RELAY_NAME } from "../session/relays.ts";
-import { isRelayCall, relayCalls } from "./relay.ts";
+import type { Host, PartApi } from "../../host/host.ts";
+import { record, RELAY_ENTRY } from "../../session/entries.ts";
+import { isAnswer, modelOf } from "../../session/messages.ts";
+import { isRelayCall, relayCalls } from "./calls.ts";
+import { RELAY_NAME } from "./envelope.ts";
 
 /** `listCallable` gives the tools that the latest request offers, if `call_tool` in it is ours. */
 export function registerRelay(pi: PartApi, listCallable: () => Tool[] | undefined): void {

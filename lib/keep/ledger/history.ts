@@ -13,7 +13,7 @@ import {
   RESET_ENTRY,
   RUN_ENTRY,
   unseal,
-} from "../session/entries.ts";
+} from "../../session/entries.ts";
 import {
   countPromptTokens,
   isAnswer,
@@ -23,7 +23,7 @@ import {
   listPatches,
   listSince,
   modelOf,
-} from "../session/messages.ts";
+} from "../../session/messages.ts";
 
 /** A server that has since taken this much more than where it seemed to cut has no limit there. */
 const CUT_MARGIN = 1.1;

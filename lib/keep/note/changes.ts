@@ -1,6 +1,6 @@
 // What differs between two prompts, piece by piece. The order of the pieces tells a model nothing.
 
-import { sum } from "../numbers.ts";
+import { sum } from "../../numbers.ts";
 import { type Edit, findEdits } from "./edits.ts";
 import { hasWords, isBlank } from "./lines.ts";
 import { pairPieces, type Piece } from "./pieces.ts";

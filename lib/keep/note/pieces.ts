@@ -1,7 +1,7 @@
 // A prompt as the things that a note can name: sections, context files and skills.
 
-import { splitSections } from "../session/sections.ts";
-import { fileName } from "../text.ts";
+import { splitSections } from "../../session/sections.ts";
+import { fileName } from "../../text.ts";
 
 export interface Piece {
   kind: "section" | "file" | "skill";

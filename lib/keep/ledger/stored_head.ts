@@ -2,8 +2,8 @@
 
 import { getSystemMessageText, type SystemMessage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { type Head, HEAD_ENTRY, type HeadData, type Sealed, unseal } from "../session/entries.ts";
-import { applySplices, diffText } from "./diff.ts";
+import { type Head, HEAD_ENTRY, type HeadData, type Sealed, unseal } from "../../session/entries.ts";
+import { applySplices, diffText } from "../diff.ts";
 
 /** A whole head after this many differences keeps both the file and the time to read it linear. */
 const MAX_DIFFERENCES = 100;

@@ -3,9 +3,9 @@
 
 import type { Tool, ToolCall } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { isRecord, sameJson } from "../json.ts";
-import { listSealed, RELAY_ENTRY, type RelayedCall } from "./entries.ts";
-import type { Message } from "./messages.ts";
+import { isRecord, sameJson } from "../../json.ts";
+import { listSealed, RELAY_ENTRY, type RelayedCall } from "../../session/entries.ts";
+import type { Message } from "../../session/messages.ts";
 
 type Arguments = ToolCall["arguments"];
 

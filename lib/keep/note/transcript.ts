@@ -1,7 +1,7 @@
 import type { EntryRenderer } from "@earendil-works/pi-coding-agent";
 import { Text, TruncatedText } from "@earendil-works/pi-tui";
-import { HEAD_ENTRY, NOTE_ENTRY, unseal } from "../session/entries.ts";
-import { printable } from "../text.ts";
+import { HEAD_ENTRY, NOTE_ENTRY, unseal } from "../../session/entries.ts";
+import { printable } from "../../text.ts";
 
 /** A section that changes with every run gets this many lines in the transcript. */
 const MAX_STREAK_SHOWN = 2;

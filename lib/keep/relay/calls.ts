@@ -1,9 +1,9 @@
 // Turns a reply's calls to `call_tool` into the real calls, before pi validates, gates, shows, runs and saves them.
 
 import { type AssistantMessage, type Tool, type ToolCall, validateToolArguments } from "@earendil-works/pi-ai";
-import { sameJson } from "../json.ts";
-import type { RelayedCall } from "../session/entries.ts";
-import { RELAY_NAME, unwrapCall, wrapCall } from "../session/relays.ts";
+import { sameJson } from "../../json.ts";
+import type { RelayedCall } from "../../session/entries.ts";
+import { RELAY_NAME, unwrapCall, wrapCall } from "./envelope.ts";
 
 export interface Relayed {
   message: AssistantMessage;

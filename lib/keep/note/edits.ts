@@ -1,8 +1,8 @@
 // The edits that turn one piece's text into another. They are placed by landmarks: lines that occur once in the old
 // text and once in the new, so that a reader who applies the edits in order finds exactly one spot for each.
 
-import { sum } from "../numbers.ts";
-import { diffLines, type Hunk } from "./diff.ts";
+import { sum } from "../../numbers.ts";
+import { diffLines, type Hunk } from "../diff.ts";
 import { hasWords, isBlank, type Line, listLines, openingOf } from "./lines.ts";
 
 export type Edit =

@@ -1,11 +1,11 @@
 // What the model has yet to learn: the difference between what it was told and what pi wants.
 
 import { getToolStateChanges, type Tool } from "@earendil-works/pi-ai";
-import { RELAY_TOOL } from "../session/relays.ts";
+import { listKnownTools, type Told } from "../ledger/ledger.ts";
+import type { Patches } from "../patches.ts";
+import { RELAY_TOOL } from "../relay/envelope.ts";
+import type { Turn, Wanted } from "../turn.ts";
 import { type Change, findChanges } from "./changes.ts";
-import { listKnownTools, type Told } from "./ledger.ts";
-import type { Patches } from "./patches.ts";
-import type { Turn, Wanted } from "./turn.ts";
 
 /** The sections in which pi gives each tool a line, and its guidelines. */
 const TOOL_SECTIONS = ["tools", "rules"];

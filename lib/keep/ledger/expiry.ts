@@ -1,7 +1,7 @@
 import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { findLifetimeMs } from "../analysis/lifetime.ts";
-import { readRetention } from "../host/settings.ts";
-import { isReply, modelKey, modelOf } from "../session/messages.ts";
+import { findLifetimeMs } from "../../analysis/lifetime.ts";
+import { readRetention } from "../../host/settings.ts";
+import { isReply, modelKey, modelOf } from "../../session/messages.ts";
 
 /**
  * Whether the lifetime that the model's catalogue entry states has passed. A wrong yes would cost a live cache, so the
