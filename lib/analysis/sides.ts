@@ -1,7 +1,7 @@
 // The size and price of each request beside the conversation.
 
 import type { BranchSummaryEntry, CompactionEntry } from "@earendil-works/pi-coding-agent";
-import { type Read, toRead, unseal, WARM_ENTRY } from "../session/entries.ts";
+import { ATTEMPT_ENTRY, type Read, toRead, unseal, WARM_ENTRY } from "../session/entries.ts";
 import { countPromptTokens } from "../session/messages.ts";
 import type { Evidence } from "./infer.ts";
 import { guessLifetimeMs } from "./lifetime.ts";
@@ -20,8 +20,16 @@ export function sizeSide(side: Side, last: Evidence | undefined): Size {
     const { tokens, cost } = toRead(entry.usage);
     return { kind: "cache-warming", tokens, cost: entry.usage.cost.total ?? cost, estimated: false };
   }
-  const { read, ms } = unseal(entry, WARM_ENTRY)!;
-  return { kind: "read-ahead", tokens: read.tokens, cost: read.cost, seconds: ms / 1000, estimated: false };
+  const attempt = unseal(entry, ATTEMPT_ENTRY);
+  const { read, ms } = attempt ?? unseal(entry, WARM_ENTRY)!;
+  const size = {
+    tokens: read.tokens,
+    cost: read.cost,
+    seconds: attempt?.ahead ? undefined : ms / 1000,
+    estimated: false,
+  };
+  if (!attempt) return { kind: "read-ahead", ...size };
+  return { kind: "summary-attempt", ...size, fromCache: attempt.outcome === "ahead" || attempt.outcome };
 }
 
 function sizeSummary(
@@ -39,7 +47,9 @@ function sizeSummary(
     kind: entry.type === "compaction" ? "summary" : "branch-summary",
     tokens: written.tokens + wasted.tokens,
     cost: written.cost + wasted.cost,
-    estimated: !entry.usage,
+    seconds: ours?.ms === undefined ? undefined : ours.ms / 1000,
+    // An attempt holds the request for one that was written in a pause.
+    estimated: !entry.usage && !ours?.ahead,
     fromCache: ours && (ours.aside ?? true),
   };
   if (ours || !isPis || !last || !hasCacheAt(Date.parse(entry.timestamp), last)) return size;
@@ -51,8 +61,9 @@ function hasCacheAt(timestamp: number, { step: { reply }, reportsCache, ownServe
   return reportsCache && (ownServer || timestamp - reply.timestamp <= (lifetimeMs ?? guessLifetimeMs(reply.model)));
 }
 
-/** What the request saved against pi's own summary. One whose reply was not used is a loss. */
+/** What the request saved against pi's own summary. An attempt is a loss, which a summary that uses it makes up for. */
 export function weighSummary({ ours }: Side, size: Size, last: Evidence | undefined): Total {
+  if (size.kind === "summary-attempt") return { count: 0, tokens: -size.tokens, cost: -size.cost };
   if (!ours) return NOTHING;
   const { aside, read = NOTHING, aloneTokens } = ours;
   if (aside) return { count: 0, tokens: -read.tokens, cost: -read.cost };

@@ -11,6 +11,7 @@ import {
 import type { BranchSummaryEntry, CompactionEntry, FileEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { isRecord } from "../json.ts";
 import {
+  ATTEMPT_ENTRY,
   BREAK_ENTRY,
   type BreakData,
   HEAD_ENTRY,
@@ -186,7 +187,7 @@ export class Timeline {
 
     const sent = unseal(entry, SENT_ENTRY);
     if (sent) this.servers.set(sent.model, sent.server);
-    if (unseal(entry, WARM_ENTRY)) this.#addSide(entry);
+    if (unseal(entry, WARM_ENTRY) || unseal(entry, ATTEMPT_ENTRY)) this.#addSide(entry);
     const ours = unseal(entry, SUMMARY_ENTRY);
     const summary = ours && this.sides.findLast((side) => "summary" in side.entry);
     if (summary) summary.ours = ours;

@@ -166,7 +166,7 @@ export interface SummaryData {
   quiet?: boolean;
   /** Set if it was written in a pause. An attempt then holds its request. */
   ahead?: boolean;
-  /** How long our request took, if the summary is its reply. */
+  /** How long the request for it took, ours or pi's. Missing if nobody waited, or another extension wrote it. */
   ms?: number;
 }
 

@@ -5,9 +5,9 @@ import type { Host, PartApi } from "../host/host.ts";
 import { idle, type StatusReader, working } from "../host/status.ts";
 import { type AsideReason, listSealed, record, SUMMARY_ENTRY, type SummaryData, toRead } from "../session/entries.ts";
 import { isCompaction, listAnswers, modelKey } from "../session/messages.ts";
+import { ASIDES } from "../view/asides.ts";
 import { wireOf } from "../wire/apis.ts";
 import { registerAhead } from "./ahead.ts";
-import { ASIDES } from "./aside.ts";
 import { Asker, findFailure, toRequest } from "./asker.ts";
 import { findStandingObjection } from "./evidence.ts";
 import { carryBranchFileLists, carryFileLists } from "./files.ts";
@@ -27,6 +27,7 @@ export function registerSummary(pi: PartApi, host: Host): StatusReader {
   let original: unknown;
   /** The entry to save once pi has saved the summary. */
   let pending: SummaryData | undefined;
+  let handedOverAt = 0;
 
   pi.registerEntryRenderer(SUMMARY_ENTRY, renderSummaryEntry);
 
@@ -45,6 +46,7 @@ export function registerSummary(pi: PartApi, host: Host): StatusReader {
     if (event.signal.aborted) return { event, result: { cancel: true } };
     const kind = event.type === "session_before_compact" ? "compaction" : "branch";
     pending = { kind, model: modelKey(ctx.model), aloneTokens: 0, ...outcome };
+    handedOverAt = Date.now();
     return result && { event, result: { ...theirs, ...result } };
   });
 
@@ -75,7 +77,8 @@ export function registerSummary(pi: PartApi, host: Host): StatusReader {
   function conclude(ctx: ExtensionContext): void {
     if (!pending) return;
     const isShown = deservesLine(pending, listSealed(ctx.sessionManager.getEntries(), SUMMARY_ENTRY));
-    record(pi, SUMMARY_ENTRY, { ...pending, quiet: !isShown });
+    const ms = pending.aside && pending.aside !== "theirs" ? Date.now() - handedOverAt : pending.ms;
+    record(pi, SUMMARY_ENTRY, { ...pending, ms, quiet: !isShown });
     if (isShown && ctx.mode === "rpc") ctx.ui.notify(describeSummary(pending), "info");
     pending = undefined;
   }

@@ -2,7 +2,7 @@ import type { EntryRenderer } from "@earendil-works/pi-coding-agent";
 import { Text } from "@earendil-works/pi-tui";
 import { SUMMARY_ENTRY, type SummaryData, unseal } from "../session/entries.ts";
 import { formatTokens } from "../text.ts";
-import { ASIDES } from "./aside.ts";
+import { ASIDES } from "../view/asides.ts";
 
 /** A summary for which pi reads less than this takes a few seconds either way. */
 const NOTABLE_TOKENS = 4_000;

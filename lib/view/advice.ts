@@ -2,8 +2,10 @@
 
 import { findLifetimeMs, isClaude } from "../analysis/lifetime.ts";
 import type { Finding, KnownModel, Overhead, Reread } from "../analysis/types.ts";
+import type { AsideReason } from "../session/entries.ts";
 import { formatDuration } from "../text.ts";
 import { lacksCacheFormat, setsTemplateArguments, wireOf } from "../wire/apis.ts";
+import { ASIDES } from "./asides.ts";
 import { findReason } from "./new_heads.ts";
 
 const PI_TOOLS = ["read", "bash", "powershell", "edit", "write", "grep", "find", "ls"];
@@ -142,12 +144,20 @@ function isWorthWarming(
 
 export function adviseOnSummary(overhead: Overhead, { parts }: Setup): Advice {
   const { fromCache, preventedBy } = overhead;
-  if (fromCache === true) return explain("It was written from the cache.");
+  if (fromCache === true) return explain("It was asked for at the end of the cached conversation.");
+  if (fromCache && Object.hasOwn(ASIDES, fromCache)) {
+    return explain(`Not from the cache: ${ASIDES[fromCache as AsideReason]}.`);
+  }
   if (!preventedBy || parts.summary === "working" || parts.summary === "idle") {
     return explain("It was written with a request of its own, which shares no cache with the conversation.");
   }
   const action = parts.summary === "off" ? "Switch summary on" : "Install system-pin";
   return suggest(`${action}: it has the summary written from the cached conversation.`, findNetShare(overhead));
+}
+
+export function adviseOnAttempt({ fromCache }: Overhead): Advice {
+  if (fromCache === true) return explain("The next compaction's summary was written while you were away.");
+  return explain(`It was not used: ${ASIDES[fromCache as AsideReason] ?? "it was interrupted"}.`);
 }
 
 export function adviseOnKept(_kept: Overhead, { keepRecentTokens }: Setup): Advice {

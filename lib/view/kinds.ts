@@ -68,7 +68,7 @@ export const OVERHEADS: Record<Overhead["kind"], Row<Overhead>> = {
   "summary": given("compaction: summary", advice.adviseOnSummary),
   "kept": given("compaction: kept messages", advice.adviseOnKept),
   "branch-summary": given("branch summary", advice.adviseOnSummary),
-  "summary-attempt": given("summary attempt", "It was asked for in a pause, or its reply could not be used."),
+  "summary-attempt": given("summary attempt", advice.adviseOnAttempt),
   "read-ahead": given("read-ahead", "The server put this in its cache while you were away."),
   "cache-warming": given("cache warming", "pi refreshed the cache before it expired."),
   "aborted": given("aborted prompt", "The provider gave no figures for it, and may have billed it all the same."),

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { analyzeSession } from "../../lib/core.ts";
 import { hosted } from "../support/hosted.ts";
-import { call, example, Pi, start, UNPRICED } from "../support/pi.ts";
+import { asksForSummary, call, example, Pi, start, UNPRICED } from "../support/pi.ts";
 import { dropsReasoning, truncating } from "../support/quirks.ts";
 import { AGENTS_MD, lines, TOOL_OUTPUT } from "../support/samples.ts";
 import { since } from "../support/versions.ts";
@@ -272,6 +272,28 @@ Deno.test("pi's cache refreshes are in the account with what they were billed", 
   assert.deepEqual(account.map(({ kind, cost }) => [kind, cost]), [["cache-warming", billed]]);
   assert.equal(savedByWarming.tokens, requests.at(-1).promptTokens - read);
   assert.match(await viewOf(pi), /Saved +~\d[\d.]*k tokens \(~\$0\.\d+\) by \d cache refresh.*which cost/);
+});
+
+Deno.test("a failed attempt, pi's summary and one from the cache each have their tokens and seconds", async () => {
+  const replies = [{ text: "Sure, next I'll edit the file." }];
+  await using pi = await start({
+    model: UNPRICED,
+    server: { intercept: (request) => asksForSummary(request) && replies.shift() },
+    settings: { compaction: { enabled: false, keepRecentTokens: 1000 } },
+  });
+  for (let round = 0; round < 2; round++) {
+    for (const word of "ABC") await pi.prompt(lines(400, word));
+    await pi.compact();
+  }
+  const read = (requests) => requests.reduce((sum, request) => sum + pi.server.readings.get(request).read, 0);
+  const [failed, used] = pi.requests.filter(asksForSummary);
+  const { overheads } = await readReport(pi);
+  const summaries = overheads.filter(({ kind }) => kind !== "kept");
+  assert.deepEqual(summaries.map(({ kind, tokens, fromCache, seconds }) => [kind, tokens, fromCache, seconds >= 0]), [
+    ["summary-attempt", read([failed]), "no-headings", true],
+    ["summary", read(pi.server.summaries), "no-headings", true],
+    ["summary", read([used]), true, true],
+  ]);
 });
 
 Deno.test("without its usage, a summary is estimated to within a tenth of pi's request", async () => {

@@ -246,6 +246,30 @@ Deno.test("a summary from the cache is shown with what it saved against pi's", (
   assert.deepEqual(renderSavings([analysis]), ["~42k tokens (~$0.11) by 1 summary from the cache"]);
 });
 
+Deno.test("attempts count against what summaries saved, and only those that the user waited for have seconds", () => {
+  const read = { tokens: 2000, cost: 0 };
+  const attempt = (outcome, ahead) => ours("attempt", { outcome, ahead, read, ms: 30_000 });
+  const { usage } = unpriced(assistant(0, { input: 20_000 }));
+  const analysis = account([
+    unpriced(assistant(0, { cacheRead: 50_000 })),
+    attempt("aborted", true),
+    attempt("ahead", true),
+    compaction(0, "e0", { fromHook: true }),
+    ours("summary", { aloneTokens: 40_000, ahead: true }),
+    attempt("tool-call"),
+    compaction(0, "e0", { usage }),
+    ours("summary", { aside: "tool-call", aloneTokens: 20_000, ms: 50_000 }),
+  ]);
+  assert.deepEqual(analysis.overheads.map((item) => `${renderSize(item)}: ${analysis.adviseOn(item).text}`), [
+    "2k tokens: It was not used: it was interrupted.",
+    "2k tokens: The next compaction's summary was written while you were away.",
+    "no miss counted: It was asked for at the end of the cached conversation.",
+    "2k tokens (30 s): It was not used: the model called a tool, which did not run.",
+    "20k tokens (50 s): Not from the cache: the model called a tool, which did not run.",
+  ]);
+  assert.deepEqual(analysis.savedBySummary, { count: 1, tokens: 34_000, cost: 0 });
+});
+
 Deno.test("cache refreshes are in the account, against the expiries that they prevented", () => {
   const refresh = (minutes) => ({
     type: "usage",
