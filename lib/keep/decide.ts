@@ -4,6 +4,7 @@ import { sameJson } from "../json.ts";
 import type { HeadReason, NoteData } from "../session/entries.ts";
 import { diffText } from "./diff.ts";
 import { lastSum, type Ledger, listKnownTools, withNotes } from "./ledger/ledger.ts";
+import { findGap } from "./ledger/marks.ts";
 import { textOf } from "./ledger/stored_head.ts";
 import type { Anchors } from "./note/anchors.ts";
 import { findNews, hasToolNews, isOnlyOnTools } from "./note/news.ts";
@@ -25,6 +26,8 @@ export function decide(
   anchors: Anchors,
   prefix: "cached" | "lost",
 ): Decision {
+  const gap = findGap(recorded, turn);
+  if (gap) return { kind: "new-head", reason: gap };
   const ledger = withNotes(recorded, listStanding(recorded.notes, turn, anchors));
   const lostNotes = ledger.notes.length < recorded.notes.length;
   const patches = keepPatches(ledger, turn);
@@ -35,7 +38,7 @@ export function decide(
   const latitude = { lastToolResult: isOnlyOnTools(news), oldPrompts: lostNotes || prefix === "lost" };
   const anchor = carries ? anchors.choose(ledger.notes, latitude) : undefined;
   const holds = carries || !isAsBuilt(ledger, wanted, patches);
-  const proposal = { turn, wanted, ledger, patches, news, text, unplaced: carries && !anchor, holds };
+  const proposal = { turn, wanted, ledger, news, text, unplaced: carries && !anchor, holds };
 
   const reason = findReasonToEnd(proposal);
   if (reason) return { kind: "new-head", reason };

@@ -8,12 +8,11 @@ import { sum } from "../numbers.ts";
 import type { HeadReason, NoteData } from "../session/entries.ts";
 import { CHARACTERS_PER_TOKEN, isAnswer, isReply } from "../session/messages.ts";
 import { DIVIDER } from "./delivery.ts";
-import { answeredUnbuilt, countFailedRuns, hasHazard, isBeingCut, listSinceHead } from "./ledger/history.ts";
+import { countFailedRuns, hasHazard, isBeingCut, listSinceHead } from "./ledger/history.ts";
 import type { Ledger } from "./ledger/ledger.ts";
 import { textOf } from "./ledger/stored_head.ts";
 import { losesLines } from "./note/lost_lines.ts";
 import { type News, removesAny } from "./note/news.ts";
-import type { Patches } from "./patches.ts";
 import { RELAY_NAME } from "./relay/envelope.ts";
 import { failsAtRelaying, shouldRelay } from "./relay/policy.ts";
 import type { Turn, Wanted } from "./turn.ts";
@@ -29,7 +28,6 @@ export interface Proposal {
   turn: Turn;
   wanted: Wanted;
   ledger: Ledger;
-  patches?: Patches;
   news: News;
   /** The words of the next note. Empty if the model needs none. */
   text: string;
@@ -40,8 +38,6 @@ export interface Proposal {
 }
 
 const RULES: [HeadReason, (proposal: Proposal) => boolean][] = [
-  ["unbuilt", missedARequest],
-  ["patched", lacksPatchRecord],
   ["rejected", mayCauseErrors],
   ["cut", ({ holds, turn }) => holds && isBeingCut(turn.branch, turn.model)],
   ["edited", ({ holds, turn }) => holds && hasHazard(turn.branch, "prompt-edited")],
@@ -62,15 +58,6 @@ const RULES: [HeadReason, (proposal: Proposal) => boolean][] = [
 
 export function findReasonToEnd(proposal: Proposal): HeadReason | undefined {
   return RULES.find(([, applies]) => applies(proposal))?.[0];
-}
-
-function missedARequest({ turn, ledger }: Proposal): boolean {
-  return answeredUnbuilt(turn.branch, turn.model, !turn.abilities.patches && !ledger.told.forced);
-}
-
-/** A head of format 1 lacks the tools that pi-ai had moved into it. The new one has them, and changes no byte. */
-function lacksPatchRecord({ patches, turn, ledger }: Proposal): boolean {
-  return !!patches && turn.abilities.tools === "additions" && ledger.entry.lastPatch === undefined;
 }
 
 /** No status code tells a refused request from a passing fault, so the user's reaction and repetition decide. */

@@ -5,13 +5,9 @@ import {
   HAZARD_ENTRY,
   type HazardData,
   HEAD_ENTRY,
-  isEntry,
   listEntries,
   listSealed,
-  NOTE_ENTRY,
-  PATCH_ENTRY,
   RESET_ENTRY,
-  RUN_ENTRY,
   unseal,
 } from "../../session/entries.ts";
 import {
@@ -20,7 +16,6 @@ import {
   isCompaction,
   isPrompt,
   isReply,
-  listPatches,
   listSince,
   modelOf,
 } from "../../session/messages.ts";
@@ -81,34 +76,4 @@ export function countFailedRuns(branch: Branch, model: string): number {
 export function listSinceHead(branch: Branch, model: string): Branch {
   const head = listEntries(branch, HEAD_ENTRY).findLast((entry) => unseal(entry, HEAD_ENTRY)?.model === model);
   return listSince(branch, (entry) => entry === head);
-}
-
-function isMark(entry: SessionEntry): boolean {
-  return isEntry(entry, RUN_ENTRY) || isEntry(entry, NOTE_ENTRY) || isEntry(entry, HEAD_ENTRY);
-}
-
-/** Whether keep has left an entry since the last prompt. It cannot be switched on or off in the middle of a run. */
-export function isMarked(entries: Branch): boolean {
-  const last = entries.findLast((entry) => isMark(entry) || isPrompt(entry));
-  return last !== undefined && isMark(last);
-}
-
-/**
- * Whether the model's last answer was to a request that keep did not build. `notesEveryPatch` if keep would have
- * recorded any patch, which is all the evidence that format 1 has.
- */
-export function answeredUnbuilt(branch: Branch, model: string, notesEveryPatch: boolean): boolean {
-  const index = branch.findLastIndex((entry) => {
-    if (isReply(entry)) return isAnswer(entry.message) && modelOf(entry.message) === model;
-    return unseal(entry, HEAD_ENTRY)?.model === model;
-  });
-  if (index < 0 || !isReply(branch[index])) return false;
-  const before = branch.slice(0, index);
-  if (isMarked(before)) return false;
-
-  const mark = before.findLast(isMark);
-  const format = mark && (unseal(mark, NOTE_ENTRY) ?? unseal(mark, HEAD_ENTRY))?.v;
-  if (format !== 1) return true;
-  const hasPins = before.some((entry) => isEntry(entry, PATCH_ENTRY));
-  return notesEveryPatch && !hasPins && listPatches(listSince(before, isMark)).length > 0;
 }
