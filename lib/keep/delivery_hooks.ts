@@ -10,17 +10,17 @@ import type { Ledger } from "./ledger/ledger.ts";
 import { describeHarm } from "./status.ts";
 
 /** What a request was built from. */
-export interface Built {
+export interface KeptRequest {
   ledger: Ledger;
   /** Whether pi puts a forced prompt in the place of its head. */
   forced: boolean;
 }
 
-/** `findBuilt` gives the latest request, if keep built it. */
+/** `findKept` gives the latest request, if keep built it. */
 export function registerDelivery(
   pi: PartApi,
   { notices, requests }: Host,
-  findBuilt: (ctx: ExtensionContext) => Built | undefined,
+  findKept: (ctx: ExtensionContext) => KeptRequest | undefined,
 ): void {
   /** The payload that is with the handlers. */
   let shown: { expected: Expected; wasAborted: boolean } | undefined;
@@ -30,9 +30,9 @@ export function registerDelivery(
   pi.hook("beforePayloadHandlers", "put the kept head in the payload", (payload, ctx) => {
     shown = undefined;
     const wire = wireOf(ctx.model?.api);
-    const built = findBuilt(ctx);
-    if (!wire || !built) return;
-    shown = { expected: listExpected(built.ledger, built.forced, passed), wasAborted: ctx.signal?.aborted === true };
+    const kept = findKept(ctx);
+    if (!wire || !kept) return;
+    shown = { expected: listExpected(kept.ledger, kept.forced, passed), wasAborted: ctx.signal?.aborted === true };
     return showToHandlers(wire, payload, shown.expected);
   });
 

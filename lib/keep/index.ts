@@ -1,21 +1,27 @@
+// The way of a request: describe the turn (turn.ts), plan its head and notes (plan.ts, decide.ts, rules.ts), compose
+// its messages (compose.ts), and see them past other extensions' payload handlers (delivery_hooks.ts).
+
 import { crc32 } from "node:zlib";
 import type { Tool } from "@earendil-works/pi-ai";
 import { buildSessionProjection, type ExtensionContext, type SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Host, PartApi } from "../host/host.ts";
 import type { StatusReader } from "../host/status.ts";
 import { HEAD_ENTRY, NOTE_ENTRY, record, RESET_ENTRY, RUN_ENTRY } from "../session/entries.ts";
-import { type Message, modelKey } from "../session/messages.ts";
+import { isReply, type Message, modelKey, modelOf } from "../session/messages.ts";
 import { abilitiesOf, wireOf } from "../wire/apis.ts";
-import { type Built, registerDelivery } from "./delivery_hooks.ts";
+import { composeRequest } from "./compose.ts";
+import { type KeptRequest, registerDelivery } from "./delivery_hooks.ts";
 import { hasCacheExpired } from "./ledger/expiry.ts";
 import { hasHazard } from "./ledger/history.ts";
-import { type Ledger, readLedger, recallForced } from "./ledger/ledger.ts";
+import type { Ledger } from "./ledger/ledger.ts";
 import { isMarked } from "./ledger/marks.ts";
+import { readLedger, recallForced } from "./ledger/reader.ts";
+import { Anchors } from "./note/anchors.ts";
 import { renderHeadEntry, renderNoteEntry } from "./note/transcript.ts";
 import { planRequest } from "./plan.ts";
 import { readLateTools, registerRelay } from "./relay/hooks.ts";
 import { describeStatus, whyStandDown } from "./status.ts";
-import type { Turn } from "./turn.ts";
+import { findWanted, type Turn } from "./turn.ts";
 
 export interface Keep {
   status: StatusReader;
@@ -31,9 +37,9 @@ export function registerKeep(pi: PartApi, host: Host): Keep {
   const { hooks, requests } = host;
   /** pi reads the user's own prompt only at load, so later differences are the work of extensions. */
   let ownPrompt: number | undefined;
-  /** What the latest request must carry. Undefined until this copy of the extension has seen one. */
-  let latest: { built?: Built; callable?: Tool[] } | undefined;
-  let known: Ledger | undefined;
+  /** The latest request: undefined until this copy of the extension has seen one, and empty if keep left it alone. */
+  let latest: { kept?: KeptRequest; callable?: Tool[] } | undefined;
+  let cached: Ledger | undefined;
 
   pi.registerEntryRenderer(NOTE_ENTRY, renderNoteEntry);
   pi.registerEntryRenderer(HEAD_ENTRY, renderHeadEntry);
@@ -44,51 +50,68 @@ export function registerKeep(pi: PartApi, host: Host): Keep {
 
   pi.hook("afterContextHandlers", "keep the head", (messages, ctx) => {
     latest = {};
-    const turn = describeTurn(messages, ctx.sessionManager.getBranch(), ctx);
+    const branch = ctx.sessionManager.getBranch();
+    const turn = describeTurn(messages, branch, findForced(branch, ctx), ctx);
     // A handler may have aborted the request because of its prompt, which must then not become a head.
     if (!turn || ctx.signal?.aborted) return;
-    const plan = planRequest(turn, known);
+    const plan = planRequest(turn, cached);
+    const composed = composeRequest(plan, turn);
     if (plan.head) pi.appendEntry(HEAD_ENTRY, plan.head);
     if (plan.note) pi.appendEntry(NOTE_ENTRY, plan.note);
-    known = plan.ledger;
-    const visible = plan.tools.filter(({ name }) => !turn.hiddenTools?.includes(name));
+    cached = plan.ledger;
+    const visible = turn.wanted.tools.filter(({ name }) => !turn.hiddenTools?.includes(name));
     const callable = plan.ledger.told.relays && hooks.runner ? visible : undefined;
-    latest = { built: { ledger: plan.ledger, forced: turn.forced?.applied === true }, callable };
-    return plan.messages;
+    latest = { kept: { ledger: plan.ledger, forced: turn.forced?.applied === true }, callable };
+    return composed;
   });
 
   pi.on("message_end", ({ message }, ctx) => {
-    if (message.role !== "assistant" || !latest?.built) return;
+    if (message.role !== "assistant" || !latest?.kept) return;
     if (!isMarked(ctx.sessionManager.getBranch())) record(pi, RUN_ENTRY, {});
   });
 
-  registerDelivery(pi, host, (ctx) => latest ? latest.built : recallBuilt(ctx));
+  registerDelivery(pi, host, (ctx) => latest ? latest.kept : recallKept(ctx));
   registerRelay(pi, () => latest?.callable);
 
-  function describeTurn(messages: readonly Message[], branch: SessionEntry[], ctx: ExtensionContext): Turn | undefined {
+  /** Until a run has shown its prompt options, the forced prompt is that of the branch's last request. */
+  function findForced(branch: SessionEntry[], ctx: ExtensionContext): Turn["forced"] {
+    const last = branch.findLast(isReply);
+    const text = requests.options
+      ? requests.options.forceSystemPrompt
+      : last && recallForced(branch, modelOf(last.message));
+    return text === undefined ? undefined : { text, applied: text === ctx.getSystemPrompt() };
+  }
+
+  function describeTurn(
+    messages: Message[],
+    branch: SessionEntry[],
+    forced: Turn["forced"],
+    ctx: ExtensionContext,
+  ): Turn | undefined {
     if (!ctx.model || whyStandDown(ctx.model, branch)) return undefined;
-    const { options } = requests;
-    const forced = options ? options.forceSystemPrompt : recallForced(branch);
     let projection: ReturnType<Turn["project"]> | undefined;
+    const project: Turn["project"] = () => projection ??= buildSessionProjection(branch).entries;
     return {
       model: modelKey(ctx.model),
       abilities: abilitiesOf(ctx.model),
       branch,
-      project: () => projection ??= buildSessionProjection(branch).entries,
+      project,
       messages,
-      forced: forced === undefined ? undefined : { text: forced, applied: forced === ctx.getSystemPrompt() },
+      anchors: new Anchors(project, messages),
+      wanted: findWanted(messages, forced?.text),
+      forced,
       ownPrompt,
-      hiddenTools: options?.hiddenTools?.toSorted(),
-      editsPayload: wireOf(ctx.model.api) !== undefined && hooks.runner !== undefined,
+      hiddenTools: requests.options?.hiddenTools?.toSorted(),
+      canSwapHead: wireOf(ctx.model.api) !== undefined && hooks.runner !== undefined,
       cacheHasExpired: hasCacheExpired(ctx),
       lateTools: readLateTools(pi, host, ctx),
     };
   }
 
   /** For a cache-warming replay of a request from before a reload. */
-  function recallBuilt(ctx: ExtensionContext): Built | undefined {
-    const reading = ctx.model && readLedger(ctx.sessionManager.getBranch(), modelKey(ctx.model));
-    return reading?.ledger && { ledger: reading.ledger, forced: reading.ledger.told.forced };
+  function recallKept(ctx: ExtensionContext): KeptRequest | undefined {
+    const ledger = ctx.model && readLedger(ctx.sessionManager.getBranch(), modelKey(ctx.model)).ledger;
+    return ledger && { ledger, forced: ledger.told.forced };
   }
 
   return {
@@ -99,13 +122,12 @@ export function registerKeep(pi: PartApi, host: Host): Keep {
       return readLedger(branch, modelKey(model)).kind === "open";
     },
     rebuild(messages, branch, ctx) {
-      const turn = describeTurn(messages, branch, ctx);
+      const text = ctx.model && recallForced(branch, modelKey(ctx.model));
+      const turn = describeTurn(messages, branch, text === undefined ? undefined : { text, applied: false }, ctx);
       if (!turn) return messages;
-      const told = readLedger(branch, turn.model).ledger?.told;
-      const forced = told?.forced ? { text: told.text, applied: false } : undefined;
-      const plan = planRequest({ ...turn, forced }, known);
+      const plan = planRequest(turn, cached);
       const hasNews = plan.note || plan.head && plan.head.reason !== "compaction";
-      return hasNews ? undefined : plan.messages ?? messages;
+      return hasNews ? undefined : composeRequest(plan, turn) ?? messages;
     },
     refresh: () => record(pi, RESET_ENTRY, { reason: "refresh" }),
   };

@@ -15,7 +15,7 @@ import { losesLines } from "./note/lost_lines.ts";
 import { type News, removesAny } from "./note/news.ts";
 import { RELAY_NAME } from "./relay/envelope.ts";
 import { failsAtRelaying, shouldRelay } from "./relay/policy.ts";
-import type { Turn, Wanted } from "./turn.ts";
+import type { Turn } from "./turn.ts";
 
 /** About 6,000 tokens, against pi's compaction reserve of 16,384. */
 export const MAX_NOTES_BYTES = 24_000;
@@ -26,34 +26,33 @@ const MAX_DROPPED_TOOLS = 16;
 /** What would be sent if the ledger went on. */
 export interface Proposal {
   turn: Turn;
-  wanted: Wanted;
   ledger: Ledger;
   news: News;
   /** The words of the next note. Empty if the model needs none. */
   text: string;
   /** Whether that note, or a declaration, has no message to go with. */
-  unplaced: boolean;
+  lacksAnchor: boolean;
   /** Whether the request would differ from pi's by more than `call_tool`. */
-  holds: boolean;
+  differsFromPi: boolean;
 }
 
 const RULES: [HeadReason, (proposal: Proposal) => boolean][] = [
   ["rejected", mayCauseErrors],
-  ["cut", ({ holds, turn }) => holds && isBeingCut(turn.branch, turn.model)],
-  ["edited", ({ holds, turn }) => holds && hasHazard(turn.branch, "prompt-edited")],
+  ["cut", ({ differsFromPi, turn }) => differsFromPi && isBeingCut(turn.branch, turn.model)],
+  ["edited", ({ differsFromPi, turn }) => differsFromPi && hasHazard(turn.branch, "prompt-edited")],
   ["edited", undoesHandler],
   ["unchecked", bypassesPayloadHandlers],
   ["own-prompt", changesOwnPrompt],
   ["lost-lines", ({ news, ledger }) => news.changes.length > 0 && losesLines(ledger.told.text, news.text)],
-  ["expired", ({ holds, turn }) => holds && turn.cacheHasExpired],
+  ["expired", ({ differsFromPi, turn }) => differsFromPi && turn.cacheHasExpired],
   ["hidden-tools", ({ turn, ledger }) => !!turn.hiddenTools && !sameJson(turn.hiddenTools, ledger.entry.hiddenTools)],
-  ["no-tools", ({ news, wanted }) => news.dropped.length > 0 && wanted.tools.length === 0],
+  ["no-tools", ({ news, turn }) => news.dropped.length > 0 && turn.wanted.tools.length === 0],
   ["dropped-tools", ({ news }) => news.dropped.length > MAX_DROPPED_TOOLS],
   ["relay-failed", ({ ledger, turn }) => failsAtRelaying(turn, ledger.told.late)],
   ["new-tool", bringsUndeliverableTool],
   ["rewritten", isMostlyRewritten],
   ["notes-size", outgrowsRoom],
-  ["mid-run", ({ unplaced }) => unplaced],
+  ["mid-run", ({ lacksAnchor }) => lacksAnchor],
 ];
 
 export function findReasonToEnd(proposal: Proposal): HeadReason | undefined {
@@ -61,31 +60,34 @@ export function findReasonToEnd(proposal: Proposal): HeadReason | undefined {
 }
 
 /** No status code tells a refused request from a passing fault, so the user's reaction and repetition decide. */
-function mayCauseErrors({ holds, turn, news, ledger }: Proposal): boolean {
+function mayCauseErrors({ differsFromPi, turn, news, ledger }: Proposal): boolean {
   const answered = (): boolean =>
     listSinceHead(turn.branch, turn.model).some((entry) => isReply(entry) && isAnswer(entry.message));
   // A provider that has answered under this head does not mind `call_tool`.
-  if (!holds && (!ledger.told.relays || answered())) return false;
+  if (!differsFromPi && (!ledger.told.relays || answered())) return false;
   const failedRuns = countFailedRuns(turn.branch, turn.model);
   return failedRuns >= 2 || failedRuns === 1 && removesAny(news);
 }
 
 /** What pi still has, and the request lacks, was taken out by another extension. The head would bring it back. */
-function undoesHandler({ turn, ledger, wanted, news }: Proposal): boolean {
+function undoesHandler({ turn, ledger, news }: Proposal): boolean {
   if (news.text === ledger.told.text && news.off.length === 0) return false;
   const own = getCurrentSystemMessage(turn.project().flatMap(({ messages }) => messages));
   if (own?.toolsAdded?.some(({ name }) => news.off.includes(name))) return true;
   if (!own || turn.forced) return false;
   const ownLines = new Set(textOf(own).split("\n"));
-  const wantedLines = new Set(wanted.text.split("\n"));
+  const wantedLines = new Set(turn.wanted.text.split("\n"));
   return ledger.told.text.split("\n").some((line) => ownLines.has(line) && !wantedLines.has(line));
 }
 
 /** pi puts a forced prompt in the payload itself. The kept head must take its place where all handlers see it. */
-function bypassesPayloadHandlers({ turn, ledger, wanted }: Proposal): boolean {
+function bypassesPayloadHandlers({ turn, ledger }: Proposal): boolean {
+  const { wanted } = turn;
   const kept = textOf(ledger.head);
   if (kept === wanted.text) return false;
-  return turn.forced?.applied && !turn.editsPayload || kept.includes(DIVIDER) || wanted.text.includes(DIVIDER);
+  // Handlers are shown both prompts with a divider between them, which must then be in neither.
+  if (kept.includes(DIVIDER) || wanted.text.includes(DIVIDER)) return true;
+  return turn.forced?.applied === true && !turn.canSwapHead;
 }
 
 function changesOwnPrompt({ turn, ledger, news }: Proposal): boolean {
@@ -94,10 +96,10 @@ function changesOwnPrompt({ turn, ledger, news }: Proposal): boolean {
   return before !== turn.ownPrompt && news.text !== ledger.told.text;
 }
 
-function bringsUndeliverableTool({ news, ledger, turn, wanted }: Proposal): boolean {
-  if (news.relays && wanted.tools.some(({ name }) => name === RELAY_NAME)) return true;
+function bringsUndeliverableTool({ news, ledger, turn }: Proposal): boolean {
+  if (news.relays && turn.wanted.tools.some(({ name }) => name === RELAY_NAME)) return true;
   if (news.late.length === 0) return false;
-  return !news.relays || !shouldRelay(news.late, ledger.told, turn, wanted);
+  return !news.relays || !shouldRelay(news.late, ledger.told, turn);
 }
 
 function isMostlyRewritten({ news, ledger }: Proposal): boolean {

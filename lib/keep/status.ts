@@ -8,7 +8,7 @@ import { plural } from "../text.ts";
 import { wireOf } from "../wire/apis.ts";
 import type { Expected, Harm } from "./delivery.ts";
 import { hasHazard, isBeingCut, isDefeated } from "./ledger/history.ts";
-import { readLedger } from "./ledger/ledger.ts";
+import { readLedger } from "./ledger/reader.ts";
 import { MAX_NOTES_BYTES, measureNotes } from "./rules.ts";
 
 const RETRY = "/system-pin refresh tries again.";

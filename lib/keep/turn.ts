@@ -6,6 +6,7 @@ import type { Head } from "../session/entries.ts";
 import type { Message } from "../session/messages.ts";
 import type { Abilities } from "../wire/adapter.ts";
 import { textOf, toHead } from "./ledger/stored_head.ts";
+import type { Anchors } from "./note/anchors.ts";
 
 export interface Turn {
   model: string;
@@ -14,13 +15,15 @@ export interface Turn {
   /** The saved entries from which pi has built the request. Most requests do not need them. */
   project(): readonly ProjectedSessionEntry[];
   messages: readonly Message[];
+  anchors: Anchors;
+  wanted: Wanted;
   /** The wanted forced prompt. It is not `applied` where pi loses it, as in a custom run before 1.2. */
   forced?: { text: string; applied: boolean };
   /** These two are unknown until a run has shown its prompt options. */
   ownPrompt?: number;
   hiddenTools?: string[];
   /** Whether keep can put its head in the payload before other extensions see that. */
-  editsPayload: boolean;
+  canSwapHead: boolean;
   /** Whether the lifetime that the model's catalogue entry states has passed since its cache was last used. */
   cacheHasExpired: boolean;
   /** The setting, or false if the relay cannot work or another extension has a tool named `call_tool`. */
@@ -28,14 +31,14 @@ export interface Turn {
 }
 
 /** What pi wants the model to know. */
-export interface Wanted {
+interface Wanted {
   head: Head;
   text: string;
   tools: Tool[];
 }
 
-export function findWanted({ messages, forced }: Turn): Wanted {
+export function findWanted(messages: readonly Message[], forced: string | undefined): Wanted {
   const built = toHead(getCurrentSystemMessage(messages));
-  const head = forced ? { content: forced.text, toolsAdded: built.toolsAdded } : built;
+  const head = forced === undefined ? built : { content: forced, toolsAdded: built.toolsAdded };
   return { head, text: textOf(head), tools: head.toolsAdded ?? [] };
 }

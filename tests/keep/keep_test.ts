@@ -24,7 +24,7 @@ Deno.test("splices turn any text into any other, also past the size that pi's di
 Deno.test("messages with one timestamp are told apart, and not guessed at", () => {
   const [a, b, twin] = [user(1, "a"), user(1, "b"), user(1, "a")];
   const project = () => buildSessionProjection(branchOf(a, b, twin)).entries;
-  const locate = (messages) => ["e0", "e1", "e2"].map((id) => new Anchors({ project, messages }).locate(id));
+  const locate = (messages) => ["e0", "e1", "e2"].map((id) => new Anchors(project, messages).locate(id));
   assert.deepEqual(locate([a, b, twin]), [0, 1, 2]);
   assert.deepEqual(locate([a, twin]), [0, -1, 1]);
   assert.deepEqual(locate([b, twin]), [-1, 0, -1]);

@@ -16,7 +16,7 @@ interface Saved {
 }
 
 /** Where a note may go besides a new prompt. */
-interface Latitude {
+interface Allowed {
   lastToolResult: boolean;
   oldPrompts: boolean;
 }
@@ -31,14 +31,14 @@ export class Anchors {
   #savedByTime?: Map<number, Saved[]>;
   #copiesByTime?: Map<number, [index: number, message: Message][]>;
 
-  constructor(private readonly turn: Pick<Turn, "project" | "messages">) {}
+  constructor(private readonly project: Turn["project"], private readonly messages: readonly Message[]) {}
 
   /** The position of an entry's message in the request, or -1 if it was left out or cannot be told from another. */
   locate(id: string): number {
     const target = this.#readSaved().get(id);
     if (!target) return -1;
     this.#savedByTime ??= Map.groupBy(this.#readSaved().values(), ({ message }) => message.timestamp);
-    this.#copiesByTime ??= Map.groupBy(this.turn.messages.entries(), ([, message]) => message.timestamp);
+    this.#copiesByTime ??= Map.groupBy(this.messages.entries(), ([, message]) => message.timestamp);
 
     const { role, content, timestamp } = target.message;
     const hasRole = (message: Message): boolean => message.role === role;
@@ -55,7 +55,7 @@ export class Anchors {
   }
 
   /** The entry for a note that follows the `earlier` ones, if any message in the request can carry it. */
-  choose(earlier: readonly NoteData[], { lastToolResult, oldPrompts }: Latitude): string | undefined {
+  choose(earlier: readonly NoteData[], { lastToolResult, oldPrompts }: Allowed): string | undefined {
     const saved = [...this.#readSaved().values()];
     // Providers leave an empty message out, so a note in one would add a message.
     const prompts = saved.filter(({ message }) => message.role !== "toolResult" && message.content.length > 0);
@@ -76,13 +76,13 @@ export class Anchors {
   /** Whether no other prompt of the user lies between two anchors. */
   inSuccessiveRuns(earlier: string | null, later: string | undefined): boolean {
     if (!earlier || !later) return false;
-    const between = this.turn.messages.slice(this.locate(earlier) + 1, this.locate(later));
+    const between = this.messages.slice(this.locate(earlier) + 1, this.locate(later));
     return !between.some(({ role }) => role === "user");
   }
 
   #readSaved(): Map<string, Saved> {
     if (this.#saved) return this.#saved;
-    const entries = this.turn.project();
+    const entries = this.project();
     const lastReply = entries.findLastIndex(({ sourceEntry }) => isReply(sourceEntry));
     this.#saved = new Map();
     for (const [index, { sourceEntry: { id }, messages: [message] }] of entries.entries()) {

@@ -4,7 +4,7 @@ import { getToolStateChanges, type Tool } from "@earendil-works/pi-ai";
 import { listKnownTools, type Told } from "../ledger/ledger.ts";
 import type { Patches } from "../patches.ts";
 import { RELAY_TOOL } from "../relay/envelope.ts";
-import type { Turn, Wanted } from "../turn.ts";
+import type { Turn } from "../turn.ts";
 import { type Change, findChanges } from "./changes.ts";
 
 /** The sections in which pi gives each tool a line, and its guidelines. */
@@ -28,7 +28,8 @@ export interface News {
   dropped: string[];
 }
 
-export function findNews(told: Told, wanted: Wanted, patches: Patches | undefined, turn: Turn): News {
+export function findNews(told: Told, patches: Patches | undefined, turn: Turn): News {
+  const { wanted } = turn;
   const text = patches ? told.text : wanted.text;
   const known = listKnownTools(told, patches?.declared);
   const knownNames = new Set(known.map(({ name }) => name));

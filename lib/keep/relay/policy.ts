@@ -6,7 +6,7 @@ import { HEAD_ENTRY, type HeadReason, listSealed, RELAY_ENTRY } from "../../sess
 import { isReply, modelOf } from "../../session/messages.ts";
 import { hasHazard, isBeingCut, listSinceHead, listSinceRefresh } from "../ledger/history.ts";
 import type { Told } from "../ledger/ledger.ts";
-import type { Turn, Wanted } from "../turn.ts";
+import type { Turn } from "../turn.ts";
 import { writesCallAsText } from "./calls.ts";
 
 /** Reading less than this again costs less than the risk that the model fumbles a relayed call. */
@@ -26,18 +26,18 @@ export function failsAtRelaying({ branch, model }: Turn, late: readonly Tool[]):
   return last !== undefined && writesCallAsText(last.message, late);
 }
 
-export function putsRelayInHead(reason: HeadReason, turn: Turn, wanted: Wanted): boolean {
+export function putsRelayInHead(reason: HeadReason, turn: Turn): boolean {
   // A model that takes tools in place gets `call_tool` there too, when it needs it.
   const takesInPlace = turn.abilities.tools !== "none" && !turn.forced;
-  if (takesInPlace || wanted.tools.length === 0 || WITHOUT_RELAY.includes(reason)) return false;
+  if (takesInPlace || turn.wanted.tools.length === 0 || WITHOUT_RELAY.includes(reason)) return false;
   return turn.lateTools === true && isRelaySafe(turn);
 }
 
 /** Whether these late tools go in a note. Unless the setting is false, a head that has `call_tool` goes on using it. */
-export function shouldRelay(late: readonly Tool[], told: Told, turn: Turn, wanted: Wanted): boolean {
+export function shouldRelay(late: readonly Tool[], told: Told, turn: Turn): boolean {
   const isOn = turn.lateTools ?? told.relays;
   if (!isOn || !isRelaySafe(turn) || late.some(needsConstraint)) return false;
-  const headTokens = countTokens([{ role: "system", ...wanted.head, timestamp: 0 }]);
+  const headTokens = countTokens([{ role: "system", ...turn.wanted.head, timestamp: 0 }]);
   return headTokens + countConversationTokens(turn.messages) >= MIN_TOKENS_TO_RELAY;
 }
 
