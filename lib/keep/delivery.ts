@@ -5,6 +5,7 @@ import { sum } from "../numbers.ts";
 import type { Wire } from "../wire/adapter.ts";
 import { editInputText, editSystemText, isInput } from "../wire/edit.ts";
 import { type Declaration, listTexts, type Snapshot, takeSnapshot } from "../wire/read.ts";
+import type { Hazard } from "./ledger/history.ts";
 import type { Ledger } from "./ledger/ledger.ts";
 import { textOf } from "./ledger/stored_head.ts";
 import { OPENING } from "./note/wording.ts";
@@ -13,7 +14,7 @@ import { OPENING } from "./note/wording.ts";
 export const DIVIDER = "[[system-pin]]";
 
 /** The texts of a request, as providers send them. */
-export interface Expected {
+export interface Texts {
   /** The system prompt in the kept head. */
   kept: string;
   /** The one that pi wants. */
@@ -26,22 +27,19 @@ export interface Expected {
   toolDescriptions: string[];
 }
 
-/** What other extensions have done to keep's request. */
-export type Harm = "prompt-edited" | "tools-edited" | "note-removed";
-
 export interface Delivery {
   payload: unknown;
-  harms: Harm[];
+  hazards: Hazard[];
 }
 
-/** `passed` is the last prompt that the handlers have been shown in full. */
-export function listExpected({ head, notes, told }: Ledger, forced: boolean, passed?: string): Expected {
+/** `checked` is the last prompt that the handlers have been shown in full, so that they need not see it again. */
+export function collectTexts({ head, notes, told }: Ledger, forced: boolean, checked?: string): Texts {
   const kept = dropSurrogates(textOf(head));
   const current = dropSurrogates(told.text);
-  const texts = notes.filter(({ text }) => text).map(({ text }) => dropSurrogates(text));
-  const showsBoth = texts.length > 0 && current !== kept && current !== passed;
+  const noteTexts = notes.filter(({ text }) => text).map(({ text }) => dropSurrogates(text));
+  const showsBoth = noteTexts.length > 0 && current !== kept && current !== checked;
   const toolDescriptions = (head.toolsAdded ?? []).map(({ description }) => description);
-  return { kept, current, forced, showsBoth, notes: texts, toolDescriptions };
+  return { kept, current, forced, showsBoth, notes: noteTexts, toolDescriptions };
 }
 
 /** As pi-ai does with the unpaired ones. */
@@ -50,28 +48,30 @@ function dropSurrogates(text: string): string {
 }
 
 /** The payload that the handlers get. */
-export function showToHandlers(wire: Wire, payload: unknown, { kept, current, forced, showsBoth }: Expected): unknown {
+export function showToHandlers(wire: Wire, payload: unknown, { kept, current, forced, showsBoth }: Texts): unknown {
   const built = forced ? current : kept;
   const shown = showsBoth ? ["", kept, current, ""].join(DIVIDER) : kept;
   return built === shown ? payload : editSystemText(wire, payload, (text) => text.replace(built, () => shown));
 }
 
 /** From the payload as the handlers left it to the one that is sent. */
-export function deliver(wire: Wire, payload: unknown, expected: Expected): Delivery {
+export function deliver(wire: Wire, payload: unknown, texts: Texts): Delivery {
   const snapshot = takeSnapshot(wire, payload);
-  const notes = checkNotes(snapshot, expected.notes);
-  const [, kept = "", current = ""] = expected.showsBoth ? snapshot.text.split(DIVIDER) : ["", snapshot.text];
-  const bypassesEdit = expected.showsBoth && notes === "verbatim" && !hasEveryLine(current, expected.current);
+  const notes = checkNotes(snapshot, texts.notes);
+  const [, kept = "", current = ""] = texts.showsBoth ? snapshot.text.split(DIVIDER) : ["", snapshot.text];
+  // A handler has edited the current prompt and not the notes, which would then bring the edited text back.
+  const bypassesEdit = texts.showsBoth && notes === "verbatim" && !hasEveryLine(current, texts.current);
 
-  const harms: Harm[] = [];
-  if (bypassesEdit || !hasEveryLine(kept, expected.kept)) harms.push("prompt-edited");
-  if (!hasEveryTool(snapshot.tools, expected.toolDescriptions)) harms.push("tools-edited");
-  if (notes === "removed") harms.push("note-removed");
+  const hazards: Hazard[] = [];
+  if (bypassesEdit || !hasEveryLine(kept, texts.kept)) hazards.push("prompt-edited");
+  if (!hasEveryTool(snapshot.tools, texts.toolDescriptions)) hazards.push("tools-edited");
+  if (notes === "removed") hazards.push("note-removed");
 
-  if (!expected.showsBoth) return { payload, harms };
-  if (notes !== "removed" && !bypassesEdit) return { payload: dropPrompt(wire, payload, "current"), harms };
-  const withdraw = (text: string): string => expected.notes.reduce((rest, note) => rest.replace(note, ""), text);
-  return { payload: editInputText(wire, dropPrompt(wire, payload, "kept"), withdraw), harms };
+  if (!texts.showsBoth) return { payload, hazards };
+  if (notes !== "removed" && !bypassesEdit) return { payload: dropPrompt(wire, payload, "current"), hazards };
+  // The notes cannot do their work, so the current prompt goes in their place.
+  const withdraw = (text: string): string => texts.notes.reduce((rest, note) => rest.replace(note, ""), text);
+  return { payload: editInputText(wire, dropPrompt(wire, payload, "kept"), withdraw), hazards };
 }
 
 /** A handler may have split the system prompt into blocks, or moved it into a message. */

@@ -50,19 +50,20 @@ export function keepPatches(ledger: Ledger, turn: Turn): Patches | undefined {
   if (notes.some((note) => standsInForPatch(note, abilities)) || !deliversPatches(turn)) return undefined;
 
   const systems = messages.filter(isSystem);
-  const isOld = (patch: SystemMessage): boolean => patch.timestamp <= lastPatch;
-  const inHead = systems.filter((patch) => patch === messages[0] || folded && isOld(patch));
+  const isBeforeHead = (patch: SystemMessage): boolean => patch.timestamp <= lastPatch;
+  const inHead = systems.filter((patch) => patch === messages[0] || folded && isBeforeHead(patch));
   const built = toHead(getCurrentSystemMessage(inHead));
   if (textOf(built) !== textOf(head)) return undefined;
   if (abilities.tools === "changes" && !sameJson(built.toolsAdded, head.toolsAdded)) return undefined;
 
   const known = new Set(head.toolsAdded?.map(({ name }) => name));
-  const survivors = new Set(getCurrentTools(systems.filter((patch) => patch === messages[0] || isOld(patch))));
+  // Of the tools that patches added before the head, only those that were still there at its start are declared.
+  const survivors = new Set(getCurrentTools(systems.filter((patch) => patch === messages[0] || isBeforeHead(patch))));
   const folding = new Set(inHead);
   const inPlace = new Map<Message, SystemMessage>();
   for (const patch of systems.filter((patch) => !folding.has(patch))) {
     const mayAdd = (tool: Tool): boolean =>
-      abilities.tools === "additions" && !known.has(tool.name) && (!isOld(patch) || survivors.has(tool));
+      abilities.tools === "additions" && !known.has(tool.name) && (!isBeforeHead(patch) || survivors.has(tool));
     const sent = abilities.tools === "changes" ? patch : holdTools(patch, mayAdd);
     inPlace.set(patch, sent);
     for (const { name } of sent.toolsAdded ?? []) known.add(name);
@@ -75,12 +76,13 @@ export function keepPatches(ledger: Ledger, turn: Turn): Patches | undefined {
   };
 }
 
-/** Whether a note has told what a patch would tell a second time. */
+/** Whether a note has told the model something that pi's patches would tell it a second time. */
 function standsInForPatch({ edits, forced, tools }: NoteData, abilities: Abilities): boolean {
   if (edits.length > 0 || forced || abilities.tools === "changes") return true;
   return tools.some(({ name }) => name !== RELAY_NAME);
 }
 
+/** The patch without its removals of tools, and with only those additions that may go in place. */
 function holdTools(patch: SystemMessage, mayAdd: (tool: Tool) => boolean): SystemMessage {
   const { toolsAdded = [], toolsRemoved = [], ...rest } = patch;
   const added = toolsAdded.filter(mayAdd);

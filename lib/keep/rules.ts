@@ -59,7 +59,10 @@ export function findReasonToEnd(proposal: Proposal): HeadReason | undefined {
   return RULES.find(([, applies]) => applies(proposal))?.[0];
 }
 
-/** No status code tells a refused request from a passing fault, so the user's reaction and repetition decide. */
+/**
+ * What keep holds may be why the provider refuses, but no status code tells that from a passing fault. So it lets go
+ * after two failed runs, or after one if the user has then removed something.
+ */
 function mayCauseErrors({ differsFromPi, turn, news, ledger }: Proposal): boolean {
   const answered = (): boolean =>
     listSinceHead(turn.branch, turn.model).some((entry) => isReply(entry) && isAnswer(entry.message));

@@ -6,8 +6,8 @@ import { idle, type Status, working } from "../host/status.ts";
 import { modelKey } from "../session/messages.ts";
 import { plural } from "../text.ts";
 import { wireOf } from "../wire/apis.ts";
-import type { Expected, Harm } from "./delivery.ts";
-import { hasHazard, isBeingCut, isDefeated } from "./ledger/history.ts";
+import type { Texts } from "./delivery.ts";
+import { hasHazard, type Hazard, isBeingCut } from "./ledger/history.ts";
 import { readLedger } from "./ledger/reader.ts";
 import { MAX_NOTES_BYTES, measureNotes } from "./rules.ts";
 
@@ -15,7 +15,7 @@ const RETRY = "/system-pin refresh tries again.";
 
 export function whyStandDown(model: Model<Api>, branch: readonly SessionEntry[]): string | undefined {
   if (model.api === "pi-virtual") return "a virtual model hides the real one";
-  if (isDefeated(branch)) return `another extension undid its work. ${RETRY}`;
+  if (hasHazard(branch, "note-removed")) return `another extension undid its work. ${RETRY}`;
 }
 
 export function describeStatus(model: Model<Api> | undefined, branch: readonly SessionEntry[]): Status {
@@ -43,9 +43,9 @@ export function describeStatus(model: Model<Api> | undefined, branch: readonly S
 }
 
 /** An extension that edits the head while no note is out has undone nothing, and needs no notice. */
-export function describeHarm(harm: Harm, { notes, showsBoth }: Expected): string | undefined {
-  if (harm === "tools-edited" || notes.length === 0) return undefined;
-  if (harm === "prompt-edited") {
+export function describeHazard(hazard: Hazard, { notes, showsBoth }: Texts): string | undefined {
+  if (hazard === "tools-edited" || notes.length === 0) return undefined;
+  if (hazard === "prompt-edited") {
     return `keep stands down for this session: another extension replaced its head, or text in it. ${RETRY}`;
   }
   const loss = showsBoth ? "" : " This request may lack a change of prompt or tools; the next one has it.";

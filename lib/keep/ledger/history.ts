@@ -1,15 +1,7 @@
 // What has happened on the branch that bears on whether a head may be held.
 
-import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import {
-  HAZARD_ENTRY,
-  type HazardData,
-  HEAD_ENTRY,
-  listEntries,
-  listSealed,
-  RESET_ENTRY,
-  unseal,
-} from "../../session/entries.ts";
+import type { ExtensionAPI, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { HAZARD_ENTRY, HEAD_ENTRY, isEntry, listSealed, record, RESET_ENTRY, unseal } from "../../session/entries.ts";
 import {
   countPromptTokens,
   isAnswer,
@@ -25,27 +17,27 @@ const CUT_MARGIN = 1.1;
 
 type Branch = readonly SessionEntry[];
 
-function findReset(branch: Branch): SessionEntry | undefined {
-  return listEntries(branch, RESET_ENTRY).at(-1);
+/** What another extension has done to a request, which makes keep hold less until the next refresh. */
+export type Hazard = "prompt-edited" | "tools-edited" | "note-removed";
+
+export function hasHazard(branch: Branch, hazard: Hazard): boolean {
+  if (hazard === "note-removed") return listSealed(branch, RESET_ENTRY).at(-1)?.reason === "defeated";
+  return listSealed(listSinceRefresh(branch), HAZARD_ENTRY).some(({ kind }) => kind === hazard);
 }
 
-export function isDefeated(branch: Branch): boolean {
-  const reset = findReset(branch);
-  return reset !== undefined && unseal(reset, RESET_ENTRY)?.reason === "defeated";
+/** A removed note is saved as a reset, because it also ends every model's ledger. */
+export function recordHazard(pi: ExtensionAPI, hazard: Hazard): void {
+  if (hazard === "note-removed") record(pi, RESET_ENTRY, { reason: "defeated" });
+  else record(pi, HAZARD_ENTRY, { kind: hazard });
 }
 
 /** Whether the user has asked for a new head since the last compaction, which folds the patches as a refresh does. */
 export function isRefreshed(branch: Branch): boolean {
-  return findReset(listSince(branch, isCompaction)) !== undefined;
+  return listSince(branch, isCompaction).some((entry) => isEntry(entry, RESET_ENTRY));
 }
 
 export function listSinceRefresh(branch: Branch): Branch {
-  const reset = findReset(branch);
-  return listSince(branch, (entry) => entry === reset);
-}
-
-export function hasHazard(branch: Branch, kind: HazardData["kind"]): boolean {
-  return listSealed(listSinceRefresh(branch), HAZARD_ENTRY).some((hazard) => hazard.kind === kind);
+  return listSince(branch, (entry) => isEntry(entry, RESET_ENTRY));
 }
 
 /** Whether the model's server is cutting old messages from this conversation. */
@@ -74,6 +66,5 @@ export function countFailedRuns(branch: Branch, model: string): number {
 
 /** The entries since the model's head. */
 export function listSinceHead(branch: Branch, model: string): Branch {
-  const head = listEntries(branch, HEAD_ENTRY).findLast((entry) => unseal(entry, HEAD_ENTRY)?.model === model);
-  return listSince(branch, (entry) => entry === head);
+  return listSince(branch, (entry) => unseal(entry, HEAD_ENTRY)?.model === model);
 }

@@ -11,7 +11,7 @@ import { type Change, findChanges } from "./changes.ts";
 const TOOL_SECTIONS = ["tools", "rules"];
 
 export interface News {
-  /** The prompt that the model is to have. Where patches carry it, that is the one that it was told. */
+  /** The prompt that the head and notes are to add up to. It does not change where pi's patches carry the changes. */
   text: string;
   changes: Change[];
   /** New or redefined tools that the model takes in place, and those that it cannot. */
@@ -43,6 +43,7 @@ export function findNews(told: Told, patches: Patches | undefined, turn: Turn): 
   const goesInPlace = ({ name }: Tool): boolean =>
     takes === "changes" || takes === "additions" && !knownNames.has(name);
   const late = fresh.filter((tool) => !goesInPlace(tool));
+  // A model that takes added tools in place cannot take a redefined one there, but it can take `call_tool`.
   const getsRelay = late.length > 0 && takes === "additions" && !told.relays;
   return {
     text,
