@@ -28,7 +28,7 @@ Deno.test("no part imports another, and no layer imports one above it", () => {
       .map(([, target]) => ({ path, folder, target: folderOf(join(dirname(path), target)) }))
   );
   assert(imports.some(({ folder, target }) => folder === "keep" && target === "wire"));
-  const allowed = (folder) => LAYERS.includes(folder) ? LAYERS.slice(0, LAYERS.indexOf(folder)) : LAYERS;
+  const allowed = (folder) => LAYERS.includes(folder) ? LAYERS.slice(0, LAYERS.indexOf(folder)) : [...LAYERS, folder];
   assert.deepEqual(imports.filter(({ folder, target }) => target && !allowed(folder).includes(target)), []);
 });
 

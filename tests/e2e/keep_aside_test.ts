@@ -47,10 +47,9 @@ Deno.test("under a virtual model keep stands down, and /system-pin says so", sin
   const { ours, alone } = await twins({ parts, extensions: [router] }, async (pi) => {
     await pi.switchModel("auto", "router");
     await changeSection(pi);
-    if (pi.options.parts) await pi.command("/system-pin");
+    if (pi.options.parts) assert.match(await pi.command("/system-pin"), /keep +stands down: a virtual model/);
   });
   assert.deepEqual([bytesOf(ours), ours.heads], [bytesOf(alone), []]);
-  assert.match(ours.notices[0], /keep +stands down: a virtual model/);
 });
 
 Deno.test("a later handler that edits tools in place does not edit the ledger", async () => {
