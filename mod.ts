@@ -8,7 +8,7 @@
 import { type ExtensionAPI, VERSION } from "@earendil-works/pi-coding-agent";
 import { checkCompatibility } from "./lib/host/compat.ts";
 import { Host } from "./lib/host/host.ts";
-import type { StatusReader } from "./lib/host/status.ts";
+import { idle, quiet, working } from "./lib/host/status.ts";
 import { registerKeep } from "./lib/keep/index.ts";
 import { registerPin, stripHeld } from "./lib/pin/index.ts";
 import { registerCommand } from "./lib/report/command.ts";
@@ -80,21 +80,14 @@ export default function systemPin(pi: PiExtensionAPI): void {
   const summaryStatus = registerSummary(host.apiFor("summary"), host);
   const statuses: Statuses = [
     ["trim", trimStatus],
-    ["pin", () => flaps ? "on" : "not needed since pi 1.2"],
-    ["keep", inWords(keep.status)],
-    ["summary", inWords(summaryStatus)],
-    ["warm", inWords(warmStatus)],
+    ["pin", () => flaps ? working() : quiet(idle("not needed since pi 1.2"))],
+    ["keep", keep.status],
+    ["summary", summaryStatus],
+    ["warm", warmStatus],
     ["report", describeReport],
   ];
   registerReport(host.apiFor("report"), host, statuses);
   const keepAlive = registerKeepAlive(host.apiFor("warm"));
   host.watch();
   host.claim(() => registerCommand(pi, host, statuses, { refresh: keep.refresh, keepAlive }));
-}
-
-function inWords(read: StatusReader): Statuses[number][1] {
-  return (ctx) => {
-    const { state, text } = read(ctx);
-    return state === "working" ? ["on", text].filter(Boolean).join(", ") : text;
-  };
 }

@@ -32,12 +32,10 @@ export function describeStatus(model: Model<Api> | undefined, branch: readonly S
   const notes = ledger?.notes.filter(({ text }) => text) ?? [];
   const dropped = ledger?.told.dropped ?? [];
   const size = `${(measureNotes(notes) / 1000).toFixed(1)} of ${MAX_NOTES_BYTES / 1000} KB`;
-  const facts = [
-    notes.length > 0 ? `${plural(notes.length, "note")} outstanding (${size})` : "no notes outstanding",
-  ];
-  if (dropped.length > 0) facts.push(`${plural(dropped.length, "dropped tool")} held`);
+  const facts = notes.length > 0 ? [`${plural(notes.length, "note")} on prompt changes (${size})`] : [];
+  if (dropped.length > 0) facts.push(`${plural(dropped.length, "inactive tool")} still listed`);
   const late = ledger?.told.late.filter(({ name }) => !dropped.includes(name)) ?? [];
-  if (late.length > 0) facts.push(`${plural(late.length, "late tool")} relayed`);
+  if (late.length > 0) facts.push(`${plural(late.length, "tool")} called through call_tool`);
   if (!wireOf(model.api)) facts.push(`no adapter for ${model.api}`);
   return working(facts.join(", "));
 }

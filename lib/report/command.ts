@@ -6,8 +6,8 @@ import { show } from "../host/notices.ts";
 import { isKeptAlive } from "../session/entries.ts";
 import { describeError, printable } from "../text.ts";
 import { describeCache, foresee, judgeCache } from "./forecast.ts";
-import { analyzeLive, describeParts, describeSetup, type Statuses } from "./live.ts";
-import { renderAnalysis, renderParts, row, type Screen } from "./screen.ts";
+import { analyzeLive, describeSetup, readParts, type Statuses } from "./live.ts";
+import { describePart, renderAnalysis, renderParts, row, type Screen } from "./screen.ts";
 
 /** Enter picks the first completion, so that must not be one that costs anything. */
 const SUBCOMMANDS = {
@@ -21,6 +21,7 @@ const SUBCOMMANDS = {
 /** What pi's editor and footer take of the terminal, and the margins of its chat. */
 const CHROME = { columns: 2, rows: 6 };
 
+const FILTERED_OUT = 'The package is off, since its entry in "packages" in pi\'s settings excludes mod.ts.';
 const NOT_FAINT = "\x1b[22m";
 
 interface Actions {
@@ -36,39 +37,40 @@ export function registerCommand(pi: ExtensionAPI, host: Host, statuses: Statuses
       Object.entries(SUBCOMMANDS)
         .filter(([name]) => name.startsWith(prefix.trim()) && !Object.hasOwn(SUBCOMMANDS, prefix.trim()))
         .map(([name, description]) => ({ value: name, label: name, description })),
-    async handler(args, ctx) {
+    handler(args, ctx) {
       try {
-        await run(args.trim().replace(/\s+/g, " "), ctx);
+        run(args.trim().replace(/\s+/g, " "), ctx);
       } catch (error) {
         show(ctx, `system-pin: Cannot run the command: ${printable(describeError(error))}.`, "error");
       }
+      return Promise.resolve();
     },
   });
 
-  async function run(subcommand: string, ctx: ExtensionContext): Promise<void> {
+  function run(subcommand: string, ctx: ExtensionContext): void {
+    if (host.isFilteredOut(ctx) && subcommand !== "json") return show(ctx, `system-pin: ${FILTERED_OUT}`, "info");
     if (subcommand === "refresh") return show(ctx, `system-pin: ${refresh(ctx)}`, "info");
     if (subcommand === "keepalive" || subcommand === "keepalive off") {
       const outcome = host.isOn("warm", ctx) ? actions.keepAlive(subcommand === "keepalive", ctx) : "warm is off.";
       return show(ctx, `system-pin: ${outcome}`, "info");
     }
     if (subcommand !== "" && !Object.hasOwn(SUBCOMMANDS, subcommand)) {
-      const valid = Object.keys(SUBCOMMANDS).map((name) => `/system-pin ${name}`).join(", ");
-      return show(
-        ctx,
-        `system-pin: Unknown subcommand "${printable(subcommand)}". Use /system-pin, ${valid}.`,
-        "warning",
-      );
+      const valid = Object.keys(SUBCOMMANDS).join(", ");
+      return show(ctx, `system-pin: Unknown subcommand "${printable(subcommand)}". There are: ${valid}.`, "warning");
     }
 
-    const parts = await describeParts(host, statuses, ctx);
+    const parts = readParts(host, statuses, ctx);
     const analysis = host.isOn("report", ctx) ? analyzeLive(ctx) : undefined;
-    // JSON escapes only some of the control characters.
-    if (subcommand === "json") return show(ctx, printable(JSON.stringify({ pi: VERSION, parts, ...analysis })), "info");
+    if (subcommand === "json") {
+      const words = Object.fromEntries(Object.entries(parts).map(([name, status]) => [name, describePart(status)]));
+      // JSON escapes only some of the control characters.
+      return show(ctx, printable(JSON.stringify({ pi: VERSION, parts: words, ...analysis })), "info");
+    }
 
-    const screen = measureScreen(ctx);
+    const screen = { ...measureScreen(ctx), ...subcommand === "all" && { height: Infinity } };
     const lines = [row("Now", describeNow(ctx))];
-    const remarks = renderParts(parts, screen).map(printable);
-    const height = subcommand === "all" ? Infinity : screen.height - lines.length - remarks.length;
+    const remarks = renderParts(parts, screen);
+    const height = screen.height - lines.length - remarks.length;
     if (analysis) lines.push(...renderAnalysis(analysis, describeSetup(pi, host, parts, ctx), { ...screen, height }));
     lines.push(...remarks);
     // The TUI dims a notice. Some themes do that with a colour, and some with faint type.

@@ -1,6 +1,5 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import {
-  type ExtensionAPI,
   type ExtensionContext,
   type SessionEntry,
   sessionEntryToContextMessages,
@@ -8,11 +7,20 @@ import {
 import { NOISE_FLOOR_TOKENS } from "../analysis/misses.ts";
 import { isTruncated, measureGrowth } from "../analysis/truncation.ts";
 import { describe, isFinding } from "../view/wording.ts";
-import type { Host } from "../host/host.ts";
+import type { Host, PartApi } from "../host/host.ts";
 import { toUsage } from "../host/price.ts";
 import type { Comparison, Sent } from "../host/requests.ts";
+import { type Status, working } from "../host/status.ts";
 import { countConversationTokens } from "../host/tokens.ts";
-import { BREAK_ENTRY, type BreakData, record, WATCH_ENTRY, type WatchData } from "../session/entries.ts";
+import {
+  BREAK_ENTRY,
+  type BreakData,
+  listSealed,
+  record,
+  WARM_ENTRY,
+  WATCH_ENTRY,
+  type WatchData,
+} from "../session/entries.ts";
 import { countPromptTokens, hasFigures, isBilled, isCompaction, isReply, listSince } from "../session/messages.ts";
 import { formatTokens } from "../text.ts";
 import { wireOf } from "../wire/apis.ts";
@@ -20,13 +28,13 @@ import { hasMarker } from "../wire/markers.ts";
 import { takeSnapshot } from "../wire/read.ts";
 import { checkRoom } from "./compaction.ts";
 import { registerFooter } from "./footer.ts";
-import { describeParts, describeSetup, type Draft, foreseeItem, type Statuses } from "./live.ts";
+import { describeSetup, type Draft, foreseeItem, readParts, type Statuses } from "./live.ts";
 import { composeWarning, COSTLY_TOKENS, deservesWarning, wasWarned } from "./warning.ts";
 
 const STATUS_KEY = "system-pin.report";
 
 /** Compares each request with the one before and records what it sees. No handler here returns anything to pi. */
-export function registerReport(pi: ExtensionAPI, host: Host, statuses: Statuses): void {
+export function registerReport(pi: PartApi, host: Host, statuses: Statuses): void {
   const { notices, requests } = host;
   let timer: ReturnType<typeof setTimeout> | undefined;
   let showsWait = false;
@@ -41,10 +49,11 @@ export function registerReport(pi: ExtensionAPI, host: Host, statuses: Statuses)
     }),
   );
 
-  pi.on("before_provider_request", ({ payload }, ctx) => {
+  pi.hook("afterPayloadHandlers", "show the wait", async (payload, ctx) => {
     if (!ctx.hasUI || requests.classify(payload, ctx) === "replay") return;
+    await host.background.makeWay(ctx, ctx.signal, payload);
     clearTimeout(timer);
-    // After later handlers have made their edits, and while the provider is working already.
+    // The request leaves first, so that the provider is working already.
     timer = setTimeout(() => showWait(undefined, ctx));
   });
   pi.on("context_with_system", () => {
@@ -58,21 +67,22 @@ export function registerReport(pi: ExtensionAPI, host: Host, statuses: Statuses)
 
   pi.on(
     "message_end",
-    notices.guard("compare the request with the one before", async ({ message }, ctx) => {
+    notices.guard("compare the request with the one before", ({ message }, ctx) => {
       if (message.role !== "assistant") return;
       endWait(ctx);
-      if (requests.current && message.stopReason !== "error") await conclude(requests.current, message, ctx);
+      if (requests.current && message.stopReason !== "error") conclude(requests.current, message, ctx);
     }),
   );
 
-  const showWait = notices.guard("show what is being read", (_event: undefined, ctx) => {
+  const showWait = notices.guard("show the wait", (_event: undefined, ctx) => {
     const comparison = requests.compare(ctx);
     if (!requests.current || comparison.kind === "extends") return;
     if (comparison.kind === "break" && comparison.tokens < COSTLY_TOKENS) return;
+    const since = listSince(ctx.sessionManager.getBranch(), isReply);
+    if (comparison.kind !== "break" && listSealed(since, WARM_ENTRY).length > 0) return;
     const item = foreseeItem(ctx, listBreakDrafts(comparison), standInFor(requests.current));
     if (!item || item.tokens < COSTLY_TOKENS) return;
-    const unsent = listSince(ctx.sessionManager.getBranch(), isReply).flatMap(sessionEntryToContextMessages);
-    const tokens = item.tokens + countConversationTokens(unsent);
+    const tokens = item.tokens + countConversationTokens(since.flatMap(sessionEntryToContextMessages));
     ctx.ui.setStatus(STATUS_KEY, `sending ~${formatTokens(tokens)} uncached tokens: ${describe(item)}`);
     showsWait = true;
   });
@@ -83,8 +93,8 @@ export function registerReport(pi: ExtensionAPI, host: Host, statuses: Statuses)
     showsWait = false;
   }
 
-  /** By the time of the reply, later handlers have made their in-place edits to the payload, and the cost is known. */
-  async function conclude(sent: Sent, reply: AssistantMessage, ctx: ExtensionContext): Promise<void> {
+  /** Only the reply shows what the request has cost. */
+  function conclude(sent: Sent, reply: AssistantMessage, ctx: ExtensionContext): void {
     const comparison = requests.compare(ctx, reply);
     const { sessionManager } = ctx;
     if (comparison.kind !== "break" && !isNotable(reply, sessionManager.getBranch())) return;
@@ -97,15 +107,15 @@ export function registerReport(pi: ExtensionAPI, host: Host, statuses: Statuses)
     if (comparison.kind === "break") record(pi, BREAK_ENTRY, toBreakData(comparison, warning !== undefined));
     if (item) record(pi, WATCH_ENTRY, { ...watch, warned: warning?.cause.kind });
     if (!warning) return;
-    const setup = describeSetup(pi, host, await describeParts(host, statuses, ctx), ctx);
+    const setup = describeSetup(pi, host, readParts(host, statuses, ctx), ctx);
     notices.once(ctx, composeWarning(warning, setup));
   }
 }
 
-export function describeReport({ model }: ExtensionContext): string {
+export function describeReport({ model }: ExtensionContext): Status {
   // A virtual model's reply names the real API.
   const canCompare = !model || model.api === "pi-virtual" || wireOf(model.api);
-  return canCompare ? "on" : "on, but cannot compare requests on this API";
+  return working(canCompare ? "" : "but cannot compare requests on this API");
 }
 
 /** A quick test for whether the account could have anything to say of a request that is not known to be a break. */

@@ -1,24 +1,19 @@
 // The analysis of the running session, and what its advice depends on.
 
 import type { AssistantMessage } from "@earendil-works/pi-ai";
-import {
-  DEFAULT_COMPACTION_SETTINGS,
-  type ExtensionAPI,
-  type ExtensionContext,
-  type FileEntry,
-} from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext, FileEntry } from "@earendil-works/pi-coding-agent";
 import { analyzeSession } from "../core.ts";
-import type { PartState, Setup } from "../view/advice.ts";
+import type { Setup } from "../view/advice.ts";
 import type { Analysis } from "../analysis/types.ts";
 import type { Item } from "../view/wording.ts";
 import type { Host } from "../host/host.ts";
-import { openSettingsFiles, readPiSettings, readRetention, type Switch } from "../host/settings.ts";
-import { getAt } from "../json.ts";
+import { openSettings, openSettingsFiles, readRetention, type Switch } from "../host/settings.ts";
+import type { Status, StatusReader } from "../host/status.ts";
 import { seal } from "../session/entries.ts";
 import { splitModelKey } from "../session/messages.ts";
 
-/** For each part: what it is doing, or why it stands down. A part that is at work says "on" first. */
-export type Statuses = [Switch, (ctx: ExtensionContext) => string | Promise<string>][];
+export type Statuses = [Switch, StatusReader][];
+export type Parts = Record<string, Status>;
 
 /** An entry that is not saved yet. */
 export type Draft = [customType: string, data: object];
@@ -46,36 +41,21 @@ export function foreseeItem(ctx: ExtensionContext, drafts: Draft[], message: Ass
   );
 }
 
-export async function describeParts(
-  host: Host,
-  statuses: Statuses,
-  ctx: ExtensionContext,
-): Promise<Record<string, string>> {
-  const parts: Record<string, string> = {};
-  for (const [part, status] of statuses) parts[part] = host.isOn(part, ctx) ? await status(ctx) : "off";
-  return parts;
+export function readParts(host: Host, statuses: Statuses, ctx: ExtensionContext): Parts {
+  const off: Status = { state: "off", text: "off" };
+  return Object.fromEntries(statuses.map(([part, read]) => [part, host.isOn(part, ctx) ? read(ctx) : off]));
 }
 
-export function describeSetup(
-  pi: ExtensionAPI,
-  host: Host,
-  parts: Record<string, string>,
-  ctx: ExtensionContext,
-): Setup {
-  const stateOf = (status: string): PartState =>
-    status === "off" ? "off" : status.startsWith("on") ? "working" : "idle";
-  const keepRecentTokens = getAt(readPiSettings(pi, ctx), "compaction.keepRecentTokens");
+export function describeSetup(pi: ExtensionAPI, host: Host, parts: Parts, ctx: ExtensionContext): Setup {
   return {
     parts: {
-      keep: stateOf(parts.keep),
+      keep: parts.keep.state,
       lateTools: host.settings(ctx).switches.lateTools ? "working" : "off",
-      summary: stateOf(parts.summary),
-      warm: stateOf(parts.warm),
+      summary: parts.summary.state,
+      warm: parts.warm.state,
     },
     findModel: (model) => ctx.modelRegistry.find(...splitModelKey(model)),
     cacheWarming: openSettingsFiles(ctx).getCacheWarmingMode(),
-    keepRecentTokens: typeof keepRecentTokens === "number"
-      ? keepRecentTokens
-      : DEFAULT_COMPACTION_SETTINGS.keepRecentTokens,
+    keepRecentTokens: openSettings(pi, ctx).getCompactionKeepRecentTokens(ctx.model),
   };
 }

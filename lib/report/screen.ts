@@ -4,8 +4,10 @@ import type { Setup } from "../view/advice.ts";
 import type { Analysis } from "../analysis/types.ts";
 import { renderAccount, renderItem, renderSavings, renderSize } from "../view/render.ts";
 import { describe, isFinding, type Item } from "../view/wording.ts";
+import type { Status } from "../host/status.ts";
 import { sum } from "../numbers.ts";
-import { flow, formatTokens, plural } from "../text.ts";
+import { flow, formatTokens, plural, printable } from "../text.ts";
+import type { Parts } from "./live.ts";
 
 const MAX_CHART_REQUESTS = 24;
 const MAX_CAUSES = 4;
@@ -17,8 +19,14 @@ export interface Screen {
   height: number;
 }
 
-export function renderParts(parts: Record<string, string>, { width }: Screen): string[] {
-  return flow([...Object.entries(parts).map(([name, status]) => `${name} ${status}`)], " · ", width);
+export function describePart({ state, text }: Status): string {
+  return state === "working" ? ["on", text].filter(Boolean).join(", ") : text;
+}
+
+/** Parts that simply work need no words, unless the screen is to list everything. */
+export function renderParts(parts: Parts, { width, height }: Screen): string[] {
+  const shown = Object.entries(parts).filter(([, { text, quiet }]) => height === Infinity || text && !quiet);
+  return flow(shown.map(([name, status]) => printable(`${name} ${describePart(status)}`)), " · ", width);
 }
 
 export function renderAnalysis(analysis: Analysis, setup: Setup, { width, height }: Screen): string[] {

@@ -2,6 +2,7 @@ import { getCurrentSystemPrompt } from "@earendil-works/pi-ai";
 import { type ExtensionAPI, type ExtensionContext, getAgentDir, getPackageDir } from "@earendil-works/pi-coding-agent";
 import { listPatches } from "../session/messages.ts";
 import type { Notices } from "../host/notices.ts";
+import { idle, type StatusReader, working } from "../host/status.ts";
 import { locateSkill } from "./file.ts";
 import { trimPrompt } from "./prompt.ts";
 import { describeMove } from "./resume.ts";
@@ -19,9 +20,9 @@ export function registerTrim(
   pi: ExtensionAPI,
   notices: Notices,
   { flaps, survivesChange }: Surroundings,
-): (ctx: ExtensionContext) => string {
+): StatusReader {
   const file = locateSkill(getAgentDir(), getPackageDir());
-  let status = "on";
+  let status = working();
 
   pi.on("session_start", ({ reason }, ctx) => {
     if (reason === "reload" || flaps(ctx)) return;
@@ -38,9 +39,9 @@ export function registerTrim(
     "before_agent_start",
     notices.guard(`write the skill "${file.filePath}"`, (event, ctx) => {
       if (flaps(ctx)) return;
-      status = "stands down: the skill cannot be written";
+      status = idle("stands down: the skill cannot be written");
       status = trimPrompt(event, pi.getActiveTools(), file);
     }),
   );
-  return (ctx) => flaps(ctx) ? "stands down: before pi 1.2 it needs pin" : status;
+  return (ctx) => flaps(ctx) ? idle("stands down: before pi 1.2 it needs pin") : status;
 }

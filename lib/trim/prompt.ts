@@ -1,36 +1,37 @@
 import { type BeforeAgentStartEvent, createSyntheticSourceInfo, type Skill } from "@earendil-works/pi-coding-agent";
+import { idle, quiet, type Status, working } from "../host/status.ts";
 import { splitSections } from "../session/sections.ts";
 import { splitDocs } from "./docs.ts";
 import { type SkillFile, writeIfChanged } from "./file.ts";
 import { findListedPath, renderSkill, SKILL_DESCRIPTION, SKILL_NAME } from "./skill.ts";
 
 /** Changes the event's prompt completely or not at all, and says which. */
-export function trimPrompt(event: BeforeAgentStartEvent, activeTools: readonly string[], file: SkillFile): string {
+export function trimPrompt(event: BeforeAgentStartEvent, activeTools: readonly string[], file: SkillFile): Status {
   const options = event.systemPromptOptions;
-  if (!options?.sections || !options.skills) return "stands down: this pi has no prompt sections";
-  if (options.skills.some(({ name }) => name === SKILL_NAME)) return `stands down: a ${SKILL_NAME} skill exists`;
+  if (!options?.sections || !options.skills) return idle("stands down: this pi has no prompt sections");
+  if (options.skills.some(({ name }) => name === SKILL_NAME)) return idle(`stands down: a ${SKILL_NAME} skill exists`);
   // An earlier handler may have changed either list, and pi does not update the other one.
   if (!["read", "bash"].some((tool) => options.selectedTools.includes(tool) && activeTools.includes(tool))) {
-    return "stands down: neither read nor bash is on";
+    return idle("stands down: neither read nor bash is on");
   }
   const before = renderSections(event);
   const docs = options.customPrompt ? undefined : splitDocs(before);
-  if (!docs) return "stands down: the prompt has no docs index";
+  if (!docs) return idle("stands down: the prompt has no docs index");
 
   options.skills.push(toSkill(file));
   let done = false;
   try {
     const listed = renderSections(event);
-    if (findListedPath(listed) === undefined) return "stands down: the skill does not show in the prompt";
+    if (findListedPath(listed) === undefined) return idle("stands down: the skill does not show in the prompt");
     const forced = options.forceSystemPrompt;
     const trimmedForced = forced === undefined ? undefined : trimForced(forced, before, listed, docs.rest);
-    if (forced !== undefined && !trimmedForced) return "stands down: an extension forces a prompt of its own";
+    if (forced !== undefined && !trimmedForced) return idle("stands down: an extension forces a prompt of its own");
 
     writeIfChanged(file.filePath, renderSkill(docs.bullets));
     options.sections.docs = docs.rest;
     if (trimmedForced) options.forceSystemPrompt = trimmedForced;
     done = true;
-    return `on, a net ${docs.saved - (listed.length - before.length)} characters fewer in each request`;
+    return quiet(working(`a net ${docs.saved - (listed.length - before.length)} characters fewer in each request`));
   } finally {
     if (!done) options.skills.pop();
   }

@@ -2,7 +2,7 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Errand } from "../host/background.ts";
 import { NO_WRAP } from "../host/hooks.ts";
 import type { Host, PartApi } from "../host/host.ts";
-import { idle, type StatusReader, working } from "../host/status.ts";
+import { idle, quiet, type StatusReader, working } from "../host/status.ts";
 import { record, SENT_ENTRY, toRead, WARM_ENTRY } from "../session/entries.ts";
 import { countPromptTokens } from "../session/messages.ts";
 import { formatTokens } from "../text.ts";
@@ -69,7 +69,7 @@ export function registerWarm(pi: PartApi, host: Host, rebuild: Rebuild): StatusR
     if (!hooks.runner) return idle(NO_WRAP);
     if (refusal) return idle(`stands down: ${refusal}`);
     const server = requests.last?.response?.server ?? findLastSent(ctx.sessionManager.getEntries())?.server;
-    return host.mayWorkAhead(server, ctx) ? working() : idle("waits for a llama.cpp server");
+    return host.mayWorkAhead(server, ctx) ? working() : quiet(idle("reads ahead only on a llama.cpp server"));
   };
 }
 

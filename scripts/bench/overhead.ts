@@ -38,7 +38,7 @@ async function measure(size: number, notes: number): Promise<Measures> {
   for (let timed = 0; timed < QUIET_RUNS + NOTING_RUNS; timed++) await run(timed >= QUIET_RUNS);
 
   const [report, measures] = (await pi.command("/probe")).split(/\n(?=\{)/);
-  if (!report.includes(`on, ${notes + NOTING_RUNS} notes outstanding`)) {
+  if (!report.includes(`on, ${notes + NOTING_RUNS} notes on prompt changes`)) {
     throw new Error(`The notes did not hold:\n${report}`);
   }
   return JSON.parse(measures);

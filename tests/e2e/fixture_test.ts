@@ -27,7 +27,7 @@ Deno.test(`format 1: every entry is there and the session opens whole on pi ${CU
   await using pi = await resume("session_v1.jsonl");
   for (const kind of ["patch", "release", "head", "note", "reset", "break"]) assert(pi.saved(kind).length > 0, kind);
   assert.deepEqual(await readCauses(pi), [{ kind: "tool-added", tool: "grep" }]);
-  assert.match(await pi.command("/system-pin"), /2 notes outstanding .*, 1 dropped tool held/);
+  assert.match(await pi.command("/system-pin"), /2 notes on prompt changes .*, 1 inactive tool still listed/);
   assert.match((await pi.prompt()).text, /Rule 59[^]*Search\.[^]*Forget it\.[^]*Only read\.[^]*Go on\./);
 });
 
@@ -58,7 +58,7 @@ Deno.test(`format 2: every entry is there and the session opens whole on pi ${CU
     "summary",
     "tool-added",
   ]);
-  assert.match(await pi.command("/system-pin"), /1 dropped tool held, 1 late tool relayed/);
+  assert.match(await pi.command("/system-pin"), /1 inactive tool still listed, 1 tool called through/);
   assert.match((await pi.prompt()).text, /Line 339[^]*Forget it\.[^]*List\.[^]*Only read\.[^]*Go on\./);
 });
 

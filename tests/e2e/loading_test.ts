@@ -40,7 +40,7 @@ for (const version of VERSIONS) {
     });
     assert.deepEqual(pi.notices, ['system-pin: Ignoring the setting "system-pin": it is spelled "systemPin".']);
     const { parts } = JSON.parse(await pi.command("/system-pin json"));
-    assert.deepEqual([parts.trim, parts.keep, parts.report], ["off", "on, no notes outstanding", "off"]);
+    assert.deepEqual([parts.trim, parts.keep, parts.report], ["off", "on", "off"]);
   });
 
   Deno.test(`on pi ${version}, a second copy does nothing and says so once`, async () => {
@@ -55,6 +55,6 @@ for (const version of VERSIONS) {
     assert.deepEqual([breaks(pi.requests), pi.saved("head").length, pi.saved("note").length], [[], 1, 1]);
     assert.equal(pi.notices.length, 1);
     assert.match(pi.notices[0], /loaded twice/);
-    assert.match(await pi.command("/system-pin"), /1 note outstanding/);
+    assert.match(await pi.command("/system-pin"), /1 note on prompt changes/);
   });
 }

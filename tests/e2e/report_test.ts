@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { pathToFileURL } from "node:url";
+import { hosted, pause } from "../support/hosted.ts";
 import { fileOfPi } from "../support/launch.ts";
 import { mcpFiles } from "../support/mcp.ts";
 import { APIS, breaks, call, start } from "../support/pi.ts";
@@ -139,7 +140,7 @@ Deno.test("report says that nothing broke when keep held a change, and what that
   assert.match(await pi.command("/system-pin"), /No requests yet/);
   await editAndForce(pi);
   const view = await pi.command("/system-pin");
-  assert.match(view, /keep +on, 3 notes outstanding/);
+  assert.match(view, /keep +on, 3 notes on prompt changes/);
   assert.match(view, /Misses +none\nSaved +~\d+k tokens.* by avoiding 3 misses\nNothing broke the cache\./);
   assert.match(await pi.command("/system-pin stats"), /Unknown subcommand "stats".*json.*refresh/);
 });
@@ -173,4 +174,31 @@ Deno.test("the saving is close to what pi alone read again, and is not claimed w
   const [alone, saved, unseen] = results;
   assert(Math.abs(saved / alone - 1) < 0.1, `${results}`);
   assert.equal(unseen, 0);
+});
+
+Deno.test("the screen opens with the cache, and only its long form names the parts that ask nothing", async () => {
+  await using pi = await start(hosted());
+  await pi.prompt(TOOL_OUTPUT);
+  await pi.prompt();
+  const view = await pi.command("/system-pin");
+  assert.match(view, /^Now +~\S+ tokens cached for another 5 min\n/);
+  assert.doesNotMatch(view, /\b(trim|pin|keep|summary|warm|report|llama|head|read)\b/i);
+  assert.match(await pi.command("/system-pin all"), /trim on[^]*keep on[^]*llama\.cpp[^]*report on/);
+  assert(Object.values((await readReport(pi)).parts).every((text) => typeof text === "string" && text));
+});
+
+Deno.test("the costliest come in order, without what was asked for or went well", async () => {
+  await using pi = await start({ ...hosted(), settings: { compaction: { enabled: false, keepRecentTokens: 1 } } });
+  await pi.prompt(TOOL_OUTPUT);
+  for (let count = 0; count < 3; count++) await pi.prompt("Evicted.", { evicted: true });
+  await pi.prompt(TOOL_OUTPUT);
+  await pause(pi, 600);
+  await pi.prompt(TOOL_OUTPUT);
+  await pi.switchModel("two");
+  await pi.prompt(TOOL_OUTPUT);
+  await pi.prompt();
+  await pi.compact();
+  assert.equal((await readReport(pi)).overheads.at(-1).fromCache, true);
+  const [, costliest] = (await pi.command("/system-pin")).split("Costliest");
+  assert.deepEqual([...costliest.matchAll(/^ {2}\S.*\n +(?:#\d+ )?(\w+)/gm)].map(([, word]) => word), ["idle", "no"]);
 });

@@ -63,5 +63,6 @@ for (const [filter, isOn] of [[["-mod.ts"], false], [["!mod.ts"], false], [["-mo
     await pi.restart({ settings: { packages: [{ source: pi.box.copyCheckout(), extensions: filter }] } });
     const { system } = await pi.prompt();
     assert.deepEqual([system.includes("<name>pi-docs<"), pi.saved("head").length > 0], [isOn, isOn]);
+    assert.equal((await pi.command("/system-pin")).includes("excludes mod.ts"), !isOn);
   });
 }

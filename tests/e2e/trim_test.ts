@@ -38,7 +38,7 @@ for (const version of VERSIONS) {
     assert.deepEqual([now.ino, now.mtimeMs], [written.ino, written.mtimeMs]);
     assert.equal(pi.entries.filter((entry) => entry.message?.role === "system").length, 1);
     assert.deepEqual([breaks(pi.requests.slice(1)), pi.notices], [[], []]);
-    assert((await pi.command("/system-pin")).includes(`a net ${plain.system.length - trimmed.system.length} char`));
+    assert((await pi.command("/system-pin all")).includes(`a net ${plain.system.length - trimmed.system.length} char`));
   });
 }
 

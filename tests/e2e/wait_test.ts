@@ -1,8 +1,9 @@
 // What the footer shows while the provider works through a prompt that it has not cached.
 
+import assert from "node:assert/strict";
 import { assertNear } from "../support/hosted.ts";
-import { start } from "../support/pi.ts";
-import { lines } from "../support/samples.ts";
+import { start, UNPRICED } from "../support/pi.ts";
+import { lines, TOOL_OUTPUT } from "../support/samples.ts";
 
 const shownTokens = (pi) => parseFloat(pi.statuses.findLast(Boolean).match(/~([\d.]+)k/)[1]) * 1000;
 
@@ -15,4 +16,34 @@ Deno.test("the wait is sized rightly when a compaction keeps messages that the o
     const request = await pi.prompt(lines(260, word));
     assertNear(shownTokens(pi), pi.server.readings.get(request).read);
   }
+});
+
+/** Takes its time, and then returns a payload with another start at each request. */
+function slowMeddler(pi) {
+  let count = 0;
+  pi.on("before_provider_request", async ({ payload }) => {
+    await new Promise((resolve) => setTimeout(resolve, 20));
+    return { ...payload, messages: payload.messages.toSpliced(1, 0, { role: "user", content: `Call ${count++}.` }) };
+  });
+}
+
+for (const last of [false, true]) {
+  Deno.test(`the wait shows for the edit of a slow extension that loads ${last ? "earlier" : "later"}`, async () => {
+    await using pi = await start({ extensions: [slowMeddler], last });
+    await pi.prompt(TOOL_OUTPUT);
+    const request = await pi.prompt("Go on.", () => pi.until("the wait", () => pi.statuses.at(-1)));
+    assertNear(shownTokens(pi), pi.server.readings.get(request).read);
+    assert.equal(pi.statuses.at(-1), undefined);
+  });
+}
+
+Deno.test("no wait shows for kept messages that the server has read ahead", async () => {
+  const settings = { compaction: { enabled: false, keepRecentTokens: 5000 } };
+  await using pi = await start({ model: UNPRICED, server: { name: "llama.cpp" }, settings });
+  for (const word of "ABC") await pi.prompt(lines(600, word));
+  await pi.compact();
+  await pi.until("the read-ahead", () => pi.saved("warm")[0]);
+  const request = await pi.prompt("Go on.", () => new Promise((resolve) => setTimeout(resolve, 50)));
+  assert(pi.server.readings.get(request).read < 100);
+  assert.deepEqual(pi.statuses.filter((text) => text?.includes("uncached")), []);
 });

@@ -77,7 +77,7 @@ Deno.test("trim leaves alone the options of a pi that it cannot work with", asyn
     const systemPromptOptions = structuredClone({ ...options, selectedTools: ["read"] });
     await handlers.before_agent_start({ systemPrompt, systemPromptOptions }, {});
     assert.deepEqual(systemPromptOptions, { ...options, selectedTools: ["read"] });
-    assert.match(status(), why);
+    assert.match(status().text, why);
   }
 });
 
