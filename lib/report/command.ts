@@ -19,7 +19,7 @@ const SUBCOMMANDS = {
 };
 
 /** What pi's editor and footer take of the terminal, and the margins of its chat. */
-const CHROME = { columns: 2, rows: 6 };
+const CHROME = { columns: 2, rows: 7 };
 
 const FILTERED_OUT = 'The package is off, since its entry in "packages" in pi\'s settings excludes mod.ts.';
 const NOT_FAINT = "\x1b[22m";

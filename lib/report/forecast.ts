@@ -3,9 +3,11 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { DEFAULT_LIFETIME_MS, findLifetimeMs, isClaude } from "../analysis/lifetime.ts";
+import { findPendingChange } from "../analysis/pending.ts";
+import { LLAMA_CPP } from "../host/llama.ts";
 import { formatPrice, pricePrompt } from "../host/price.ts";
 import { readRetention } from "../host/settings.ts";
-import { listSealed, RESET_ENTRY, SENT_ENTRY } from "../session/entries.ts";
+import { listSealed, SENT_ENTRY } from "../session/entries.ts";
 import { hasFigures, isCompaction, listSince, modelKey, modelOf } from "../session/messages.ts";
 import { formatDuration, formatTokens } from "../text.ts";
 import { priceCompactingFirst } from "./compaction.ts";
@@ -49,27 +51,14 @@ export function foresee(ctx: ExtensionContext): Forecast | undefined {
   const header = sessionManager.getHeader();
   if (header?.parentSession && Date.parse(header.timestamp) > usedAt) return undefined;
   // llama.cpp keeps a prompt until it needs the room, however long the pause.
-  const isLlama = listSealed(branch, SENT_ENTRY).at(-1)?.server === "llama.cpp";
+  const isLlama = listSealed(branch, SENT_ENTRY).at(-1)?.server === LLAMA_CPP;
   const likelyMs = isLlama ? Infinity : isClaude(model.id) ? DEFAULT_LIFETIME_MS : LONG_PAUSE_MS;
-  const change = modelOf(last) === modelKey(model) ? findChange(branch) : "model switched";
+  const change = modelOf(last) === modelKey(model) ? findPendingChange(branch) : "model switched";
   return { model, tokens, change, stated: lifetimeMs !== undefined, expiresAt: usedAt + (lifetimeMs ?? likelyMs) };
 }
 
 function isRefresh(entry: SessionEntry): boolean {
   return entry.type === "usage" && entry.kind === "cache_warm";
-}
-
-function findChange(branch: readonly SessionEntry[]): string | undefined {
-  const index = branch.findLastIndex(hasFigures);
-  const level = findThinkingLevel(branch);
-  // pi-ai notes the level on a reply only where it is set in the conversation, outside the cached prefix.
-  const isInPlace = branch.findLast(hasFigures)?.message.providerThinkingLevel !== undefined && level !== "off";
-  if (level !== findThinkingLevel(branch.slice(0, index)) && !isInPlace) return "thinking level changed";
-  if (listSealed(branch.slice(index), RESET_ENTRY).some(({ reason }) => reason === "refresh")) return "refresh pending";
-}
-
-function findThinkingLevel(entries: readonly SessionEntry[]): string {
-  return entries.findLast((entry) => entry.type === "thinking_level_change")?.thinkingLevel ?? "off";
 }
 
 export function judgeCache({ tokens, change, stated, expiresAt }: Forecast, now: number): CacheState {

@@ -2,6 +2,7 @@
 
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { findPendingChange } from "../analysis/pending.ts";
 import { formatPrice, pricePrompt } from "../host/price.ts";
 import { openSettingsFiles, readRetention } from "../host/settings.ts";
 import { isKeptAlive, KEEPALIVE_ENTRY, record } from "../session/entries.ts";
@@ -19,8 +20,9 @@ export function registerKeepAlive(pi: ExtensionAPI): (on: boolean, ctx: Extensio
   pi.on("cache_warming_decision", ({ action, warmCost, missCost }, ctx) => {
     const text = ctx.ui.getEditorText();
     const isWanted = text.trim() !== "" && text !== draft || isKeptAlive(ctx.sessionManager.getEntries());
+    const pays = warmCost < missCost && !findPendingChange(ctx.sessionManager.getBranch());
     // Where pi would refresh anyway, an answer could only overrule another extension.
-    return action === "stop" && isWanted && warmCost < missCost ? { action: "warm" } : undefined;
+    return action === "stop" && isWanted && pays ? { action: "warm" } : undefined;
   });
 
   return (on, ctx) => {

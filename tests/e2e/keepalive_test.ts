@@ -88,6 +88,19 @@ Deno.test("a draft pays for no refresh that costs more than the miss, nor with w
   }
 });
 
+Deno.test("a cache that the next prompt will not use is not kept alive", async () => {
+  await using pi = await start(BRIEF);
+  await pi.prompt(PROMPT);
+  await pi.command("/system-pin keepalive");
+  await pi.prompt();
+  await pi.until("a refresh", () => refreshes(pi).length > 0);
+  await pi.command("/system-pin refresh");
+  await settle(pi, decisions(pi));
+  const sent = pi.requests.length;
+  await settle(pi, decisions(pi));
+  assert.equal(pi.requests.length, sent);
+});
+
 const OBSTACLES = [
   [hosted({ promptCache: undefined }), /Set promptCache\.short in models\.json/],
   [hosted({ promptCache: { short: 3600 } }), /lasts longer already/],
