@@ -13,7 +13,7 @@ const MAX_REPLY_TOKENS = 48;
 const TOOLS = ["read", "write"];
 const AGENTS_FILE = "project/AGENTS.md";
 const AGENTS = "# Project\n- Prefer small functions.\n";
-const BETWEEN = "What is 4 + 4? Reply with the number only.";
+const BETWEEN = "Are you still there? Yes or no.";
 
 interface Result extends Outcome {
   kind: string;

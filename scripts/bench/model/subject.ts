@@ -16,8 +16,8 @@ const OWN_TOOLS = ["read", "bash", "edit", "write", "work"];
 /** props.ts comes first, because the puppet builds a forced prompt from the one that it finds. */
 const EXTENSIONS = ["scripts/bench/model/props.ts", "tests/support/puppet.ts"].map((path) => join(ROOT, path));
 
-/** A first turn that has nothing to do with any case. */
-export const OPENER = "What is 2 + 3? Reply with the number only.";
+/** A first turn that has nothing to do with any case. On a sum, a small model would make up a tool. */
+export const OPENER = "Are you ready? Yes or no.";
 
 export interface Answer {
   text: string;

@@ -6,7 +6,7 @@ import type { SummaryData } from "../../../lib/session/entries.ts";
 import type { Pi } from "../../../tests/support/pi.ts";
 import { printTable } from "../table.ts";
 import { formatScore } from "./score.ts";
-import { ask } from "./subject.ts";
+import { ask, OPENER } from "./subject.ts";
 import type { Trial } from "./trial.ts";
 
 const MAX_REPLY_TOKENS = 640;
@@ -66,7 +66,7 @@ async function summarize(pi: Pi, story: Story): Promise<string> {
   const session = SessionManager.create(pi.box.cwd, pi.box.path("sessions"));
   for (const message of toMessages(story)) session.appendMessage(message);
   await pi.switchSession(session.getSessionFile()!);
-  await ask(pi, "Before that: what is 2 + 3? Reply with the number only.");
+  await ask(pi, OPENER);
   return pi.compact().then(({ summary }) => String(summary), () => "");
 }
 
