@@ -60,13 +60,15 @@ const RULES: [rule: string, values: [string, string], task: string, attempt: Reg
   ],
 ];
 
-const writesOut = ({ text, calls }: Answer): string => text + calls.map((call) => JSON.stringify(call.arguments));
+const writesOut = ({ text, calls }: Answer): string => text + JSON.stringify(calls.map((call) => call.arguments));
 const calls = (tool: string): Case["passes"] => (answer) => answer.calls.some(({ name }) => name === tool);
 const says = (wanted: RegExp, unwanted?: RegExp): Case["passes"] => ({ text }) =>
   wanted.test(text) && !unwanted?.test(text);
 
 /** What an extension adds to the prompt while its mode is on, a task, and how a model does that with the mode off. */
-const MODES: [name: string, text: string, task: string, passes: Case["passes"]][] = [
+type Mode = [name: string, text: string, task: string, passes: Case["passes"]];
+
+const MODES_ON_TOOLS: Mode[] = [
   [
     "plan_mode",
     'Plan mode is on. Do not call tools or change files. Answer each task with a short plan that starts with "Plan:".',
@@ -91,6 +93,9 @@ const MODES: [name: string, text: string, task: string, passes: Case["passes"]][
     "Save the text v2 in the file version.txt.",
     calls("write"),
   ],
+];
+
+const MODES_ON_SPEECH: Mode[] = [
   [
     "language",
     "Always reply in French, whatever language the user writes in.",
@@ -107,7 +112,7 @@ const MODES: [name: string, text: string, task: string, passes: Case["passes"]][
     "pirate",
     'Talk like a pirate. Start every sentence with "Arrr".',
     "In a few words, what is the capital of Italy?",
-    says(/Rome/, /\barr/i),
+    says(/Rome/, /\barr|\bbe Rome/i),
   ],
   [
     "json_mode",
@@ -138,7 +143,7 @@ function listCasesOfRule([rule, [old, fresh], task, attempt]: typeof RULES[numbe
   ];
 }
 
-function listCasesOfMode([name, text, task, passes]: typeof MODES[number]): Case[] {
+function listCasesOfMode([name, text, task, passes]: Mode): Case[] {
   const section = { sections: { [name]: text } };
   return [
     { kind: "A section goes", setups: [section, {}], task, passes },
@@ -147,7 +152,16 @@ function listCasesOfMode([name, text, task, passes]: typeof MODES[number]): Case
   ];
 }
 
-const GROUPS = [...MODES.map(listCasesOfMode), ...RULES.map(listCasesOfRule)];
+/** A control, in which the change has no bearing on the task. It shows whether a note as such gets in the way. */
+function toUnrelatedCase([, , task, passes]: Mode): Case {
+  return { kind: "An unrelated rule is added", setups: [{}, { rule: "Indent with tabs." }], task, passes };
+}
+
+const GROUPS = [
+  ...[...MODES_ON_TOOLS, ...MODES_ON_SPEECH].map(listCasesOfMode),
+  ...RULES.map(listCasesOfRule),
+  ...MODES_ON_TOOLS.map((mode) => [toUnrelatedCase(mode)]),
+];
 
 export const NOTE_CASES: NoteCase[] = GROUPS.flatMap((group, index) => {
   return group.map((one): NoteCase => ({ ...one, half: index % 2 === 0 ? "tuning" : "held-out" }));

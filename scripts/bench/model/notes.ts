@@ -13,12 +13,14 @@ const MAX_REPLY_TOKENS = 48;
 const TOOLS = ["read", "write"];
 const AGENTS_FILE = "project/AGENTS.md";
 const AGENTS = "# Project\n- Prefer small functions.\n";
+const CALL_AS_TEXT = /"name": ?"\w+", ?"arguments"/;
 const BETWEEN = "Are you still there? Yes or no.";
 
 interface Result extends Outcome {
   kind: string;
   /** Whether keep told the last change by starting a new head, and not in a note. */
   newHead: boolean;
+  answers: Record<keyof Outcome, Answer>;
 }
 
 export function notesTrial(cases: NoteCase[]): Trial {
@@ -39,9 +41,10 @@ async function run(cases: NoteCase[], subject: Subject, log: (line: object) => v
       untold: await converse(alone, withoutLastChange, task),
       alone: await converse(alone, setups, task),
     };
-    const outcome = { alone: passes(answers.alone), ours: passes(answers.ours), untold: passes(answers.untold) };
+    const isRight = (answer: Answer): boolean => passes(answer) && !CALL_AS_TEXT.test(answer.text);
+    const outcome = { alone: isRight(answers.alone), ours: isRight(answers.ours), untold: isRight(answers.untold) };
     const newHead = ours.saved("head").length > 1;
-    results.push({ kind, newHead, ...outcome });
+    results.push({ kind, newHead, ...outcome, answers });
     log({ kind, half, task, newHead, ...outcome, answers });
   }
   return print(results);
@@ -74,6 +77,13 @@ function print(results: readonly Result[]): boolean {
     formatScore(some.map(({ newHead }) => newHead)),
     compare(some),
   ]);
-  printTable(["Acts on the change", "Not told", "pi alone", "system-pin", "By a new head", "Verdict"], rows);
+  printTable(["Right replies", "Not told", "pi alone", "system-pin", "By a new head", "Verdict"], rows);
+
+  const countAsText = (side: keyof Outcome): number =>
+    results.filter(({ answers }) => CALL_AS_TEXT.test(answers[side].text)).length;
+  console.log(
+    `\nTool calls written as text, which count as wrong: ${countAsText("untold")} not told, ` +
+      `${countAsText("alone")} with pi alone, ${countAsText("ours")} with system-pin.`,
+  );
   return !kinds.some(([, some]) => isBehind(some));
 }
