@@ -7,8 +7,9 @@ import { NOTE_CASES } from "./note_cases.ts";
 import { notesTrial } from "./notes.ts";
 import { checkSubject, startSubject } from "./subject.ts";
 import { summariesTrial } from "./summaries.ts";
+import { TOOL_CASES } from "./tool_cases.ts";
 import { toolsTrial } from "./tools.ts";
-import type { Trial } from "./trial.ts";
+import type { Half, Trial } from "./trial.ts";
 
 const USAGE = "Usage: deno task bench model FILE.gguf|PROVIDER/ID [--only notes|tools|summaries]… " +
   "[--half tuning|held-out] [--template FILE] [--log FILE] [--yes]";
@@ -25,10 +26,11 @@ export async function benchModel(args: string[]): Promise<void> {
       yes: { type: "boolean" },
     },
   });
-  const cases = NOTE_CASES.filter(({ half }) => half === (values.half ?? half));
+  const isChosen = ({ half }: { half: Half }): boolean => half === (values.half ?? half);
+  const cases = NOTE_CASES.filter(isChosen);
   const all = new Map<string, Trial>([
     ["notes", notesTrial(cases)],
-    ["tools", toolsTrial],
+    ["tools", toolsTrial(TOOL_CASES.filter(isChosen))],
     ["summaries", summariesTrial],
   ]);
   const names = values.only ?? [...all.keys()];

@@ -2,6 +2,7 @@
 
 import type { Orders } from "../../../tests/support/puppet.ts";
 import type { Answer } from "./subject.ts";
+import { chooseHalf, type Half } from "./trial.ts";
 
 /** What pi builds its prompt from, beside a fixed AGENTS.md: one more rule there, or an extension's text. */
 export interface Setup extends Pick<Orders, "sections" | "force"> {
@@ -10,8 +11,7 @@ export interface Setup extends Pick<Orders, "sections" | "force"> {
 
 export interface NoteCase {
   kind: string;
-  /** Whoever tunes the wording of notes on one half should report only the other. */
-  half: "tuning" | "held-out";
+  half: Half;
   /** The first is the one before any change. */
   setups: Setup[];
   task: string;
@@ -164,5 +164,5 @@ const GROUPS = [
 ];
 
 export const NOTE_CASES: NoteCase[] = GROUPS.flatMap((group, index) => {
-  return group.map((one): NoteCase => ({ ...one, half: index % 2 === 0 ? "tuning" : "held-out" }));
+  return group.map((one): NoteCase => ({ ...one, half: chooseHalf(index) }));
 });

@@ -6,7 +6,7 @@ import { printTable } from "../table.ts";
 import type { NoteCase, Setup } from "./note_cases.ts";
 import { compare, formatScore, isBehind, type Outcome } from "./score.ts";
 import { type Answer, ask, OPENER, type Subject } from "./subject.ts";
-import type { Trial } from "./trial.ts";
+import type { Log, Trial } from "./trial.ts";
 
 /** Room for a whole call of `write`. */
 const MAX_REPLY_TOKENS = 48;
@@ -28,7 +28,7 @@ export function notesTrial(cases: NoteCase[]): Trial {
   return { requests, run: (subject, log) => run(cases, subject, log) };
 }
 
-async function run(cases: NoteCase[], subject: Subject, log: (line: object) => void): Promise<boolean> {
+async function run(cases: NoteCase[], subject: Subject, log: Log): Promise<boolean> {
   const files = { [AGENTS_FILE]: AGENTS };
   await using alone = await subject.open({ parts: false, files }, TOOLS, MAX_REPLY_TOKENS);
   await using ours = await subject.open({ parts: ["keep"], files }, TOOLS, MAX_REPLY_TOKENS);

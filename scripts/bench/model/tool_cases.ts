@@ -1,4 +1,7 @@
+import { chooseHalf, type Half } from "./trial.ts";
+
 export interface ToolCase {
+  half: Half;
   name: string;
   description: string;
   prompt: string;
@@ -34,7 +37,8 @@ const CASES: [string, string, string, ToolCase["expected"]][] = [
   }],
 ];
 
-export const TOOL_CASES: ToolCase[] = CASES.map(([name, description, prompt, expected]) => ({
+export const TOOL_CASES: ToolCase[] = CASES.map(([name, description, prompt, expected], index) => ({
+  half: chooseHalf(index),
   name,
   description,
   prompt,

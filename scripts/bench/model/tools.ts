@@ -5,8 +5,8 @@ import type { Options, Pi } from "../../../tests/support/pi.ts";
 import { printTable } from "../table.ts";
 import { compare, formatScore, isBehind } from "./score.ts";
 import { type Answer, ask, OPENER, type Subject } from "./subject.ts";
-import { TOOL_CASES, type ToolCase } from "./tool_cases.ts";
-import type { Trial } from "./trial.ts";
+import type { ToolCase } from "./tool_cases.ts";
+import type { Log, Trial } from "./trial.ts";
 
 /** Room for a few sentences and then a whole call. */
 const MAX_REPLY_TOKENS = 160;
@@ -17,23 +17,24 @@ const files = { "project/AGENTS.md": `# Project\n${" ".repeat(16_000)}\n- Prefer
 /** Under a forced prompt keep relays on any model, also on one that would take the tool in place. */
 const orders = { force: "$PROMPT" };
 
-export const toolsTrial: Trial = {
-  requests: TOOL_CASES.length * 4,
-  async run(subject, log) {
-    const declared = await runCases(subject, { parts: false }, log);
-    const relayed = await runCases(subject, { parts: ["keep", "lateTools"], insist: ["lateTools"] }, log);
-    const outcomes = declared.map((alone, index) => ({ alone, ours: relayed[index], untold: false }));
-    const row = ["The right call", formatScore(declared), formatScore(relayed), compare(outcomes)];
-    printTable(["Late tools", "Declared", "Relayed", "Verdict"], [row]);
-    return !isBehind(outcomes);
-  },
-};
+export function toolsTrial(cases: ToolCase[]): Trial {
+  return { requests: cases.length * 4, run: (subject, log) => run(cases, subject, log) };
+}
 
-async function runCases(subject: Subject, options: Options, log: (line: object) => void): Promise<boolean[]> {
+async function run(cases: ToolCase[], subject: Subject, log: Log): Promise<boolean> {
+  const declared = await runCases(cases, subject, { parts: false }, log);
+  const relayed = await runCases(cases, subject, { parts: ["keep", "lateTools"], insist: ["lateTools"] }, log);
+  const outcomes = declared.map((alone, index) => ({ alone, ours: relayed[index], untold: false }));
+  const row = ["The right call", formatScore(declared), formatScore(relayed), compare(outcomes)];
+  printTable(["Late tools", "Declared", "Relayed", "Verdict"], [row]);
+  return !isBehind(outcomes);
+}
+
+async function runCases(cases: ToolCase[], subject: Subject, options: Options, log: Log): Promise<boolean[]> {
   await using pi = await subject.open({ ...options, files, orders }, TOOLS, MAX_REPLY_TOKENS);
   const relayed = options.parts !== false;
   const passes = [];
-  for (const one of TOOL_CASES) {
+  for (const one of cases) {
     const answer = await converse(pi, one);
     if (relayed && !wasRelayed(pi, one)) throw new Error("keep started a new head in place of relaying.");
     passes.push(isRight(answer, one));
