@@ -5,7 +5,7 @@ import type { Host, PartApi } from "../host/host.ts";
 import { HAZARD_ENTRY, record } from "../session/entries.ts";
 import { wireOf } from "../wire/apis.ts";
 import { collectTexts, deliver, showToHandlers, type Texts } from "./delivery.ts";
-import { hasHazard, type Hazard, recordHazard } from "./ledger/history.ts";
+import { hasHazard, type Hazard } from "./ledger/history.ts";
 import type { Ledger } from "./ledger/ledger.ts";
 import { describeHazard } from "./status.ts";
 
@@ -51,9 +51,8 @@ export function registerDelivery(
   });
 
   function handleHazard(hazard: Hazard, texts: Texts, ctx: ExtensionContext): void {
-    const branch = ctx.sessionManager.getBranch();
-    if (hasHazard(branch, "note-removed") || hasHazard(branch, hazard)) return;
-    recordHazard(pi, hazard);
+    if (hasHazard(ctx.sessionManager.getBranch(), hazard)) return;
+    record(pi, HAZARD_ENTRY, { kind: hazard });
     const notice = describeHazard(hazard, texts);
     if (notice) notices.once(ctx, notice);
   }

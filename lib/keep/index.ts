@@ -12,7 +12,7 @@ import { abilitiesOf, wireOf } from "../wire/apis.ts";
 import { composeRequest } from "./compose.ts";
 import { type KeptRequest, registerDelivery } from "./delivery_hooks.ts";
 import { hasCacheExpired } from "./ledger/expiry.ts";
-import { hasHazard } from "./ledger/history.ts";
+import { areNotesUnsafe } from "./ledger/history.ts";
 import type { Ledger } from "./ledger/ledger.ts";
 import { isMarked } from "./ledger/marks.ts";
 import { readLedger, recallForced } from "./ledger/reader.ts";
@@ -118,7 +118,7 @@ export function registerKeep(pi: PartApi, host: Host): Keep {
     status: (ctx) => describeStatus(ctx.model, ctx.sessionManager.getBranch()),
     holdsHead({ model, sessionManager }) {
       const branch = sessionManager.getBranch();
-      if (!model || whyStandDown(model, branch) || hasHazard(branch, "prompt-edited")) return false;
+      if (!model || whyStandDown(model, branch) || areNotesUnsafe(branch)) return false;
       return readLedger(branch, modelKey(model)).kind === "open";
     },
     rebuild(messages, branch, ctx) {

@@ -8,7 +8,7 @@ import { sum } from "../numbers.ts";
 import type { HeadReason, NoteData } from "../session/entries.ts";
 import { CHARACTERS_PER_TOKEN, isAnswer, isReply } from "../session/messages.ts";
 import { DIVIDER } from "./delivery.ts";
-import { countFailedRuns, hasHazard, isBeingCut, listSinceHead } from "./ledger/history.ts";
+import { areNotesUnsafe, countFailedRuns, isBeingCut, listSinceHead } from "./ledger/history.ts";
 import type { Ledger } from "./ledger/ledger.ts";
 import { textOf } from "./ledger/stored_head.ts";
 import { losesLines } from "./note/lost_lines.ts";
@@ -39,7 +39,7 @@ export interface Proposal {
 const RULES: [HeadReason, (proposal: Proposal) => boolean][] = [
   ["rejected", mayCauseErrors],
   ["cut", ({ differsFromPi, turn }) => differsFromPi && isBeingCut(turn.branch, turn.model)],
-  ["edited", ({ differsFromPi, turn }) => differsFromPi && hasHazard(turn.branch, "prompt-edited")],
+  ["edited", ({ differsFromPi, turn }) => differsFromPi && areNotesUnsafe(turn.branch)],
   ["edited", undoesHandler],
   ["unchecked", bypassesPayloadHandlers],
   ["own-prompt", changesOwnPrompt],

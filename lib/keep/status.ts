@@ -7,7 +7,7 @@ import { modelKey } from "../session/messages.ts";
 import { plural } from "../text.ts";
 import { wireOf } from "../wire/apis.ts";
 import type { Texts } from "./delivery.ts";
-import { hasHazard, type Hazard, isBeingCut } from "./ledger/history.ts";
+import { hasGivenUp, hasHazard, type Hazard, isBeingCut } from "./ledger/history.ts";
 import { readLedger } from "./ledger/reader.ts";
 import { MAX_NOTES_BYTES, measureNotes } from "./rules.ts";
 
@@ -15,7 +15,7 @@ const RETRY = "/system-pin refresh tries again.";
 
 export function whyStandDown(model: Model<Api>, branch: readonly SessionEntry[]): string | undefined {
   if (model.api === "pi-virtual") return "a virtual model hides the real one";
-  if (hasHazard(branch, "note-removed")) return `another extension undid its work. ${RETRY}`;
+  if (hasGivenUp(branch)) return `another extension undid its work. ${RETRY}`;
 }
 
 export function describeStatus(model: Model<Api> | undefined, branch: readonly SessionEntry[]): Status {
@@ -25,6 +25,7 @@ export function describeStatus(model: Model<Api> | undefined, branch: readonly S
   if (hasHazard(branch, "prompt-edited")) {
     return idle("sends no notes: another extension edits the prompt on its way out");
   }
+  if (hasHazard(branch, "note-removed")) return idle(`sends no notes: another extension removes them. ${RETRY}`);
   if (isBeingCut(branch, modelKey(model))) return idle("sends no notes: the server cuts old messages");
 
   const reading = readLedger(branch, modelKey(model));

@@ -113,6 +113,8 @@ export interface RelayData {
 export type HazardData =
   /** Another extension removed or replaced text of the head on its way to the provider. */
   | { kind: "prompt-edited" | "tools-edited" }
+  /** Another extension removed a note. */
+  | { kind: "note-removed" }
   /** Another extension aborted the request. */
   | { kind: "stopped" }
   /** The model's server cut the conversation. `tokens` is the most that it was seen to take. */

@@ -29,7 +29,7 @@ const REASONS: Record<HeadReason, ReasonRow> = {
   "notes-size": given("notes at their limit", "The notes of changes had outgrown their room."),
   "own-prompt": given("your own prompt", "A change to your own system prompt always takes effect in full."),
   "unchecked": given("to be safe", "keep could not be sure that the other extensions had seen the older one."),
-  "edited": avoidable("another extension edits", "Another extension edits the prompt, which a note would undo."),
+  "edited": avoidable("another extension edits", "Another extension edits the prompt or removes notes."),
   "rewritten": avoidable("prompt rewritten", "Most of the prompt was new or gone, too much for a note."),
   "mid-run": avoidable("change in mid-run", "It came in the middle of a run. Between runs, keep sends a note."),
   "no-tools": avoidable("no tool left", "No tool was left. With one left on, switching the others off is free."),

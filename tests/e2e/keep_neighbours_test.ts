@@ -1,6 +1,7 @@
 // keep beside extensions that edit the request on its way to the provider.
 
 import assert from "node:assert/strict";
+import { seal } from "../../lib/session/entries.ts";
 import { breaks, start } from "../support/pi.ts";
 import { AGENTS_MD, TOOL_OUTPUT } from "../support/samples.ts";
 import { twins } from "../support/twins.ts";
@@ -163,3 +164,26 @@ for (const [harm, rival] of Object.entries(RIVALS)) {
     assert(ours.notices[0].includes(`keep stands down for this session: another extension ${harm}`));
   });
 }
+
+for (const [harm, rival] of Object.entries(RIVALS)) {
+  Deno.test(`with lateTools, standing down costs no further break when another extension has ${harm}`, async () => {
+    const { ours, alone } = await twins({ parts: ["keep", "lateTools"], extensions: [rival] }, async (pi) => {
+      await pi.prompt(TOOL_OUTPUT);
+      pi.order({ sections: { clock: "Noon." } });
+      for (let run = 0; run < 3; run++) await pi.prompt();
+    });
+    assert.deepEqual([breaks(alone.requests), breaks(ours.requests)], [[2], [2]]);
+    assert(ours.requests.at(-1).system.includes("Noon."));
+  });
+}
+
+Deno.test("a session in which an earlier release has stood down goes on with pi's own requests", async () => {
+  await using pi = await start({ parts });
+  await pi.prompt(TOOL_OUTPUT);
+  await pi.command("/system-pin refresh");
+  await pi.restart({}, () => pi.rewrite((entries) => entries.at(-1).data = seal({ reason: "defeated" })));
+  await pi.prompt();
+  pi.order({ sections: { clock: "Noon." } });
+  assert((await pi.prompt()).system.includes("Noon."));
+  assert.equal(pi.saved("head").length, 1);
+});

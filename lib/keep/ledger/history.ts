@@ -1,7 +1,7 @@
 // What has happened on the branch that bears on whether a head may be held.
 
-import type { ExtensionAPI, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { HAZARD_ENTRY, HEAD_ENTRY, isEntry, listSealed, record, RESET_ENTRY, unseal } from "../../session/entries.ts";
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { HAZARD_ENTRY, HEAD_ENTRY, isEntry, listSealed, RESET_ENTRY, unseal } from "../../session/entries.ts";
 import {
   countPromptTokens,
   isAnswer,
@@ -21,14 +21,17 @@ type Branch = readonly SessionEntry[];
 export type Hazard = "prompt-edited" | "tools-edited" | "note-removed";
 
 export function hasHazard(branch: Branch, hazard: Hazard): boolean {
-  if (hazard === "note-removed") return listSealed(branch, RESET_ENTRY).at(-1)?.reason === "defeated";
   return listSealed(listSinceRefresh(branch), HAZARD_ENTRY).some(({ kind }) => kind === hazard);
 }
 
-/** A removed note is saved as a reset, because it also ends every model's ledger. */
-export function recordHazard(pi: ExtensionAPI, hazard: Hazard): void {
-  if (hazard === "note-removed") record(pi, RESET_ENTRY, { reason: "defeated" });
-  else record(pi, HAZARD_ENTRY, { kind: hazard });
+/** Whether another extension would undo a note, or be undone by one, so that every change must start a new head. */
+export function areNotesUnsafe(branch: Branch): boolean {
+  return hasHazard(branch, "prompt-edited") || hasHazard(branch, "note-removed");
+}
+
+/** Formats 1 and 2 saved a removed note as a reset, after which keep leaves requests alone until a refresh. */
+export function hasGivenUp(branch: Branch): boolean {
+  return listSealed(branch, RESET_ENTRY).at(-1)?.reason === "defeated";
 }
 
 /** Whether the user has asked for a new head since the last compaction, which folds the patches as a refresh does. */

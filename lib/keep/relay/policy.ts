@@ -4,7 +4,7 @@ import type { Tool } from "@earendil-works/pi-ai";
 import { countConversationTokens, countTokens } from "../../host/tokens.ts";
 import { HEAD_ENTRY, type HeadReason, listSealed, RELAY_ENTRY } from "../../session/entries.ts";
 import { isReply, modelOf } from "../../session/messages.ts";
-import { hasHazard, isBeingCut, listSinceHead, listSinceRefresh } from "../ledger/history.ts";
+import { areNotesUnsafe, hasHazard, isBeingCut, listSinceHead, listSinceRefresh } from "../ledger/history.ts";
 import type { Told } from "../ledger/ledger.ts";
 import type { Turn } from "../turn.ts";
 import { writesCallAsText } from "./calls.ts";
@@ -30,7 +30,8 @@ export function putsRelayInHead(reason: HeadReason, turn: Turn): boolean {
   // A model that takes tools in place gets `call_tool` there too, when it needs it.
   const takesInPlace = turn.abilities.tools !== "none" && !turn.forced;
   if (takesInPlace || turn.wanted.tools.length === 0 || WITHOUT_RELAY.includes(reason)) return false;
-  return turn.lateTools === true && isRelaySafe(turn);
+  // It stays where notes have become unsafe: to take it out would cost a re-read that pi alone does not pay.
+  return turn.lateTools === true && !hasFailedBefore(turn);
 }
 
 /** Whether these late tools go in a note. Unless the setting is false, a head that has `call_tool` goes on using it. */
@@ -41,12 +42,16 @@ export function shouldRelay(late: readonly Tool[], told: Told, turn: Turn): bool
   return headTokens + countConversationTokens(turn.messages) >= MIN_TOKENS_TO_RELAY;
 }
 
-/** A definition in a note would get past an extension that edits or hides the head's tools. */
-function isRelaySafe({ branch, model }: Turn): boolean {
+function hasFailedBefore({ branch, model }: Turn): boolean {
   const heads = listSealed(listSinceRefresh(branch), HEAD_ENTRY);
-  const hasFailed = heads.some((head) => head.model === model && head.reason === "relay-failed");
-  if (hasFailed || isBeingCut(branch, model)) return false;
-  return !hasHazard(branch, "tools-edited") && !hasHazard(branch, "prompt-edited");
+  return heads.some((head) => head.model === model && head.reason === "relay-failed");
+}
+
+/** A definition in a note would get past an extension that edits or hides the head's tools. */
+function isRelaySafe(turn: Turn): boolean {
+  const { branch, model } = turn;
+  if (hasFailedBefore(turn) || isBeingCut(branch, model)) return false;
+  return !hasHazard(branch, "tools-edited") && !areNotesUnsafe(branch);
 }
 
 /** Whether the tool relies on the provider to enforce its input, which it cannot do through a relay. */
