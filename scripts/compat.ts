@@ -4,15 +4,17 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { checkCompatibility, isBefore, lineOf } from "../lib/host/compat.ts";
+import config from "../deno.json" with { type: "json" };
 import compat from "../pi-compat.json" with { type: "json" };
 import { ROOT, Sandbox } from "../tests/support/sandbox.ts";
 
+const PI = "@earendil-works/pi-coding-agent";
 const KNOWN = ["0.86.1", "0.87.1", "0.99.1", "1.0.3", "1.3.0", "1.4.0", "1.5.2", "1.6.0", "1.9.1", "1.10.0"];
 
 function resolveVersion(name: string): string {
   if (/^\d+\.\d+\.\d+$/.test(name)) return name;
   if (name === "latest") {
-    return execFileSync("npm", ["view", "@earendil-works/pi-coding-agent", "version"], { encoding: "utf8" }).trim();
+    return execFileSync("npm", ["view", PI, "version"], { encoding: "utf8" }).trim();
   }
   console.error(`Cannot test pi "${name}": expected a version such as 1.10.0, or "latest".`);
   Deno.exit(2);
@@ -23,11 +25,22 @@ function test(cwd: string, env: object, ...args: string[]): boolean {
   return spawnSync(Deno.execPath(), ["task", "test", ...args], options).status === 0;
 }
 
-/** The tests expect no warning, so they run on a copy that lists the line already. */
+/** pi and its sibling packages as they were released together. Its own ranges would take newer ones. */
+function pinPackages(version: string): Record<string, string> {
+  const json = execFileSync("npm", ["view", `${PI}@${version}`, "dependencies", "--json"], { encoding: "utf8" });
+  const ranges = Object.entries<string>({ ...JSON.parse(json), [PI]: version });
+  const siblings = ranges.filter(([name]) => name.startsWith("@earendil-works/pi-"));
+  return Object.fromEntries(siblings.map(([name, range]) => [name, `npm:${name}@${range.replace("^", "")}`]));
+}
+
+/** The tests run on a copy that imports this pi, and that lists its line already, since they expect no warning. */
 function passesSuite(version: string): boolean {
   using box = new Sandbox();
   const clone = box.copyCheckout();
   box.write("clone/pi-compat.json", { ...compat, lines: [...compat.lines, lineOf(version)] });
+  box.write("clone/deno.json", { ...config, imports: { ...config.imports, ...pinPackages(version) } });
+  Deno.removeSync(join(clone, "deno.lock"));
+  execFileSync(Deno.execPath(), ["install", "--quiet"], { cwd: clone });
   return test(clone, { PI_VERSION: version }, "tests/e2e");
 }
 

@@ -296,7 +296,7 @@ Deno.test("a failed attempt, pi's summary and one from the cache each have their
   ]);
 });
 
-Deno.test("without its usage, a summary is estimated to within a tenth of pi's request", async () => {
+Deno.test("without its usage, a summary is estimated to within a tenth of pi's request", since("1.10.0"), async () => {
   await using pi = await start({ parts: false, settings: { compaction: { enabled: false, keepRecentTokens: 5000 } } });
   const sizes = [];
   for (let round = 0; round < 2; round++) {

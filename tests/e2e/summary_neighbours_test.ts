@@ -131,7 +131,8 @@ Deno.test("text that a saved edit has taken out of the conversation is not sent 
 Deno.test("a label from another extension stays on our branch summary", async () => {
   await using pi = await start({ extensions: [(pi) => pi.on("session_before_tree", () => ({ label: "Left." }))] });
   await converse(pi);
-  await pi.prompt(`A dead end. ${lines(400)}`);
+  await pi.prompt("A dead end.", { text: lines(100) });
+  await pi.prompt(lines(400));
   await pi.tree("A dead end.", { summarize: true });
   assert.match(lastSummary(pi), /From the cache\./);
   assert.equal(pi.entries.find(({ type }) => type === "label").label, "Left.");

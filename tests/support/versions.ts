@@ -6,8 +6,8 @@ const only = Deno.env.get("PI_VERSION");
 /** The pi that a scenario runs on unless it names one. */
 export const CURRENT = only ?? "1.10.0";
 
-/** The pi that deno.lock names, which can run in a test's own process. With `PI_VERSION` every pi is a process. */
-export const EMBEDDED = only ? undefined : CURRENT;
+/** The pi that deno.json names, which can run in a test's own process. */
+export { VERSION as EMBEDDED } from "@earendil-works/pi-coding-agent";
 
 /** A pi without the hooks that the package needs. */
 export const TOO_OLD = Deno.env.get("PI_TOO_OLD") ?? "0.86.1";
