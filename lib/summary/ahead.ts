@@ -49,7 +49,7 @@ export function registerAhead(pi: PartApi, host: Host, asker: Asker): Take {
     const preparation = foresee(branch, settings, model.contextWindow - settings.reserveTokens - tokens);
     if (!preparation) return;
 
-    const question = await asker.plan(describeCompaction(preparation, branch, model), ctx);
+    const question = await asker.plan(describeCompaction(preparation, branch, model), ctx, { isAwaited: false });
     // No handler has seen a missing message, and pi may never come to send it. The model's own words are no news.
     if (question.kind === "aside" || question.missing.some(({ role }) => role !== "assistant")) return;
     const leafId = sessionManager.getLeafId();

@@ -14,7 +14,7 @@ import { readPiRequest, type Task } from "./task.ts";
 export class Asker {
   constructor(private readonly pi: ExtensionAPI, private readonly host: Host) {}
 
-  async plan(task: Task, ctx: ExtensionContext): Promise<Question | Aside> {
+  async plan(task: Task, ctx: ExtensionContext, { isAwaited } = { isAwaited: true }): Promise<Question | Aside> {
     const { requests } = this.host;
     const branch = ctx.sessionManager.getBranch();
     const since = requests.listSinceLast(branch);
@@ -22,6 +22,7 @@ export class Asker {
       last: since && !since.some(withdrawsText) ? requests.last : undefined,
       branch,
       entries: ctx.sessionManager.getEntries(),
+      isAwaited,
       trustsCache: this.host.settings(ctx).switches.summary === true,
       retention: readRetention(),
       now: Date.now(),

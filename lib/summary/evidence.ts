@@ -1,12 +1,21 @@
 // What the session has shown of a model and its server. It is all that summary goes by.
 
-import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { buildSessionProjection, type SessionEntry } from "@earendil-works/pi-coding-agent";
 import { DEFAULT_LIFETIME_MS, findLifetimeMs, type Retention } from "../analysis/lifetime.ts";
+import { keepsReasoning } from "../analysis/reasoning.ts";
 import { LLAMA_CPP } from "../host/llama.ts";
 import type { Answered } from "../host/requests.ts";
 import { countTokens } from "../host/tokens.ts";
-import { type AsideReason, ATTEMPT_ENTRY, HAZARD_ENTRY, listSealed, SUMMARY_ENTRY } from "../session/entries.ts";
-import { listAnswers, type Message, usesCache } from "../session/messages.ts";
+import {
+  type AsideReason,
+  ATTEMPT_ENTRY,
+  HAZARD_ENTRY,
+  isEntry,
+  listSealed,
+  SUMMARY_ENTRY,
+  WARM_ENTRY,
+} from "../session/entries.ts";
+import { isReply, listAnswers, listSince, type Message, usesCache } from "../session/messages.ts";
 
 const MAX_FAILURES = 2;
 /** The size of pi's request is an estimate, so ours has missed the cache only if it read clearly more. */
@@ -41,7 +50,17 @@ export function hasExpired(last: Answered, branch: Entries, retention: Retention
   return now - usedAt > (findLifetimeMs(last.model, retention) ?? unstatedMs);
 }
 
-/** What a server reads again if a user message has it drop the reasoning of the run in the last request. */
+export function hasSummarized(entries: Entries, model: string): boolean {
+  return listSealed(entries, SUMMARY_ENTRY).some((summary) => summary.model === model && !summary.aside);
+}
+
+/** What the server may read again if a user message has it drop the reasoning of the run in the last request. */
+export function countTokensAtStake(branch: SessionEntry[], model: string): number {
+  const wasReadAhead = listSince(branch, isReply).some((entry) => isEntry(entry, WARM_ENTRY));
+  if (wasReadAhead || keepsReasoning(branch, model)) return 0;
+  return countRunFromReasoning(buildSessionProjection(branch).messages);
+}
+
 export function countRunFromReasoning(context: readonly Message[]): number {
   const sent = context.slice(0, context.findLastIndex(({ role }) => role === "assistant"));
   const run = sent.slice(sent.findLastIndex(({ role }) => role === "user") + 1);

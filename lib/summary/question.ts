@@ -1,8 +1,8 @@
 // From a task to the request that asks for its summary at the end of the last one, or the reason why pi is to ask.
 
-import { buildSessionProjection, type SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Retention } from "../analysis/lifetime.ts";
-import { keepsReasoning } from "../analysis/reasoning.ts";
+import { LLAMA_CPP } from "../host/llama.ts";
 import type { Answered } from "../host/requests.ts";
 import { countTokens } from "../host/tokens.ts";
 import type { AsideReason } from "../session/entries.ts";
@@ -12,13 +12,14 @@ import { appendConversation, limitOutput } from "../wire/extend.ts";
 import { listTexts, readOutputLimit, readThinkingBudget, takeSnapshot } from "../wire/read.ts";
 import { countRoom, isCostlier, MIN_OUTPUT_TOKENS, type Sizes } from "./cost.ts";
 import { checkCoverage } from "./coverage.ts";
-import { countFailures, countRunFromReasoning, findStandingObjection, hasExpired } from "./evidence.ts";
+import { hasFallenShort, isTooShort } from "./cuts.ts";
+import { countFailures, countTokensAtStake, findStandingObjection, hasExpired, hasSummarized } from "./evidence.ts";
 import { listHeadings, MIN_HEADINGS } from "./reply.ts";
 import { listCalls, type Place, writeInstruction, writeLeadIn, writeTail } from "./tail.ts";
 import type { PiRequest, Task } from "./task.ts";
 
-/** No tokenizer needs fewer than this share of the tokens that pi's rule of thumb gives a whole conversation. */
-const MIN_SHARE_OF_GUESS = 0.6;
+/** If the reply is no summary, pi's request comes on top. So an untried model may re-read only this share of that. */
+const MAX_GAMBLE = 0.05;
 
 export interface Situation {
   /** The last request, if the branch still ends with it and nothing in it has been edited since. */
@@ -26,6 +27,8 @@ export interface Situation {
   branch: SessionEntry[];
   /** Those of all branches. */
   entries: SessionEntry[];
+  /** False in a pause. */
+  isAwaited: boolean;
   trustsCache: boolean;
   retention: Retention;
   now: number;
@@ -67,11 +70,13 @@ export function planQuestion(task: Task, piRequest: PiRequest, situation: Situat
   const coverage = checkCoverage(task, snapshot.items, last.reply);
   if (coverage.kind === "pruned") return stepAside("pruned");
   const sentTexts = listTexts(wire, snapshot.items);
-  const guess = guessTokens([snapshot.text, sentTexts]);
-  const sent = countPromptTokens(last.reply.usage) || guess;
-  if (sent < guess * MIN_SHARE_OF_GUESS) return stepAside("server-cuts");
+  const texts = [snapshot.text, ...sentTexts];
+  const sent = countPromptTokens(last.reply.usage) || guessTokens(texts);
+  // llama.cpp refuses a request that does not fit.
+  const mayCut = last.response?.server !== LLAMA_CPP && countPromptTokens(last.reply.usage) > 0;
+  if (mayCut && (isTooShort(sent, texts) || hasFallenShort(branch))) return stepAside("server-cuts");
 
-  const atStake = keepsReasoning(branch, model) ? 0 : countRunFromReasoning(buildSessionProjection(branch).messages);
+  const atStake = countTokensAtStake(branch, model);
   // A model may take an instruction in a tool result for an attack, and ignore it.
   const fitsResult = listCalls(last.reply).length > 0 && countFailures(entries, model) === 0;
   const place: Place = atStake > 0 && fitsResult ? "tool-result" : "user-message";
@@ -83,7 +88,8 @@ export function planQuestion(task: Task, piRequest: PiRequest, situation: Situat
   const needed = Math.min(readThinkingBudget(wire, last.payload) + MIN_OUTPUT_TOKENS, task.model.maxTokens);
   const room = countRoom(task.model, sizes);
   if (room < needed) return stepAside("no-room");
-  if (isCostlier(task.model, sizes)) return stepAside("costlier");
+  const isGamble = situation.isAwaited && reread > sizes.alone * MAX_GAMBLE && !hasSummarized(entries, model);
+  if (isGamble || isCostlier(task.model, sizes)) return stepAside("costlier");
 
   const limit = Math.min(room, Math.max(needed, readOutputLimit(wire, last.payload) ?? 0));
   const extend = (built: unknown): unknown => limitOutput(wire, appendConversation(wire, last.payload, built), limit);

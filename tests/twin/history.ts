@@ -20,16 +20,15 @@ const turn = fc.record({
 });
 
 const prompt = step("prompt", {
-  size: pick(1, 1, 40, 200),
+  size: pick(1, 1, 40, 200, 400),
   secret: oneIn(10),
   turns: fc.array(turn, { maxLength: 3 }),
-  ends: pick(...Array(9).fill("answer"), "full window", "full window", "error", "Esc"),
+  ends: pick(...Array(7).fill("answer"), "full window", "full window", "nearly full", "nearly full", "error", "Esc"),
 });
 
 const anyStep = fc.oneof(
-  weigh(12, prompt),
+  weigh(14, prompt),
   weigh(3, step("compact")),
-  weigh(3, step("pause")),
   weigh(2, step("tree", { back: pick(1, 1, 2, 3), summarize: fc.boolean() })),
   weigh(3, step("edit", { how: pick("add", "change", "add a secret", "change the secrets", "delete the secrets") })),
   weigh(1, step("section", { secret: oneIn(3) })),
@@ -37,6 +36,8 @@ const anyStep = fc.oneof(
   weigh(2, step("restart")),
   weigh(1, fc.oneof(step("refresh"), step("switch"))),
 );
+
+const stepAndPause = fc.tuple(anyStep, fc.boolean()).map(([step, pauses]) => ({ ...step, pauses }));
 
 export const history = fc.noBias(fc.record({
   api: pick(...Array(4).fill("openai-completions"), "anthropic-messages", "openai-responses", "mistral-conversations"),
@@ -53,5 +54,5 @@ export const history = fc.noBias(fc.record({
   neighbours: fc.shuffledSubarray(Object.keys(NEIGHBOURS), { maxLength: 4 }),
   /** How many of them load before the package. */
   position: fc.nat(4),
-  steps: fc.array(anyStep, { minLength: 1, maxLength: 16, size: "max" }),
+  steps: fc.array(stepAndPause, { minLength: 1, maxLength: 16, size: "max" }),
 }));

@@ -11,13 +11,16 @@ import { FACTS, NEIGHBOURS, SECRETS } from "./neighbours.ts";
 /** No history comes near the threshold, so both twins compact just where a reply says that it has filled the window. */
 const THRESHOLD_TOKENS = 500_000;
 const COMPACTION = { enabled: true, keepRecentTokens: 5_000, reserveTokens: 1_000_000 - THRESHOLD_TOKENS };
+/** Near enough for a summary in a pause, and far from the size of any prompt. */
+const NEAR_TOKENS = 1_500;
+const CUT_TOKENS = 16_000;
 const PROMPT_TIMEOUT_MS = 20_000;
 
 const SERVERS = {
   "plain": {},
   "llama.cpp": { name: "llama.cpp" },
   "drops reasoning": { name: "llama.cpp", render: dropsReasoning },
-  "cuts": truncating(12_000),
+  "cuts": truncating(CUT_TOKENS),
   "silent": { silent: true },
   "cacheless": CACHELESS,
   "strict roles": { refuses: [USER_AFTER_TOOL] },
@@ -42,6 +45,9 @@ export class World {
   rules = lines(60).split("\n");
   /** Requests that lack what a neighbour adds to pi's own. */
   unsigned = 0;
+  /** Requests that were sent while the user was away. */
+  ahead = new Set();
+  afterGivingUp = new Set();
 
   constructor(readonly history, readonly withPackage) {
     const { api, model, priced, reasons, server, insist, neighbours, position, hangs } = history;
@@ -71,10 +77,11 @@ export class World {
     const outcomes = [];
     try {
       await pi.open();
-      for (const step of [{ kind: "prompt", size: 40, turns: [], ends: "answer" }, ...this.history.steps]) {
+      for (const step of [{ kind: "prompt", size: 400, turns: [], ends: "answer" }, ...this.history.steps]) {
         this.state.step++;
         this.marks = 1000 * this.state.step;
         await this[step.kind](step);
+        if (step.pauses) await this.pause();
         outcomes.push(this.#observe());
       }
     } finally {
@@ -88,10 +95,11 @@ export class World {
   async prompt({ size, secret, turns, ends }) {
     const { pi } = this;
     const prompt = `Prompt ${this.#write(size, secret)}`;
-    const steps = turns.map((turn) => this.#reply(this.#call(turn), turn.fillsWindow));
+    const steps = turns.map((turn) => this.#reply(this.#call(turn), turn.fillsWindow ? 0 : undefined));
     const ENDINGS = {
       "answer": this.#reply({}),
-      "full window": this.#reply({}, true),
+      "full window": this.#reply({}, 0),
+      "nearly full": this.#reply({}, NEAR_TOKENS),
       "error": { status: 400 },
       "Esc": () => pi.rpc.send("abort").then(() => ({ status: 499 })),
     };
@@ -107,7 +115,8 @@ export class World {
 
   /** Long enough for work in the background to start, and to end. */
   async pause() {
-    await setTimeout(60);
+    if (!this.withPackage || !SERVERS[this.history.server].name && !this.history.insist.includes("warm")) return;
+    await setTimeout(150);
     if (!this.history.hangs) await this.pi.until("the server was idle", () => this.pi.server.open.size === 0);
   }
 
@@ -163,32 +172,56 @@ export class World {
     return tool === "late" ? use("late", { mark }) : call("job", { mark, size, secret, loads: tool === "load" });
   }
 
-  /** The model repeats any placeholder that it has just been shown. */
-  #reply(action, fillsWindow) {
+  /** The model repeats any placeholder that it has just been shown. It may bring the window near pi's threshold. */
+  #reply(action, tokensToGo) {
     const fact = `fact-${this.marks++}`;
     return (request) => ({
       ...typeof action === "function" ? action(request) : action,
       text: `Noted ${fact} ${find(/vault-\d+/g, request.newest).join(" ")}`,
       thinking: this.history.reasons ? "Let me see." : undefined,
-      outputTokens: fillsWindow ? THRESHOLD_TOKENS : undefined,
+      outputTokens: this.#countOutput(request, tokensToGo),
     });
+  }
+
+  #countOutput(request, tokensToGo) {
+    if (tokensToGo === undefined) return undefined;
+    const prompt = this.pi.server.quirks.render?.(request) ?? request.bytes;
+    return tokensToGo === 0 ? THRESHOLD_TOKENS : THRESHOLD_TOKENS - tokensToGo - (prompt.length >> 2);
   }
 
   #intercept(request) {
     const { server } = this.pi;
     const { neighbours, hangs, summaries } = this.history;
     const signs = neighbours.some((name) => name.startsWith("signs each"));
+    const isAhead = this.withPackage && (onlyReads(request) || this.#showsWriting() && asksForSummary(request));
+    if (isAhead) this.ahead.add(request);
     // Work in the background may have been signed just before the step began.
     const age = this.state.step - Number(request.headers.get("x-token") ?? -Infinity);
-    if (signs && age > (onlyReads(request) ? 1 : 0)) this.unsigned++;
+    if (signs && age > (isAhead ? 1 : 0)) this.unsigned++;
 
-    if (onlyReads(request)) return { hangs };
+    if (!isAhead && server.requests.includes(request)) this.#noteGivingUp(request);
+    if (onlyReads(request) || isAhead && hangs) return { hangs };
     const isOurs = asksForSummary(request);
     if (!isOurs && !server.summaries.includes(request)) return undefined;
     if (isOurs && summaries !== "good") return BAD_SUMMARIES[summaries];
     // Its length is fixed, so that pi cuts both twins in the same place.
     const seen = find(FACTS, server.quirks.render?.(request) ?? request.bytes);
     return { text: `## Goal\n${seen.join(" ").padEnd(1600, ".")}\n## Progress` };
+  }
+
+  /** When another extension turns out to undo its work, keep goes back to pi's own request with the next one. */
+  #noteGivingUp(request) {
+    if (asksForSummary(request)) return;
+    if (this.givesUp) this.afterGivingUp.add(request);
+    const harms = this.session.getEntries().filter(({ data }) => data?.kind === "note-removed").length;
+    this.givesUp = harms > (this.harms ?? 0);
+    this.harms = harms;
+  }
+
+  #showsWriting() {
+    return this.pi.events.findLast(({ statusKey }) => statusKey === "system-pin.warm")?.statusText?.startsWith(
+      "writing",
+    );
   }
 
   #addTools(pi) {
@@ -218,7 +251,7 @@ export class World {
     const requests = [...server.requests, ...server.summaries];
     const branch = this.session.getBranch();
     const summaries = branch.filter(({ summary }) => summary !== undefined);
-    const awaited = requests.filter((request) => !onlyReads(request));
+    const awaited = requests.filter((request) => !this.ahead.has(request) && !this.afterGivingUp.has(request));
     return {
       secrets: find(SECRETS, requests.map(({ raw }) => raw).join()),
       facts: find(FACTS, JSON.stringify(this.session.buildSessionContext().messages)),
@@ -227,9 +260,12 @@ export class World {
       authors: summaries.map(({ summary }) => summary === "Theirs." ? "a neighbour" : "the model"),
       labels: branch.filter(({ type }) => type === "label").length,
       tokens: awaited.reduce((total, request) => total + (server.readings.get(request)?.read ?? 0), 0),
-      asked: server.requests.filter(asksForSummary).length,
+      wasCut: requests.some((request) => this.history.server === "cuts" && request.bytes.length > 4 * CUT_TOKENS),
+      asked: awaited.filter(asksForSummary).length,
       fromCache: this.session.getEntries().filter(({ fromHook, summary }) => fromHook && summary !== "Theirs.").length,
-      readAheads: requests.length - awaited.length,
+      readAheads: requests.filter(onlyReads).length,
+      ahead: this.pi.saved("summary").filter(({ ahead }) => ahead).length,
+      asides: this.pi.saved("summary").map(({ aside }) => aside),
       notes: requests.filter(({ raw }) => raw.includes("<prompt_update>")).length,
       heads: this.session.getEntries().flatMap(({ customType, data }) =>
         customType?.endsWith(".head") ? data.reason : []
