@@ -142,7 +142,7 @@ function inferServer({ step, neverCached, ownServer }: Evidence): Cause | undefi
 function hasShrunk(step: Step): boolean {
   const { reply, previous, growth } = step;
   const headMayDiffer = step.head !== previous?.head && !step.noted;
-  return growth !== undefined && !headMayDiffer && isTruncated(growth, reply, true);
+  return growth !== undefined && !headMayDiffer && isTruncated(growth, reply);
 }
 
 function inferPause({ reply, baseline, slowest }: Step, lifetimeMs: number): Cause | undefined {

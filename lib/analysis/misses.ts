@@ -1,7 +1,7 @@
 // pi's rule for counting misses (core/cache-stats.js), which it does not export. A test holds the two equal.
 
 import type { Usage } from "@earendil-works/pi-ai";
-import { countPromptTokens } from "../session/messages.ts";
+import { countPromptTokens, usesCache } from "../session/messages.ts";
 
 export const NOISE_FLOOR_TOKENS = 1024;
 
@@ -20,7 +20,7 @@ export function advanceBaseline(baseline: Baseline | undefined, usage: Usage, ti
 
 /** Zero cached tokens is a total miss only from a provider that has reported some before. */
 export function reportsCache(baseline: Baseline | undefined, usage: Usage): boolean {
-  return countPromptTokens(usage) > 0 && (usage.cacheRead + usage.cacheWrite > 0 || baseline?.reportedCache === true);
+  return countPromptTokens(usage) > 0 && (usesCache(usage) || baseline?.reportedCache === true);
 }
 
 export function countMissedTokens(baseline: Baseline | undefined, usage: Usage): number {

@@ -8,7 +8,6 @@ import {
   countPromptTokens,
   guessTokens,
   isAnswer,
-  isBilled,
   isPrompt,
   isReply,
   listSince,
@@ -36,16 +35,8 @@ export interface Growth {
   guessTotal(): number;
 }
 
-/**
- * Whether the later request has fewer tokens than it must have. Unless the two were `compared`, an extension may have
- * pruned it, which on a model with prices is by far the likelier cause.
- */
-export function isTruncated(
-  { previous, added, reasoning, guessTotal }: Growth,
-  reply: AssistantMessage,
-  compared: boolean,
-): boolean {
-  if (!compared && isBilled(reply.usage)) return false;
+/** Whether the later request has fewer tokens than it must have, if it extends the earlier one. */
+export function isTruncated({ previous, added, reasoning, guessTotal }: Growth, reply: AssistantMessage): boolean {
   const before = countPromptTokens(previous.usage);
   const now = countPromptTokens(reply.usage);
   if (Math.min(before, now) < MIN_PROMPT_TOKENS) return false;

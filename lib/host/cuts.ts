@@ -10,7 +10,7 @@ import type { Requests } from "./requests.ts";
 /** Records a cut where a request extended the last, and the server's count of it did not grow as it must have. */
 export function recordCut(pi: ExtensionAPI, requests: Requests, reply: AssistantMessage, ctx: ExtensionContext): void {
   const growth = isAnswer(reply) && measureGrowth(ctx.sessionManager.getBranch(), reply);
-  if (!growth || !isTruncated(growth, reply, true) || requests.compare(ctx, reply).kind !== "extends") return;
+  if (!growth || !isTruncated(growth, reply) || requests.compare(ctx, reply).kind !== "extends") return;
   const tokens = Math.max(countPromptTokens(growth.previous.usage), countPromptTokens(reply.usage));
   record(pi, HAZARD_ENTRY, { kind: "cut", model: modelOf(reply), tokens });
 }

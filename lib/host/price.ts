@@ -1,10 +1,6 @@
-import { type Api, calculateCost, type Model, type Usage } from "@earendil-works/pi-ai";
+import { type Api, calculateCost, type Model } from "@earendil-works/pi-ai";
+import { toUsage } from "../session/messages.ts";
 import { readRetention } from "./settings.ts";
-
-export function toUsage(tokens: Partial<Usage>): Usage {
-  const none = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
-  return { ...none, totalTokens: 0, cost: { ...none, total: 0 }, ...tokens };
-}
 
 /** In dollars. As pi does, it takes a model with a price for cache writes to bill uncached tokens as such. */
 export function pricePrompt(model: Model<Api>, uncached: number, cacheRead = 0): number {

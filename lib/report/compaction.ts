@@ -9,10 +9,10 @@ import {
   findCutPoint,
   serializeConversation,
 } from "@earendil-works/pi-coding-agent";
-import { pricePrompt, toUsage } from "../host/price.ts";
+import { pricePrompt } from "../host/price.ts";
 import { openSettings } from "../host/settings.ts";
 import { countConversationTokens, countTokens } from "../host/tokens.ts";
-import { guessTokens, isSystem, modelKey } from "../session/messages.ts";
+import { guessTokens, isSystem, modelKey, toUsage } from "../session/messages.ts";
 import { formatTokens } from "../text.ts";
 
 /** What a summary is taken to come to, and the size of pi's instruction for one. */

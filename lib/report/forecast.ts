@@ -1,14 +1,22 @@
 // What the next prompt will find in the cache, and what it will cost.
 
 import type { Api, Model } from "@earendil-works/pi-ai";
-import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { DEFAULT_LIFETIME_MS, findLifetimeMs, isClaude } from "../analysis/lifetime.ts";
 import { findPendingChange } from "../analysis/pending.ts";
 import { LLAMA_CPP } from "../host/llama.ts";
 import { formatPrice, pricePrompt } from "../host/price.ts";
 import { readRetention } from "../host/settings.ts";
 import { listSealed, SENT_ENTRY } from "../session/entries.ts";
-import { hasFigures, isCompaction, listSince, modelKey, modelOf } from "../session/messages.ts";
+import {
+  hasFigures,
+  isCacheRefresh,
+  isCompaction,
+  listSince,
+  modelKey,
+  modelOf,
+  usesCache,
+} from "../session/messages.ts";
 import { formatDuration, formatTokens } from "../text.ts";
 import { priceCompactingFirst } from "./compaction.ts";
 import { analyzeLive } from "./live.ts";
@@ -41,11 +49,11 @@ export function foresee(ctx: ExtensionContext): Forecast | undefined {
   const last = listSince(branch, isCompaction).findLast(hasFigures)?.message;
   if (!model || model.api === "pi-virtual" || !tokens || !last) return undefined;
   const lifetimeMs = findLifetimeMs(model, readRetention());
-  const reportsCache = branch.filter(hasFigures).some(({ message: { usage } }) => usage.cacheRead + usage.cacheWrite);
+  const reportsCache = branch.filter(hasFigures).some(({ message }) => usesCache(message.usage));
   if (!lifetimeMs && !reportsCache) return undefined;
 
   // A request on another branch has used the cache too.
-  const use = sessionManager.getEntries().findLast((entry) => hasFigures(entry) || isRefresh(entry))!;
+  const use = sessionManager.getEntries().findLast((entry) => hasFigures(entry) || isCacheRefresh(entry))!;
   const usedAt = hasFigures(use) ? use.message.timestamp : Date.parse(use.timestamp);
   // A new fork lacks the later requests of the session that it came from.
   const header = sessionManager.getHeader();
@@ -55,10 +63,6 @@ export function foresee(ctx: ExtensionContext): Forecast | undefined {
   const likelyMs = isLlama ? Infinity : isClaude(model.id) ? DEFAULT_LIFETIME_MS : LONG_PAUSE_MS;
   const change = modelOf(last) === modelKey(model) ? findPendingChange(branch) : "model switched";
   return { model, tokens, change, stated: lifetimeMs !== undefined, expiresAt: usedAt + (lifetimeMs ?? likelyMs) };
-}
-
-function isRefresh(entry: SessionEntry): boolean {
-  return entry.type === "usage" && entry.kind === "cache_warm";
 }
 
 export function judgeCache({ tokens, change, stated, expiresAt }: Forecast, now: number): CacheState {

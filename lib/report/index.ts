@@ -8,7 +8,6 @@ import { NOISE_FLOOR_TOKENS } from "../analysis/misses.ts";
 import { isTruncated, measureGrowth } from "../analysis/truncation.ts";
 import { describe, isFinding } from "../view/wording.ts";
 import type { Host, PartApi } from "../host/host.ts";
-import { toUsage } from "../host/price.ts";
 import type { Comparison, Sent } from "../host/requests.ts";
 import { type Status, working } from "../host/status.ts";
 import { countConversationTokens } from "../host/tokens.ts";
@@ -21,7 +20,16 @@ import {
   WATCH_ENTRY,
   type WatchData,
 } from "../session/entries.ts";
-import { countPromptTokens, hasFigures, isBilled, isCompaction, isReply, listSince } from "../session/messages.ts";
+import {
+  countPromptTokens,
+  emptyReply,
+  hasFigures,
+  isBilled,
+  isCompaction,
+  isReply,
+  listSince,
+  usesCache,
+} from "../session/messages.ts";
 import { formatTokens } from "../text.ts";
 import { wireOf } from "../wire/apis.ts";
 import { hasMarker } from "../wire/markers.ts";
@@ -80,7 +88,9 @@ export function registerReport(pi: PartApi, host: Host, statuses: Statuses): voi
     if (comparison.kind === "break" && comparison.tokens < COSTLY_TOKENS) return;
     const since = listSince(ctx.sessionManager.getBranch(), isReply);
     if (comparison.kind !== "break" && listSealed(since, WARM_ENTRY).length > 0) return;
-    const item = foreseeItem(ctx, listBreakDrafts(comparison), standInFor(requests.current));
+    // For a reply without figures, the account estimates the request.
+    const standIn = emptyReply(requests.current.model, requests.current.sentAt);
+    const item = foreseeItem(ctx, listBreakDrafts(comparison), standIn);
     if (!item || item.tokens < COSTLY_TOKENS) return;
     const tokens = item.tokens + countConversationTokens(since.flatMap(sessionEntryToContextMessages));
     ctx.ui.setStatus(STATUS_KEY, `sending ~${formatTokens(tokens)} uncached tokens: ${describe(item)}`);
@@ -124,14 +134,12 @@ function isNotable(reply: AssistantMessage, branch: readonly SessionEntry[]): bo
   const previous = branch.findLast(hasFigures)?.message.usage;
   if (!previous) return false;
   const growth = measureGrowth(branch, reply);
-  if (growth && isTruncated(growth, reply, true) || listSince(branch, isReply).some(isCompaction)) return true;
+  if (growth && isTruncated(growth, reply) || listSince(branch, isReply).some(isCompaction)) return true;
   if (Math.min(countPromptTokens(previous), countPromptTokens(usage)) - usage.cacheRead <= NOISE_FLOOR_TOKENS) {
     return false;
   }
-  const reportsCache = branch.some((entry) =>
-    isReply(entry) && entry.message.usage.cacheRead + entry.message.usage.cacheWrite > 0
-  );
-  return reportsCache || usage.cacheRead + usage.cacheWrite > 0 || isBilled(usage) && !wasWarned("no-caching", branch);
+  const reportsCache = usesCache(usage) || branch.some((entry) => isReply(entry) && usesCache(entry.message.usage));
+  return reportsCache || isBilled(usage) && !wasWarned("no-caching", branch);
 }
 
 function describePayload({ payload }: Sent, reply: AssistantMessage): Pick<WatchData, "keyed" | "marked"> {
@@ -149,11 +157,4 @@ function toBreakData({ cause, tokens }: Extract<Comparison, { kind: "break" }>, 
 
 function listBreakDrafts(comparison: Comparison): Draft[] {
   return comparison.kind === "break" ? [[BREAK_ENTRY, toBreakData(comparison, false)]] : [];
-}
-
-/** A reply without figures, so that the account estimates the request. */
-function standInFor({ model, sentAt }: Sent): AssistantMessage {
-  const usage = toUsage({});
-  const { api, provider, id } = model;
-  return { role: "assistant", content: [], api, provider, model: id, usage, stopReason: "stop", timestamp: sentAt };
 }

@@ -72,10 +72,19 @@ export function hasFigures(entry: SessionEntry): entry is ReplyEntry {
   return isReply(entry) && countPromptTokens(entry.message.usage) > 0;
 }
 
-export function emptyReply({ api, provider, id }: Model<Api>, timestamp: number): AssistantMessage {
+export function toUsage(tokens: Partial<Usage>): Usage {
   const none = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
-  const usage = { ...none, totalTokens: 0, cost: { ...none, total: 0 } };
+  return { ...none, totalTokens: 0, cost: { ...none, total: 0 }, ...tokens };
+}
+
+export function emptyReply({ api, provider, id }: Model<Api>, timestamp: number): AssistantMessage {
+  const usage = toUsage({});
   return { role: "assistant", content: [], api, provider, model: id, usage, stopReason: "stop", timestamp };
+}
+
+/** pi's timer has refreshed the provider's cache. */
+export function isCacheRefresh(entry: SessionEntry): boolean {
+  return entry.type === "usage" && entry.kind === "cache_warm";
 }
 
 /** The replies that one model, given as `provider/id`, has finished. */

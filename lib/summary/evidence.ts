@@ -15,7 +15,7 @@ import {
   SUMMARY_ENTRY,
   WARM_ENTRY,
 } from "../session/entries.ts";
-import { isReply, listAnswers, listSince, type Message, usesCache } from "../session/messages.ts";
+import { isCacheRefresh, isReply, listAnswers, listSince, type Message, usesCache } from "../session/messages.ts";
 
 const MAX_FAILURES = 2;
 /** The size of pi's request is an estimate, so ours has missed the cache only if it read clearly more. */
@@ -44,7 +44,7 @@ export function countFailures(entries: Entries, model: string): number {
 
 /** Only llama.cpp is known to keep a prompt for as long as it runs. */
 export function hasExpired(last: Answered, branch: Entries, retention: Retention, now: number): boolean {
-  const refresh = branch.findLast((entry) => entry.type === "usage" && entry.kind === "cache_warm");
+  const refresh = branch.findLast(isCacheRefresh);
   const usedAt = Math.max(last.sentAt, refresh ? Date.parse(refresh.timestamp) : 0);
   const unstatedMs = last.response?.server === LLAMA_CPP ? Infinity : DEFAULT_LIFETIME_MS;
   return now - usedAt > (findLifetimeMs(last.model, retention) ?? unstatedMs);
