@@ -4,6 +4,7 @@ import { call, type Options, type Pi, start, UNPRICED } from "../../tests/suppor
 import { lines, TOOL_OUTPUT } from "../../tests/support/samples.ts";
 import { Sandbox } from "../../tests/support/sandbox.ts";
 import { writeToyModel } from "./gguf.ts";
+import { benchInterruption } from "./interruption.ts";
 import { LlamaServer } from "./llama.ts";
 import { formatCount, judge, printTable } from "./table.ts";
 
@@ -67,4 +68,5 @@ export async function benchWarm(): Promise<void> {
     rows.push([one[0], formatCount(cold.prompt), formatCount(ahead), judge(formatCount(prompt), met)]);
   }
   printTable(["Tokens read after", "Prompt, warm off", "Read-ahead", "Prompt, warm on"], rows);
+  await benchInterruption(model);
 }
