@@ -33,8 +33,8 @@ const EVERYWHERE: Rule[] = [
     return headers.has("openai-intent") && raw.includes("image/png") && !headers.has("copilot-vision-request");
   }],
   ["a tool result has no call", ({ items }) => {
-    const calls = JSON.stringify(items.map((item) => item.tool_calls));
-    return items.some(({ tool_call_id: id }) => id && !calls.includes(`"${id}"`));
+    const called = new Set(items.flatMap((item) => item.tool_calls as { id: unknown }[] ?? []).map(({ id }) => id));
+    return items.some(({ tool_call_id: id }) => id && !called.has(id));
   }],
 ];
 
