@@ -1,4 +1,4 @@
-// An extension that runs the package inside pi, with a stopwatch around each of its handlers.
+// An extension that notes the processor time of each run, and loads the package unless WITHOUT_PACKAGE is set.
 // pi must run with `--expose-gc`. `/probe` answers once with what was measured, and unloads the package to weigh it.
 
 import process from "node:process";
@@ -6,8 +6,8 @@ import type { ExtensionAPI, ExtensionCommandContext } from "@earendil-works/pi-c
 import systemPin from "../../mod.ts";
 
 export interface Measures {
-  /** For each run: all our handlers together, and one `structuredClone` of the request's messages. */
-  runs: { handlersMs: number; cloneMs: number }[];
+  /** All that pi's main thread did from each prompt to the next: pi's own work, handlers, wraps and timers. */
+  runsMs: number[];
   /** `/system-pin`, the first time. */
   reportMs: number;
   heldBytes: number;
@@ -16,49 +16,53 @@ export interface Measures {
 
 type Handler = (input: unknown, ctx: unknown) => unknown;
 
+/** Unlike the time on the clock, it does not count what other programs do meanwhile. */
+function readProcessorMs(): number {
+  const { user, system } = process.threadCpuUsage();
+  return (user + system) / 1000;
+}
+
 function weighHeap(): number {
   (globalThis as { gc?: () => void }).gc!();
   return process.memoryUsage().heapUsed;
 }
 
 export default function probe(pi: ExtensionAPI): void {
-  const runs: Measures["runs"] = [];
-  pi.on("before_agent_start", () => void runs.push({ handlersMs: 0, cloneMs: 0 }));
-  pi.on("context_with_system", ({ messages }) => {
-    const start = performance.now();
-    structuredClone(messages);
-    runs.at(-1)!.cloneMs = performance.now() - start;
-  });
+  const promptsAtMs: number[] = [];
+  pi.on("input", () => void promptsAtMs.push(readProcessorMs()));
 
   // pi gets no reference to the package, so emptying these frees all that it holds.
-  const handlers: Handler[] = [];
+  const handlers: [event: string, Handler][] = [];
   let report: Handler | undefined;
-  const timed = (index: number): Handler => async (event, ctx) => {
-    const start = performance.now();
-    const result = await handlers[index]?.(event, ctx);
-    if (runs.length > 0) runs.at(-1)!.handlersMs += performance.now() - start;
-    return result;
-  };
+  const forward = (index: number): Handler => (event, ctx) => handlers[index]?.[1](event, ctx);
   const on = pi.on as (event: string, handler: Handler) => unknown;
-  systemPin({
+  const api = {
     ...pi,
-    on: (event: string, handler: Handler) => on(event, timed(handlers.push(handler) - 1)),
+    on: (event: string, handler: Handler) => on(event, forward(handlers.push([event, handler]) - 1)),
     registerCommand: (_name: string, { handler }: { handler: Handler }) => void (report = handler),
-  } as ExtensionAPI);
+  };
+  if (!process.env.WITHOUT_PACKAGE) systemPin(api as ExtensionAPI);
+
+  /** The package lets go of pi's runner, and stops its timers, when it is told that the session ends. */
+  async function unload(ctx: ExtensionCommandContext): Promise<void> {
+    for (const [type, handler] of handlers.splice(0)) if (type === "session_shutdown") await handler({ type }, ctx);
+    report = undefined;
+  }
 
   /** Holds a copy of the conversation while it is weighed. */
   const kept: unknown[] = [];
   async function measure(ctx: ExtensionCommandContext): Promise<Measures> {
-    const start = performance.now();
-    await report!("", ctx);
-    const reportMs = performance.now() - start;
+    const reportAtMs = readProcessorMs();
+    const runsMs = promptsAtMs.map((startMs, index) => (promptsAtMs[index + 1] ?? reportAtMs) - startMs);
+    await report?.("", ctx);
+    const reportMs = readProcessorMs() - reportAtMs;
 
     const loaded = weighHeap();
-    [handlers.length, report] = [0, undefined];
+    await unload(ctx);
     const unloaded = weighHeap();
     kept.push(structuredClone(ctx.sessionManager.getBranch().map((entry) => "message" in entry && entry.message)));
     const copyBytes = weighHeap() - unloaded;
-    return { runs, reportMs, heldBytes: loaded - unloaded, copyBytes };
+    return { runsMs, reportMs, heldBytes: loaded - unloaded, copyBytes };
   }
   pi.registerCommand("probe", { handler: async (_args, ctx) => ctx.ui.notify(JSON.stringify(await measure(ctx))) });
 }
