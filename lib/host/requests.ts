@@ -96,12 +96,10 @@ export class Requests {
   }
 
   noteMessages(saved: readonly Message[], messages: readonly Message[]): void {
-    const present = new Set(messages.map(messageKey));
-    const spoken = saved.filter(({ role }) => role !== "system");
     this.#draft = {
       tools: getDeclaredTools(messages),
       customTypes: mapCustomTypes(messages),
-      omitted: spoken.map(messageKey).filter((key) => !present.has(key)),
+      omitted: listOmitted(saved, messages),
       image: findImage(messages),
       attribution: {},
     };
@@ -181,6 +179,15 @@ export class Requests {
     });
     return found ? { kind: "break", ...found } : { kind: "extends" };
   }
+}
+
+function listOmitted(saved: readonly Message[], sent: readonly Message[]): string[] {
+  const [before, after] = [saved, sent].map((messages) => messages.filter(({ role }) => role !== "system"));
+  // Keys are slow to make, and as a rule every message is still in its place.
+  const moved = before.filter(({ role, timestamp }, i) => role !== after[i]?.role || timestamp !== after[i].timestamp);
+  if (moved.length === 0) return [];
+  const present = new Set(after.map(messageKey));
+  return moved.map(messageKey).filter((key) => !present.has(key));
 }
 
 function findImage(messages: readonly Message[]): ImageContent | undefined {
