@@ -54,17 +54,12 @@ export class LlamaServer {
     return { read: timings.prompt_n, cached: timings.cache_n };
   }
 
-  async countTokens(content: string): Promise<number> {
-    const { tokens } = await this.#post("tokenize", { content });
-    return tokens.length;
-  }
-
   async [Symbol.asyncDispose](): Promise<void> {
     this.#process?.kill();
     await this.#closed;
   }
 
-  async #post(path: string, body: object): Promise<{ timings: Record<string, number>; tokens: number[] }> {
+  async #post(path: string, body: object): Promise<{ timings: Record<string, number> }> {
     const response = await fetch(`${this.url}/${path}`, { method: "POST", body: JSON.stringify(body) });
     if (!response.ok) throw new Error(`llama-server refused a request: ${await response.text()}`);
     return response.json();

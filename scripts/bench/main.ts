@@ -5,7 +5,7 @@ import { describeError } from "../../lib/text.ts";
 import { benchCache } from "./cache.ts";
 import { benchModel } from "./model/main.ts";
 import { benchOverhead } from "./overhead.ts";
-import { benchReplay } from "./replay.ts";
+import { benchReplay } from "./replay/main.ts";
 import { benchShell } from "./shell.ts";
 import { benchStartup } from "./startup.ts";
 import { benchWarm } from "./warm.ts";
