@@ -82,7 +82,7 @@ function report(given: string[], asJson: boolean): number {
     parts: { keep: "unknown", lateTools: "unknown", summary: "unknown", warm: "unknown" },
     findModel: (model) => models.get(model),
     cacheWarming: settings.getCacheWarmingMode(),
-    keepRecentTokens: settings.getCompactionSettings().keepRecentTokens,
+    keepRecentTokens: settings.getGlobalSettings().compaction?.keepRecentTokens,
   };
   // JSON escapes only some of the control characters.
   console.log(asJson ? printable(JSON.stringify(result)) : renderSurvey(result, setup, process.stdout.columns || 80));

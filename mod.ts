@@ -87,7 +87,7 @@ export default function systemPin(pi: PiExtensionAPI): void {
     ["report", describeReport],
   ];
   registerReport(host.apiFor("report"), host, statuses);
-  const keepAlive = registerKeepAlive(host.apiFor("warm"));
+  const keepAlive = registerKeepAlive(host.apiFor("warm"), host);
   host.watch();
   host.claim(() => registerCommand(pi, host, statuses, { refresh: keep.refresh, keepAlive }));
 }

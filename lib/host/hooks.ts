@@ -1,6 +1,7 @@
 // The moments before and after all extensions' handlers, at which the parts can act.
 
 import type {
+  CacheWarmingDecisionEvent,
   ExtensionAPI,
   ExtensionContext,
   ExtensionRunner,
@@ -25,6 +26,7 @@ export interface Moments {
   beforePayloadHandlers: unknown;
   afterPayloadHandlers: unknown;
   beforeMessageEndHandlers: Message;
+  beforeRefreshHandlers: CacheWarmingDecisionEvent;
   beforeSummaryHandlers: SummaryEvent;
   afterSummaryHandlers: { event: SummaryEvent; result?: SummaryResult };
 }
@@ -95,6 +97,8 @@ export class Hooks {
         if (written) await follow(() => requests.noteReply(written), ctx);
         return replacement ?? (message === event.message ? undefined : message);
       },
+      emitCacheWarmingDecision: async (event, proceed, ctx) =>
+        proceed(await this.#run("beforeRefreshHandlers", event, ctx)),
       emit: (event, proceed, ctx) => {
         const isSummary = event.type === "session_before_compact" || event.type === "session_before_tree";
         return isSummary ? this.#emitSummary(event, proceed, ctx) : proceed(event);

@@ -9,6 +9,7 @@ const METHODS = [
   "emitBeforeProviderHeaders",
   "emitBeforeProviderRequest",
   "emitMessageEnd",
+  "emitCacheWarmingDecision",
 ] as const;
 
 type Method = typeof METHODS[number];

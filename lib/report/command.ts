@@ -89,7 +89,7 @@ export function registerCommand(pi: ExtensionAPI, host: Host, statuses: Statuses
     const state = forecast
       ? describeCache(pi, ctx, forecast, judgeCache(forecast, Date.now()))
       : "nothing known to be cached";
-    return host.isOn("warm", ctx) && isKeptAlive(ctx.sessionManager.getEntries()) ? `${state} · keep-alive on` : state;
+    return host.isOn("warm", ctx) && isKeptAlive(ctx) ? `${state} · keep-alive on` : state;
   }
 }
 

@@ -39,7 +39,7 @@ export function priceCompactingFirst(
   const scale = tokens / countTokens(messages);
   const input = scale * guessTokens(serializeConversation(convertToLlm(old))) + INSTRUCTION_TOKENS;
   const left = tokens - scale * countConversationTokens(old) + SUMMARY_TOKENS;
-  return calculateCost(model, toUsage({ input, output: SUMMARY_TOKENS })).total + pricePrompt(model, left);
+  return calculateCost(model, toUsage({ input, output: SUMMARY_TOKENS })).total + pricePrompt(ctx, model, left);
 }
 
 /** A warning, if pi will compact again a turn or two after each compaction. */
@@ -51,9 +51,8 @@ export function checkRoom(pi: ExtensionAPI, ctx: ExtensionContext, model: Model<
 
   const fifth = Math.round(free / 5_000) * 1_000;
   const better = { reserveTokens: Math.max(fifth, MIN_RESERVE_TOKENS), keepRecentTokens: fifth };
-  const problem = `In a window of ${
-    formatTokens(model.contextWindow)
-  } tokens, pi will compact again after a turn or two.`;
+  const window = formatTokens(model.contextWindow);
+  const problem = `In a window of ${window} tokens, pi will compact again after a turn or two.`;
   if (free - better.reserveTokens - fifth < MIN_ROOM_TOKENS) return `${problem} Only a larger contextWindow helps.`;
   const setting = JSON.stringify({ modelOverrides: { [modelKey(model)]: better } });
   return `${problem} To leave more room, put this in settings.json and /reload: "compaction": ${setting}`;

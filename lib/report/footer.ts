@@ -1,6 +1,7 @@
 import { clearInterval, setInterval } from "node:timers";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Notices } from "../host/notices.ts";
+import { isKeptAlive } from "../session/entries.ts";
 import { describeCache, type Forecast, foresee, judgeCache } from "./forecast.ts";
 import { COSTLY_TOKENS } from "./warning.ts";
 
@@ -20,7 +21,8 @@ export function registerFooter(pi: ExtensionAPI, notices: Notices): void {
     if (known?.leafId !== leafId) known = { leafId, forecast: foresee(ctx) };
     const { forecast } = known;
     const state = forecast && forecast.tokens >= COSTLY_TOKENS ? judgeCache(forecast, Date.now()) : undefined;
-    if (!forecast || !state || state.kind === "fine") return show(undefined, ctx);
+    const isFine = state?.kind === "fine" || state?.kind === "expiring" && isKeptAlive(ctx);
+    if (!forecast || !state || isFine) return show(undefined, ctx);
     if (!shown || known.stateText !== state.text) show(describeCache(pi, ctx, forecast, state), ctx);
     known.stateText = state.text;
   });

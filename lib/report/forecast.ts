@@ -12,6 +12,7 @@ import {
   hasFigures,
   isCacheRefresh,
   isCompaction,
+  listAnswers,
   listSince,
   modelKey,
   modelOf,
@@ -48,9 +49,9 @@ export function foresee(ctx: ExtensionContext): Forecast | undefined {
   const branch = sessionManager.getBranch();
   const last = listSince(branch, isCompaction).findLast(hasFigures)?.message;
   if (!model || model.api === "pi-virtual" || !tokens || !last) return undefined;
-  const lifetimeMs = findLifetimeMs(model, readRetention());
-  const reportsCache = branch.filter(hasFigures).some(({ message }) => usesCache(message.usage));
-  if (!lifetimeMs && !reportsCache) return undefined;
+  const lifetimeMs = findLifetimeMs(model, readRetention(ctx));
+  // The model before a switch has shown that there was a cache to lose.
+  if (!listAnswers(branch, modelOf(last)).some(({ usage }) => usesCache(usage))) return undefined;
 
   // A request on another branch has used the cache too.
   const use = sessionManager.getEntries().findLast((entry) => hasFigures(entry) || isCacheRefresh(entry))!;
@@ -79,7 +80,7 @@ export function judgeCache({ tokens, change, stated, expiresAt }: Forecast, now:
 /** The state, and what a miss costs. After a change the provider may still have the start, so that is a bound. */
 export function describeCache(pi: ExtensionAPI, ctx: ExtensionContext, forecast: Forecast, state: CacheState): string {
   if (state.kind === "fine") return state.text;
-  const price = pricePrompt(forecast.model, forecast.tokens);
+  const price = pricePrompt(ctx, forecast.model, forecast.tokens);
   const lead = { expiring: "next prompt then", expired: "next prompt", changed: "next prompt up to" }[state.kind];
   const text = `${state.text} · ${lead} ${price > 0 ? formatPrice(price) : describeWait(ctx, forecast)}`;
   if (state.kind !== "expired" || price === 0) return text;

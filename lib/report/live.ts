@@ -18,11 +18,12 @@ export type Parts = Record<string, Status>;
 /** An entry that is not saved yet. */
 export type Draft = [customType: string, data: object];
 
-export function analyzeLive({ sessionManager, modelRegistry }: ExtensionContext, unsaved: FileEntry[] = []): Analysis {
+export function analyzeLive(ctx: ExtensionContext, unsaved: FileEntry[] = []): Analysis {
+  const { sessionManager, modelRegistry } = ctx;
   const header = sessionManager.getHeader();
   return analyzeSession([...header ? [header] : [], ...sessionManager.getEntries(), ...unsaved], {
     findModel: (provider, id) => modelRegistry.find(provider, id),
-    retention: readRetention(),
+    retention: readRetention(ctx),
   });
 }
 

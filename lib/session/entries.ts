@@ -2,7 +2,7 @@
 
 import { crc32 } from "node:zlib";
 import type { SystemMessage, Tool, ToolCall, Usage } from "@earendil-works/pi-ai";
-import type { CustomEntry, ExtensionAPI, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { CustomEntry, ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { isRecord } from "../json.ts";
 import type { Cause } from "./cause.ts";
 
@@ -292,9 +292,11 @@ export function listSealed<Type extends keyof SealedData>(
   return listEntries(entries, type).flatMap((entry) => unseal(entry, type) ?? []);
 }
 
-/** Give it the entries of all branches, so that a move in the tree does not undo `/system-pin keepalive off`. */
-export function isKeptAlive(entries: readonly SessionEntry[]): boolean {
-  return listSealed(entries, KEEPALIVE_ENTRY).at(-1)?.on === true;
+/** The user's word holds on every branch, and not in a fork, which may lack the entry that took it back. */
+export function isKeptAlive({ sessionManager }: ExtensionContext): boolean {
+  const last = listEntries(sessionManager.getEntries(), KEEPALIVE_ENTRY).at(-1);
+  const startedAt = sessionManager.getHeader()?.timestamp ?? "";
+  return last !== undefined && last.timestamp >= startedAt && unseal(last, KEEPALIVE_ENTRY)?.on === true;
 }
 
 /** Saves an entry on the branch. */

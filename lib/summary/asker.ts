@@ -24,7 +24,7 @@ export class Asker {
       entries: ctx.sessionManager.getEntries(),
       isAwaited,
       trustsCache: this.host.settings(ctx).switches.summary === true,
-      retention: readRetention(),
+      retention: readRetention(ctx),
       now: Date.now(),
     });
   }

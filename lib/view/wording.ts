@@ -51,9 +51,8 @@ export function describe(item: Item): string {
   if (cause.kind === "new-head") return `${labelOf(item)}: ${findReason(newHead)?.label ?? "unknown reason"}`;
   if (cause.idleMs) return `${describeCause(cause)}; the cache ${lifetimeMs ? "" : "probably "}expired`;
   if (cause.kind !== "unknown") return describeCause(cause);
-  return `${labelOf(item)}; ${
-    cachedTokens > 0 ? `only ${describeTokens(cachedTokens)}` : "nothing"
-  } came from the cache`;
+  const cached = cachedTokens > 0 ? `only ${describeTokens(cachedTokens)}` : "nothing";
+  return `${labelOf(item)}; ${cached} came from the cache`;
 }
 
 function describeCause(cause: Cause): string {

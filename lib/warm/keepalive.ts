@@ -1,8 +1,10 @@
 // A hosted cache is kept alive by pi's own timer, which asks extensions before each refresh.
 
 import type { Api, Model } from "@earendil-works/pi-ai";
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { findPendingChange } from "../analysis/pending.ts";
+import { NO_WRAP } from "../host/hooks.ts";
+import type { Host, PartApi } from "../host/host.ts";
 import { formatPrice, pricePrompt } from "../host/price.ts";
 import { openSettingsFiles, readRetention } from "../host/settings.ts";
 import { isKeptAlive, KEEPALIVE_ENTRY, record } from "../session/entries.ts";
@@ -13,16 +15,20 @@ import { thinksByBudget } from "../wire/apis.ts";
 const LIFETIME_SECONDS = { min: 10, max: 30 * 60 / 0.9 };
 
 /** Returns a function that switches keep-alive on or off, and gives what to tell the user. */
-export function registerKeepAlive(pi: ExtensionAPI): (on: boolean, ctx: ExtensionContext) => string {
+export function registerKeepAlive(
+  pi: PartApi,
+  { hooks, requests }: Host,
+): (on: boolean, ctx: ExtensionContext) => string {
   /** The editor's text at the last request or refresh, so that a forgotten draft pays for one refresh only. */
   let draft = "";
   pi.on("before_provider_request", (_event, ctx) => void (draft = ctx.ui.getEditorText()));
-  pi.on("cache_warming_decision", ({ action, warmCost, missCost }, ctx) => {
+  // It goes before all handlers, so that another extension's "stop" stands.
+  pi.hook("beforeRefreshHandlers", "keep the cache alive", (event, ctx) => {
     const text = ctx.ui.getEditorText();
-    const isWanted = text.trim() !== "" && text !== draft || isKeptAlive(ctx.sessionManager.getEntries());
-    const pays = warmCost < missCost && !findPendingChange(ctx.sessionManager.getBranch());
-    // Where pi would refresh anyway, an answer could only overrule another extension.
-    return action === "stop" && isWanted && pays ? { action: "warm" } : undefined;
+    const isWanted = text.trim() !== "" && text !== draft || isKeptAlive(ctx);
+    // A `/reload` since the last request may have deleted text that a refresh would send again.
+    const isCurrent = requests.last !== undefined && !findPendingChange(ctx.sessionManager.getBranch());
+    if (isWanted && isCurrent && event.warmCost < event.missCost) return { ...event, action: "warm" as const };
   });
 
   return (on, ctx) => {
@@ -31,15 +37,17 @@ export function registerKeepAlive(pi: ExtensionAPI): (on: boolean, ctx: Extensio
     record(pi, KEEPALIVE_ENTRY, { on });
     if (!on || !ctx.model) return "Keep-alive is off.";
     const tokens = ctx.getContextUsage()?.tokens || 100_000;
-    const [refresh, miss] = [pricePrompt(ctx.model, 0, tokens), pricePrompt(ctx.model, tokens)].map(formatPrice);
-    return `Keep-alive is on until /system-pin keepalive off. At ${
-      formatTokens(tokens)
-    } tokens a refresh costs ${refresh}, ` +
-      `and a miss ${miss}. pi refreshes for up to 30 min after a request, and if it has stopped, from the next one on.`;
+    const [refresh, miss] = [pricePrompt(ctx, ctx.model, 0, tokens), pricePrompt(ctx, ctx.model, tokens)].map(
+      formatPrice,
+    );
+    const prices = `At ${formatTokens(tokens)} tokens a refresh costs ${refresh}, and a miss ${miss}.`;
+    const reach = "pi refreshes for up to 30 min after a request, and if it has stopped, from the next one on.";
+    return `Keep-alive is on until /system-pin keepalive off. ${prices} ${reach}`;
   };
 
   function findObstacle(model: Model<Api>, ctx: ExtensionContext): string | undefined {
-    const tier = readRetention();
+    if (!hooks.runner) return NO_WRAP;
+    const tier = readRetention(ctx);
     const seconds = model.promptCache?.[tier] ?? 0;
     if (seconds <= LIFETIME_SECONDS.min) {
       return `pi needs its lifetime. Set promptCache.${tier} in models.json, in seconds`;
@@ -49,6 +57,8 @@ export function registerKeepAlive(pi: ExtensionAPI): (on: boolean, ctx: Extensio
     if (thinksByBudget(model) && pi.getThinkingLevel() !== "off") {
       return "pi cannot repeat a request with a thinking budget. Switch thinking off, or use adaptive thinking";
     }
-    if (2 * pricePrompt(model, 0, 1) >= pricePrompt(model, 1)) return "at this model's prices a refresh saves nothing";
+    if (2 * pricePrompt(ctx, model, 0, 1) >= pricePrompt(ctx, model, 1)) {
+      return "at this model's prices a refresh saves nothing";
+    }
   }
 }

@@ -60,6 +60,7 @@ for (const [name, options] of Object.entries(PRICINGS)) {
   Deno.test(`${name}, the price is right too, and /compact is not named where it saves little`, async () => {
     await using pi = await start({ ...options, server: { billsWrites: options.model.cost.cacheWrite > 0 } });
     await pi.prompt(TOOL_OUTPUT);
+    await pi.prompt();
     await pause(pi, 4000);
     const [price] = await shown(pi, /^cache expired · next prompt ~\$\S+$/);
     assertNear(price, await billFor(pi, () => pi.prompt()));
@@ -223,4 +224,25 @@ Deno.test("where the system prompt fills the window, the warning gives no settin
   });
   for (const word of "ABC") await pi.prompt(lines(250, word));
   assert.match(pi.notices.join("\n"), /after a turn or two\. Only a larger contextWindow helps\./);
+});
+
+Deno.test("a cache of an hour that another extension has asked for is not given up after five minutes", async () => {
+  const hour = (pi) =>
+    pi.on(
+      "before_provider_request",
+      ({ payload }) => JSON.parse(JSON.stringify(payload).replaceAll('"ephemeral"', '"ephemeral","ttl":"1h"')),
+    );
+  await using pi = await start({ ...hosted(), extensions: [hour] });
+  await pi.prompt(TOOL_OUTPUT);
+  pi.order({ sections: { clock: "Noon." } });
+  const last = await pi.prompt();
+  await pause(pi, 600);
+  assert.match(await state(pi), /cached for another 50 min/);
+  assert((await pi.prompt()).bytes.startsWith(last.bytes));
+});
+
+Deno.test("a model that has reported no cache is not said to have one", async () => {
+  await using pi = await start({ ...hosted(), server: { silent: true } });
+  await work(pi, 2);
+  assert.match(await state(pi), /nothing known to be cached/);
 });

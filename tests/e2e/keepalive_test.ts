@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { assertNear, hosted } from "../support/hosted.ts";
 import { start, UNPRICED } from "../support/pi.ts";
 import { lines } from "../support/samples.ts";
-import { EMBEDDED } from "../support/versions.ts";
+import { CURRENT, EMBEDDED } from "../support/versions.ts";
 
 /** Shows each decision that pi comes to. */
 function witness(pi) {
@@ -14,7 +14,7 @@ function witness(pi) {
 const BRIEF = { ...hosted({ promptCache: { short: 10.3 } }), extensions: [witness] };
 /** Too short for pi to refresh it of its own accord, also while the model is still answering. */
 const PROMPT = lines(300);
-const TYPES = { ignore: !EMBEDDED };
+const TYPES = { ignore: CURRENT !== EMBEDDED };
 
 const decisions = (pi) => pi.notices.filter((text) => text === "decision").length;
 const refreshes = (pi) => pi.entries.filter(({ kind }) => kind === "cache_warm");
@@ -34,8 +34,8 @@ Deno.test("with neither a draft nor the command, nothing is spent", async () => 
 
 Deno.test("a draft keeps the cache alive for as long as it changes", TYPES, async () => {
   const drafts = ["", "Now", "Now fix", "Now fix"];
-  const typist = (api) => api.on("cache_warming_decision", () => void (pi.rpc.draft = drafts.shift()));
-  await using pi = await start({ ...BRIEF, extensions: [typist, witness], last: true });
+  const intercept = () => void (pi.rpc.draft = drafts.shift());
+  await using pi = await start({ ...BRIEF, server: { ...BRIEF.server, intercept } });
   await pi.prompt(PROMPT);
   await settle(pi, 1);
   const request = await pi.prompt();
@@ -99,6 +99,37 @@ Deno.test("a cache that the next prompt will not use is not kept alive", async (
   const sent = pi.requests.length;
   await settle(pi, decisions(pi));
   assert.equal(pi.requests.length, sent);
+});
+
+Deno.test("a veto stands against the command too, whichever extension loads first", async () => {
+  const veto = (pi) => pi.on("cache_warming_decision", () => ({ action: "stop" }));
+  for (const last of [false, true]) {
+    await using pi = await start({ ...BRIEF, extensions: [veto, witness], last });
+    await pi.command("/system-pin keepalive");
+    await pi.prompt(PROMPT);
+    await settle(pi, 1);
+    assert.equal(pi.requests.length, 1);
+  }
+});
+
+Deno.test("a fork does not bring back a keep-alive that was switched off", async () => {
+  await using pi = await start(hosted());
+  await pi.prompt(PROMPT);
+  await pi.command("/system-pin keepalive");
+  await pi.prompt("Second.");
+  await pi.command("/system-pin keepalive off");
+  await pi.fork("Second.");
+  assert.deepEqual(pi.saved("keepalive").map(({ on }) => on), [true]);
+  assert.doesNotMatch(await pi.command("/system-pin"), /keep-alive on/);
+});
+
+Deno.test("after a /reload, a request that may hold deleted text is not sent again", async () => {
+  await using pi = await start({ ...BRIEF, model: { ...BRIEF.model, promptCache: { short: 13 } } });
+  await pi.command("/system-pin keepalive");
+  await pi.prompt(PROMPT);
+  await pi.reload();
+  await settle(pi, 1);
+  assert.equal(pi.requests.length, 1);
 });
 
 const OBSTACLES = [

@@ -7,8 +7,9 @@ import { isReply, modelKey, modelOf } from "../../session/messages.ts";
  * Whether the lifetime that the model's catalogue entry states has passed. A wrong yes would cost a live cache, so the
  * time counts from the end of the last request that may have used it, on any branch.
  */
-export function hasCacheExpired({ model, sessionManager }: ExtensionContext): boolean {
-  const lifetimeMs = findLifetimeMs(model, readRetention());
+export function hasCacheExpired(ctx: ExtensionContext): boolean {
+  const { model, sessionManager } = ctx;
+  const lifetimeMs = model?.promptCache && findLifetimeMs(model, readRetention(ctx));
   if (!model || lifetimeMs === undefined) return false;
   const usesCache = (entry: SessionEntry): boolean => {
     if (isReply(entry)) return modelOf(entry.message) === modelKey(model);
