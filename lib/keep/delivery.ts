@@ -8,7 +8,7 @@ import { type Declaration, listTexts, type Snapshot, takeSnapshot } from "../wir
 import type { Hazard } from "./ledger/history.ts";
 import type { Ledger } from "./ledger/ledger.ts";
 import { textOf } from "./ledger/stored_head.ts";
-import { OPENING } from "./note/wording.ts";
+import { OPENING, TRAILING_NOTES } from "./note/wording.ts";
 
 /** Sets the kept prompt apart from the current one while handlers are shown both. It is never sent. */
 export const DIVIDER = "[[system-pin]]";
@@ -50,43 +50,32 @@ function dropSurrogates(text: string): string {
 /** The payload that the handlers get. */
 export function showToHandlers(wire: Wire, payload: unknown, { kept, current, forced, showsBoth }: Texts): unknown {
   const built = forced ? current : kept;
-  const shown = showsBoth ? ["", kept, current, ""].join(DIVIDER) : kept;
+  const shown = showsBoth ? kept + DIVIDER + current : kept;
   return built === shown ? payload : editSystemText(wire, payload, (text) => text.replace(built, () => shown));
 }
 
 /** From the payload as the handlers left it to the one that is sent. */
-export function deliver(wire: Wire, payload: unknown, texts: Texts): Delivery {
+export function deliver(wire: Wire, edited: unknown, texts: Texts): Delivery {
+  const { showsBoth, kept, current } = texts;
+  const payload = showsBoth ? editSystemText(wire, edited, (text) => text.replace(DIVIDER + current, "")) : edited;
   const snapshot = takeSnapshot(wire, payload);
-  const notes = checkNotes(snapshot, texts.notes);
-  const [, kept = "", current = ""] = texts.showsBoth ? snapshot.text.split(DIVIDER) : ["", snapshot.text];
-  // A handler has edited the current prompt and not the notes, which would then bring the edited text back.
-  const bypassesEdit = texts.showsBoth && notes === "verbatim" && !hasEveryLine(current, texts.current);
+  const lacksNote = countNotes(snapshot) < texts.notes.length;
+  // The divider is left where a handler has edited the current prompt. The notes may bring the edited text back.
+  const isEdited = showsBoth && snapshot.text.includes(DIVIDER) || !hasEveryLine(snapshot.text, kept);
 
   const hazards: Hazard[] = [];
-  if (bypassesEdit || !hasEveryLine(kept, texts.kept)) hazards.push("prompt-edited");
+  if (isEdited) hazards.push("prompt-edited");
   if (!hasEveryTool(snapshot.tools, texts.toolDescriptions)) hazards.push("tools-edited");
-  if (notes === "removed") hazards.push("note-removed");
-
-  if (!texts.showsBoth) return { payload, hazards };
-  if (notes !== "removed" && !bypassesEdit) return { payload: dropPrompt(wire, payload, "current"), hazards };
-  // The notes cannot do their work, so the current prompt goes in their place.
-  const withdraw = (text: string): string => texts.notes.reduce((rest, note) => rest.replace(note, ""), text);
-  return { payload: editInputText(wire, dropPrompt(wire, payload, "kept"), withdraw), hazards };
+  if (lacksNote) hazards.push("note-removed");
+  const fallsBack = showsBoth && (isEdited || lacksNote);
+  return { payload: fallsBack ? keepOnlyCurrent(wire, edited, kept) : payload, hazards };
 }
 
-/** A handler may have split the system prompt into blocks, or moved it into a message. */
-function dropPrompt(wire: Wire, payload: unknown, which: "kept" | "current"): unknown {
-  const dropped = which === "kept" ? 1 : 2;
-  let dividers = 0;
-  const edit = (text: string): string => {
-    if (dividers >= 3) return text;
-    const first = dividers;
-    const parts = text.split(DIVIDER);
-    dividers += parts.length - 1;
-    return parts.filter((_, index) => first + index !== dropped).join("");
-  };
-  const edited = editSystemText(wire, payload, edit);
-  return dividers > 0 ? edited : editInputText(wire, payload, edit);
+/** Takes the kept prompt and the notes out. A handler may have edited either, or moved the prompt into a message. */
+function keepOnlyCurrent(wire: Wire, payload: unknown, kept: string): unknown {
+  const dropKept = (text: string): string => text.replace(kept + DIVIDER, "");
+  const withoutKept = editSystemText(wire, payload, (text) => dropKept(text).split(DIVIDER).at(-1)!);
+  return editInputText(wire, withoutKept, (text) => dropKept(text).replace(TRAILING_NOTES, ""));
 }
 
 /** Added text is fine, wherever it is. */
@@ -107,14 +96,7 @@ function hasEveryTool(tools: readonly Declaration[], descriptions: readonly stri
   return descriptions.every((text) => sent.has(text) || tools.some(({ description }) => description.includes(text)));
 }
 
-function checkNotes({ wire, items }: Snapshot, notes: readonly string[]): "verbatim" | "altered" | "removed" {
-  if (notes.length === 0) return "verbatim";
+function countNotes({ wire, items }: Snapshot): number {
   const inputs = listTexts(wire, items.filter((item) => isInput(wire, item)));
-  const carriers = inputs.filter((text) => text.includes(OPENING));
-  // Most providers keep each note in a block of its own. Some join the blocks of a message.
-  const blocks = new Set(carriers);
-  const missing = notes.filter((note) => !blocks.has(note) && !carriers.some((text) => text.includes(note)));
-  const openings = sum(carriers, (text) => text.split(OPENING).length - 1);
-  if (openings < notes.length) return "removed";
-  return missing.length > 0 ? "altered" : "verbatim";
+  return sum(inputs, (text) => text.split(OPENING).length - 1);
 }

@@ -45,8 +45,8 @@ function startHead(reason: HeadReason, old: Ledger | undefined, turn: Turn): Pla
 
 /** `tools` are declared in place of pi's. */
 function startLedger(reason: HeadReason, old: Ledger | undefined, turn: Turn, tools?: Tool[]): Ledger {
-  // A refresh must also end the superseded text in pi's own leading message.
-  const folded = !deliversPatches(turn) || isRefreshed(turn.branch);
+  // These two must also end the superseded text in pi's own leading message.
+  const folded = !deliversPatches(turn) || isRefreshed(turn.branch) || reason === "lost-lines";
   const own = folded ? turn.wanted.head : findLeadingHead(turn);
   const declared = tools ?? own.toolsAdded;
   const relays = putsRelayInHead(reason, turn);

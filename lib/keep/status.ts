@@ -45,7 +45,7 @@ export function describeStatus(model: Model<Api> | undefined, branch: readonly S
 export function describeHazard(hazard: Hazard, { notes, showsBoth }: Texts): string | undefined {
   if (hazard === "tools-edited" || notes.length === 0) return undefined;
   if (hazard === "prompt-edited") {
-    return `keep stands down for this session: another extension replaced its head, or text in it. ${RETRY}`;
+    return `keep stands down for this session: another extension replaced the system prompt, or text in it. ${RETRY}`;
   }
   const loss = showsBoth ? "" : " This request may lack a change of prompt or tools; the next one has it.";
   return `keep stands down for this session: another extension removed its notes.${loss} ${RETRY}`;

@@ -19,8 +19,27 @@ const redactPrompt = (pi) =>
     system.content = system.content.replaceAll("sk-123", "[x]");
   });
 
-Deno.test("a redacted note stays as it is, and so do the notes around it", async () => {
-  await using pi = await start({ parts, files, last: true, extensions: [redactAll] });
+const redactMessages = (pi) =>
+  pi.on("before_provider_request", ({ payload: { messages } }) => {
+    messages.push(...JSON.parse(JSON.stringify(messages.splice(1)).replaceAll("sk-123", "[x]")));
+  });
+
+Deno.test("a note that one redactor has altered does not carry a secret past another", async () => {
+  const redactMail = (pi) =>
+    pi.on(
+      "before_provider_request",
+      ({ payload }) => JSON.parse(JSON.stringify(payload).replaceAll("a@b.test", "[mail]")),
+    );
+  await using pi = await start({ parts, files, extensions: [redactMail, redactPrompt] });
+  await pi.prompt(TOOL_OUTPUT);
+  await pi.edit("project/AGENTS.md", `${AGENTS_MD}\n${SECRET} Ask a@b.test.`);
+  assert.match((await pi.prompt()).system, /The key is \[x]\. Ask \[mail]/);
+  await pi.prompt();
+  assert.equal(leaks(pi.requests), 0);
+});
+
+Deno.test("a note that a redactor of messages has altered stays so, and so do the notes around it", async () => {
+  await using pi = await start({ parts, files, extensions: [redactMessages] });
   await pi.prompt(TOOL_OUTPUT);
   pi.order({ sections: { clock: "Noon." } });
   await pi.prompt();
@@ -44,8 +63,7 @@ for (const [kind, redactor] of Object.entries({ "the payload": redactAll, "the p
       assert(!raw.includes("[[system-pin]]"));
       await pi.prompt();
       assert.equal(leaks(pi.requests), 0);
-      // A redactor that reaches into notes costs nothing.
-      assert.deepEqual(pi.notices.map((text) => text.includes("or text in it")), redactor === redactAll ? [] : [true]);
+      assert.deepEqual(pi.notices.map((text) => text.includes("or text in it")), [true]);
     });
 
     Deno.test(`once a redactor of ${kind} has edited ${setting}, every request is pi's own`, async () => {
@@ -74,7 +92,10 @@ Deno.test("a head that a newly installed redactor has not seen is not swapped in
 
 Deno.test("text that an earlier extension adds to a forced prompt stays, and the head holds", async () => {
   const signer = (pi) =>
-    pi.on("before_provider_request", ({ payload }) => void (payload.messages[0].content += "\nSigned."));
+    pi.on("before_provider_request", ({ payload }) => {
+      const [system] = payload.messages;
+      if (system.content.startsWith("You are")) system.content += "\nSigned.";
+    });
   await using pi = await start({ parts, files, last: true, extensions: [signer], orders: { force } });
   await pi.prompt(TOOL_OUTPUT);
   await pi.edit("project/AGENTS.md", `${AGENTS_MD}\nUse tabs.`);
@@ -138,7 +159,7 @@ Deno.test("a prompt that holds the divider of kept and current text arrives whol
 });
 
 const RIVALS = {
-  "replaced its head": (pi) =>
+  "replaced the system prompt": (pi) =>
     pi.on("before_provider_request", ({ payload }, ctx) => {
       payload.messages[0].content = ctx.getSystemPrompt();
     }),

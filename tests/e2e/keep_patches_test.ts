@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { breaks, call, example, MID_CONVERSATION, newHeads, start, TAKES_TOOLS } from "../support/pi.ts";
-import { TOOL_OUTPUT } from "../support/samples.ts";
+import { AGENTS_MD, TOOL_OUTPUT } from "../support/samples.ts";
 import { twins } from "../support/twins.ts";
 
 for (const last of [false, true]) {
@@ -63,4 +63,16 @@ Deno.test("under a forced prompt, a new tool cannot go in place", async () => {
   await pi.tools({ on: ["quiet"] });
   assert((await pi.prompt()).tools.includes("quiet"));
   assert.deepEqual([pi.saved("head").at(-1).reason, pi.saved("note")], ["new-tool", []]);
+});
+
+Deno.test("a new head for deleted lines lacks them, also where it would be pi's first system message", async () => {
+  const files = { "project/AGENTS.md": `${AGENTS_MD}\nThe key is sk-123.` };
+  await using pi = await start({ parts: ["keep"], model: MID_CONVERSATION, files });
+  for (const orders of [{}, { force: "$PROMPT\n\nCalm." }, {}]) {
+    pi.order(orders);
+    await pi.prompt(TOOL_OUTPUT);
+  }
+  await pi.edit("project/AGENTS.md", AGENTS_MD);
+  assert(!(await pi.prompt()).raw.includes("sk-123"));
+  assert.equal(pi.saved("head").at(-1).reason, "lost-lines");
 });

@@ -151,12 +151,13 @@ class World {
       content: content.slice(0, 1).map(unwrap),
     }));
     assert.deepEqual(withoutNotes, conversation(alone));
-    assert.deepEqual(pi.notices.filter((text) => !text.includes("replaced its head")), []);
+    assert.deepEqual(pi.notices.filter((text) => !text.includes("replaced the system prompt")), []);
   }
 
   checkExtension(payload, alone, last) {
     const { pi } = this;
-    if (pi.redact === redact && pi.force !== undefined && pi.wanted.includes(SECRET)) return;
+    // keep falls back to the current prompt once the redactor has edited it.
+    if (pi.redact === redact && pi.wanted.includes(SECRET)) return;
     // pi drops what it had sent in place when it forces or folds a request.
     const inPlace = last.payload.messages.slice(1).some(({ role }) => role === "system");
     if (inPlace && (pi.force !== undefined || pi.filter)) return;

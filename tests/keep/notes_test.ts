@@ -184,6 +184,16 @@ for (const [name, [loses, wanted]] of Object.entries(LOSSES)) {
     assert.equal(losesLines(agents(RULES), wanted), loses));
 }
 
+Deno.test("a line that is cut short counts as lost, and one that is reworded does not", () => {
+  const before = agents("- Use tabs. The key is sk-123.");
+  const after = [
+    "- Use tabs.",
+    "- Use tabs. The key is in the vault.",
+    "* Use tabs; the key is sk-123!",
+  ];
+  assert.deepEqual(after.map((text) => losesLines(before, agents(text))), [true, false, false]);
+});
+
 Deno.test("a section or a skill may lose lines", () => {
   assert(!losesLines(`${section("memory", "a\nb")}\n${skills("a", "b")}`, `${section("memory", "a")}\n${skills("a")}`));
 });

@@ -4,7 +4,7 @@ import { diffLines } from "../diff.ts";
 import { hasWords } from "./lines.ts";
 import { pairPieces } from "./pieces.ts";
 
-/** Whether a context file is gone, or has a place where more lines left the prompt than came into it. */
+/** Whether a context file is gone, or has a place where text left the prompt and nothing took over from it. */
 export function losesLines(told: string, wanted: string): boolean {
   const toldLines = new Set(listWordedLines(told));
   const wantedLines = new Set(listWordedLines(wanted));
@@ -15,9 +15,15 @@ export function losesLines(told: string, wanted: string): boolean {
     return diffLines(before, after).some((hunk) => {
       const left = before.slice(hunk.beforeStart, hunk.beforeEnd).filter((line) => !wantedLines.has(line));
       const came = after.slice(hunk.afterStart, hunk.afterEnd).filter((line) => !toldLines.has(line));
-      return left.length > came.length;
+      return left.length > came.length || isCutShort(left, came);
     });
   });
+}
+
+/** Whether the lines have lost words and gained none. */
+function isCutShort(left: readonly string[], came: readonly string[]): boolean {
+  const [before, after] = [left, came].map((lines) => new Set(lines.join(" ").toLowerCase().match(/[\p{L}\p{N}]+/gu)));
+  return after.size < before.size && after.isSubsetOf(before);
 }
 
 function listWordedLines(text: string): string[] {

@@ -12,6 +12,8 @@ import type { Piece } from "./pieces.ts";
 const WRAPPER = "prompt_update";
 /** How every note starts, in any format. */
 export const OPENING = `<${WRAPPER}`;
+/** The notes at the end of a text. Most providers keep each in a block of its own, and some join a message's blocks. */
+export const TRAILING_NOTES = new RegExp(`\\s?${OPENING}_*>\\nYour system prompt[^]*</${WRAPPER}_*>$`);
 
 type Contents = Pick<News, "changes" | "off" | "on" | "late">;
 

@@ -22,6 +22,8 @@ export function failsAtRelaying({ branch, model }: Turn, late: readonly Tool[]):
   const relays = listSealed(recent, RELAY_ENTRY).filter((relay) => relay.model === model);
   const lastTwo = relays.flatMap(({ calls }) => calls).slice(-2);
   if (lastTwo.length === 2 && lastTwo.every(({ wrong }) => wrong)) return true;
+  // In a model that has just got one right, such text is more likely code that uses the same name.
+  if (lastTwo.at(-1)?.wrong === false) return false;
   const last = recent.filter(isReply).findLast(({ message }) => modelOf(message) === model);
   return last !== undefined && writesCallAsText(last.message, late);
 }
