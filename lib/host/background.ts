@@ -34,10 +34,9 @@ export class Background {
 
   watch(pi: PartApi): void {
     pi.hook("afterPayloadHandlers", "wait for the server", (payload, ctx) => this.makeWay(ctx, ctx.signal, payload));
-    pi.hook("afterSummaryHandlers", "wait for the server", async ({ event, result }, ctx) => {
-      const summarizes = event.type === "session_before_compact" || event.preparation.userWantsSummary;
-      if (summarizes && !result?.cancel) await this.makeWay(ctx, event.signal);
-    });
+    // Other extensions may call the model from their handlers.
+    pi.hook("beforeSummaryHandlers", "wait for the server", ({ signal }, ctx) => this.makeWay(ctx, signal));
+    pi.on("input", (_event, ctx) => this.#running?.errand.serves ? undefined : this.makeWay(ctx));
     pi.on("model_select", () => this.#running?.stop.abort());
     pi.on("session_shutdown", (_event, ctx) => {
       if (this.#running) ctx.ui.setStatus(STATUS_KEY, undefined);

@@ -4,13 +4,23 @@ import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { isTruncated, measureGrowth } from "../analysis/truncation.ts";
 import { HAZARD_ENTRY, record } from "../session/entries.ts";
-import { countPromptTokens, isAnswer, modelOf } from "../session/messages.ts";
-import type { Requests } from "./requests.ts";
+import { countPromptTokens, guessTokens, isAnswer, modelOf } from "../session/messages.ts";
+import { wireOf } from "../wire/apis.ts";
+import { listTexts, takeSnapshot } from "../wire/read.ts";
+import type { Requests, Sent } from "./requests.ts";
 
 /** Records a cut where a request extended the last, and the server's count of it did not grow as it must have. */
 export function recordCut(pi: ExtensionAPI, requests: Requests, reply: AssistantMessage, ctx: ExtensionContext): void {
   const growth = isAnswer(reply) && measureGrowth(ctx.sessionManager.getBranch(), reply);
   if (!growth || !isTruncated(growth, reply) || requests.compare(ctx, reply).kind !== "extends") return;
+  // A handler may have shortened what the session has saved.
+  const added = guessText(requests.current!) - guessText(requests.last!);
+  if (!isTruncated({ ...growth, added }, reply)) return;
   const tokens = Math.max(countPromptTokens(growth.previous.usage), countPromptTokens(reply.usage));
   record(pi, HAZARD_ENTRY, { kind: "cut", model: modelOf(reply), tokens });
+}
+
+function guessText({ model, payload }: Sent): number {
+  const wire = wireOf(model.api);
+  return wire ? guessTokens(listTexts(wire, takeSnapshot(wire, payload).items)) : 0;
 }

@@ -14,7 +14,7 @@ import type { Host, PartApi } from "../host/host.ts";
 import { openSettings } from "../host/settings.ts";
 import { countTokens } from "../host/tokens.ts";
 import { ATTEMPT_ENTRY, listSealed, SUMMARY_ENTRY } from "../session/entries.ts";
-import { isCompaction, isPrompt, isReply, isSystem, modelKey } from "../session/messages.ts";
+import { isAnswer, isCompaction, isPrompt, isReply, isSystem, modelKey } from "../session/messages.ts";
 import { type Asker, findFailure, toRequest } from "./asker.ts";
 import { describeCompaction, finish, listMessagesFrom, type Preparation, readPiRequest, type Task } from "./task.ts";
 
@@ -50,8 +50,8 @@ export function registerAhead(pi: PartApi, host: Host, asker: Asker): Take {
     if (!preparation) return;
 
     const question = await asker.plan(describeCompaction(preparation, branch, model), ctx, { isAwaited: false });
-    // No handler has seen a missing message, and pi may never come to send it. The model's own words are no news.
-    if (question.kind === "aside" || question.missing.some(({ role }) => role !== "assistant")) return;
+    // No handler has seen a missing message, and pi may never come to send it.
+    if (question.kind === "aside" || question.missing.length > 0) return;
     const leafId = sessionManager.getLeafId();
     return {
       request: toRequest(question),
@@ -69,6 +69,10 @@ export function registerAhead(pi: PartApi, host: Host, asker: Asker): Take {
     if (!written || task.userInstructions || !isCurrent(written, branch)) return undefined;
     const extraTokens = countTokens(listMessagesFrom(branch, written.firstKeptEntryId)) - countTokens(task.end);
     if (Math.abs(extraTokens) > Math.max(settings.keepRecentTokens * LEEWAY.share, LEEWAY.tokens)) return undefined;
+    // To keep more must not bring the next compaction much closer.
+    const head = buildSessionProjection(branch).messages.filter(isSystem);
+    const room = task.model.contextWindow - settings.reserveTokens - countTokens([...head, written.reply, ...task.end]);
+    if (extraTokens > Math.max(0, room / 2)) return undefined;
     // Its usage was booked when it was written.
     const compaction = { ...(await finish(task, written.reply)).compaction!, usage: undefined };
     if (extraTokens > 0) compaction.firstKeptEntryId = written.firstKeptEntryId;
@@ -87,7 +91,10 @@ export function foresee(
   const context = buildSessionProjection(branch).entries.filter(({ sourceEntry }) => !isCompaction(sourceEntry));
   const cut = findCutPoint(context.map(({ sourceEntry }) => sourceEntry), 0, context.length, keptSoFar);
   const messages = context.slice(0, cut.firstKeptEntryIndex).flatMap(({ messages }) => messages);
-  const messagesToSummarize = messages.filter((message) => !isSystem(message));
+  // pi leaves an unfinished reply out of every request, so the model has done without it all along.
+  const messagesToSummarize = messages.filter((message) =>
+    message.role === "assistant" ? isAnswer(message) : !isSystem(message)
+  );
   if (messagesToSummarize.length === 0) return undefined;
   return {
     firstKeptEntryId: context[cut.firstKeptEntryIndex].sourceEntry.id,

@@ -1,8 +1,8 @@
 // Whether the last request held all that pi would summarize. Other extensions may have pruned it, on any API and in
 // any way, so its words are counted.
 
-import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { convertToLlm } from "@earendil-works/pi-coding-agent";
+import type { Answered } from "../host/requests.ts";
 import { sum } from "../numbers.ts";
 import { isAnswer, type Message, messageKey } from "../session/messages.ts";
 import type { Task } from "./task.ts";
@@ -15,20 +15,25 @@ export type Coverage =
   | { kind: "whole"; missing: Message[] }
   | { kind: "pruned" };
 
-/** `sent` is the conversation in the last payload, and `reply` the answer to it as the provider wrote it. */
+/** `sent` is the conversation in the last payload. */
 export function checkCoverage(
   { messages, summarized }: Pick<Task, "messages" | "summarized">,
   sent: unknown,
-  reply: AssistantMessage,
+  { reply, omitted }: Pick<Answered, "reply" | "omitted">,
 ): Coverage {
   const stock = countEach(listWords([sent, isAnswer(reply) ? describeContent(reply) : []]));
 
+  const leftOut = new Set(omitted);
   const replyAt = messages.findLastIndex((message) => messageKey(message) === messageKey(reply));
   const absent = new Set(messages.slice(replyAt + 1));
   // Newest first, since it is old messages that are pruned. Each word of the payload counts for one message.
   for (const message of messages.slice(0, replyAt + 1).reverse()) {
     const isLeftOutByPi = message.role === "assistant" && !isAnswer(message);
-    if (!isLeftOutByPi && takeWords(message, stock)) continue;
+    // Reasoning, if it was sent, must not stand in for an older message.
+    if (message.role === "assistant" && message !== messages[replyAt]) {
+      takeWords(message.content.map((block) => block.type === "thinking" && block.thinking), stock);
+    }
+    if (!isLeftOutByPi && !leftOut.has(messageKey(message)) && takeWords(describeContent(message), stock)) continue;
     const isSpoken = message.role === "user" || message.role === "assistant" && !isLeftOutByPi;
     if (isSpoken && summarized.has(message)) return { kind: "pruned" };
     absent.add(message);
@@ -37,9 +42,9 @@ export function checkCoverage(
   return { kind: "whole", missing: missing.filter((message) => listWords(describeContent(message)).length > 0) };
 }
 
-/** Takes the message's words out of the stock, if enough of them are there. */
-function takeWords(message: Message, stock: Map<string, number>): boolean {
-  const words = listWords(describeContent(message));
+/** Takes the content's words out of the stock, if enough of them are there. */
+function takeWords(content: unknown, stock: Map<string, number>): boolean {
+  const words = listWords(content);
   const needed = countEach(words);
   const lacking = sum([...needed], ([word, count]) => Math.max(0, count - (stock.get(word) ?? 0)));
   const isRedacted = lacking <= REDACTED.words + words.length * REDACTED.share && lacking < words.length / 2;

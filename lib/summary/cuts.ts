@@ -12,27 +12,33 @@ import {
   listSince,
   type Message,
   modelOf,
+  usesCache,
 } from "../session/messages.ts";
 
-/** No tokenizer needs fewer than this share of the tokens that pi's rule of thumb gives a whole conversation. */
-const MIN_SHARE_OF_GUESS = 0.6;
+/** No tokenizer needs fewer than this share of the tokens that pi's rule of thumb gives a text. */
+const MIN_DENSITY = 0.6;
+/** A part of the conversation is taken to have at least this share of the density of the whole. */
+const MIN_SHARE_OF_DENSITY = 0.95;
 const NOISE_TOKENS = 128;
 
-/** `tokens` is the server's count of a request that has these `texts`. */
-export function isTooShort(tokens: number, texts: readonly string[]): boolean {
-  return tokens < guessTokens(texts) * MIN_SHARE_OF_GUESS;
+/** `density` is the server's count of the last request, as a share of pi's rule of thumb. */
+export function seemsCut(branch: readonly SessionEntry[], density: number): boolean {
+  // Without a reported cache every request looks like a miss, so the count alone must be clear.
+  const reportsCache = branch.some((entry) => isReply(entry) && usesCache(entry.message.usage));
+  const expected = reportsCache ? Math.min(1, density) * MIN_SHARE_OF_DENSITY : MIN_DENSITY;
+  return density < MIN_DENSITY || hasFallenShort(listSince(branch, isCompaction), expected);
 }
 
-/** Whether a request since the last compaction has missed the cache, and has also grown by less than was added. */
-export function hasFallenShort(branch: readonly SessionEntry[]): boolean {
+/** Whether a request has missed the cache, and has also grown by less than was added. */
+function hasFallenShort(entries: readonly SessionEntry[], density: number): boolean {
   let previous: AssistantMessage | undefined;
   let added = 0;
   /** A template may drop all of it at the next prompt. */
   let reasoning = 0;
-  for (const entry of listSince(branch, isCompaction)) {
+  for (const entry of entries) {
     if (isReply(entry) && !isAnswer(entry.message)) continue;
     if (isReply(entry)) {
-      if (previous && fallsShort(previous, entry.message, added - reasoning)) return true;
+      if (previous && fallsShort(previous, entry.message, added * density - reasoning)) return true;
       if (previous?.stopReason !== "toolUse") reasoning = 0;
       previous = entry.message;
       added = 0;

@@ -39,7 +39,9 @@ export function findStandingObjection(entries: Entries, model: string, trustsCac
 
 export function countFailures(entries: Entries, model: string): number {
   const attempts = listSealed(entries, ATTEMPT_ENTRY).filter((attempt) => attempt.model === model);
-  return attempts.filter(({ outcome }) => outcome !== "aborted" && outcome !== "ahead").length;
+  // In a pause the server may be asleep or away, which says nothing of the model.
+  const replies = attempts.filter(({ outcome, ahead }) => outcome !== "aborted" && !(ahead && outcome === "error"));
+  return replies.filter(({ outcome }) => outcome !== "ahead").length;
 }
 
 /** Only llama.cpp is known to keep a prompt for as long as it runs. */

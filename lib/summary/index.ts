@@ -61,7 +61,6 @@ export function registerSummary(pi: PartApi, host: Host): StatusReader {
   }
 
   async function ask(task: Task, signal: AbortSignal, ctx: ExtensionContext): Promise<Outcome> {
-    await host.background.makeWay(ctx, signal);
     const question = await asker.plan(task, ctx);
     if (question.kind === "aside") return { aside: question.reason };
     const startedAt = Date.now();

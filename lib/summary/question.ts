@@ -12,7 +12,7 @@ import { appendConversation, limitOutput } from "../wire/extend.ts";
 import { listTexts, readOutputLimit, readThinkingBudget, takeSnapshot } from "../wire/read.ts";
 import { countRoom, isCostlier, MIN_OUTPUT_TOKENS, type Sizes } from "./cost.ts";
 import { checkCoverage } from "./coverage.ts";
-import { hasFallenShort, isTooShort } from "./cuts.ts";
+import { seemsCut } from "./cuts.ts";
 import { countFailures, countTokensAtStake, findStandingObjection, hasExpired, hasSummarized } from "./evidence.ts";
 import { listHeadings, MIN_HEADINGS } from "./reply.ts";
 import { listCalls, type Place, writeInstruction, writeLeadIn, writeTail } from "./tail.ts";
@@ -67,14 +67,15 @@ export function planQuestion(task: Task, piRequest: PiRequest, situation: Situat
   if (hasExpired(last, branch, situation.retention, situation.now)) return stepAside("expired");
 
   const snapshot = takeSnapshot(wire, last.payload);
-  const coverage = checkCoverage(task, snapshot.items, last.reply);
+  const coverage = checkCoverage(task, snapshot.items, last);
   if (coverage.kind === "pruned") return stepAside("pruned");
   const sentTexts = listTexts(wire, snapshot.items);
-  const texts = [snapshot.text, ...sentTexts];
-  const sent = countPromptTokens(last.reply.usage) || guessTokens(texts);
+  const guess = guessTokens([snapshot.tools.map(({ definition }) => definition), snapshot.text, sentTexts]);
+  const counted = countPromptTokens(last.reply.usage);
   // llama.cpp refuses a request that does not fit.
-  const mayCut = last.response?.server !== LLAMA_CPP && countPromptTokens(last.reply.usage) > 0;
-  if (mayCut && (isTooShort(sent, texts) || hasFallenShort(branch))) return stepAside("server-cuts");
+  const mayCut = last.response?.server !== LLAMA_CPP && counted > 0;
+  if (mayCut && seemsCut(branch, counted / guess)) return stepAside("server-cuts");
+  const sent = counted || guess;
 
   const atStake = countTokensAtStake(branch, model);
   // A model may take an instruction in a tool result for an attack, and ignore it.

@@ -9,6 +9,8 @@ import type { Task } from "./task.ts";
 
 const QUOTED_CHARS = 80;
 const LEFT_OUT = "(Left out here.)";
+/** Without a signature, pi-ai would give it an id that an earlier message may have, which OpenAI refuses. */
+const PAUSED: TextContent = { type: "text", text: "(Paused.)", textSignature: "msg_system_pin" };
 
 /** A user message has many templates drop the run's reasoning. Text at the end of a tool result does not. */
 export type Place = "user-message" | "tool-result";
@@ -29,7 +31,7 @@ export function writeTail({ model, reply }: Answered, instruction: string, place
   if (place === "tool-result") return [reply, ...results];
 
   // Some servers refuse a user message anywhere but after a reply, and pi-ai drops one that is unfinished or empty.
-  const pause: Message = { ...emptyReply(model, timestamp), content: toContent("(Paused.)") };
+  const pause: Message = { ...emptyReply(model, timestamp), content: [PAUSED] };
   const question: Message = { role: "user", content: toContent(instruction), timestamp };
   if (calls.length > 0) return [reply, ...results, pause, question];
   return [isAnswer(reply) && contentText(reply.content).trim() ? reply : pause, question];

@@ -37,7 +37,7 @@ export function registerWarm(pi: PartApi, host: Host, rebuild: Rebuild): StatusR
     host.notices.guard("record the last request", (_event, ctx) => {
       const { last } = requests;
       if (!last || !host.mayWorkAhead(last.response?.server, ctx)) return;
-      const sent = describeSent(last, ctx.sessionManager.getBranch(), digestSetup(ctx, hooks.runner!));
+      const sent = describeSent(last, ctx.sessionManager.getBranch(), digestSetup(pi, ctx, hooks.runner!));
       if (sent) record(pi, SENT_ENTRY, sent);
       schedule(ctx);
     }),

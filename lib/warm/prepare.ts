@@ -8,12 +8,13 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import type { Errand } from "../host/background.ts";
 import type { Host } from "../host/host.ts";
+import { LLAMA_CPP } from "../host/llama.ts";
 import type { SideRequest } from "../host/side.ts";
 import { type Message, modelKey } from "../session/messages.ts";
 import type { Wire } from "../wire/adapter.ts";
 import { wireOf } from "../wire/apis.ts";
 import { limitOutput } from "../wire/extend.ts";
-import { sameContent } from "../wire/markers.ts";
+import { hasMarker, sameContent } from "../wire/markers.ts";
 import { readThinkingBudget, takeSnapshot } from "../wire/read.ts";
 import { foreseeWait, type Wait, wasMissed } from "./occasion.ts";
 import { digestPayload, digestSetup, findLastSent, listProvenMessages, withoutOmitted } from "./proof.ts";
@@ -57,8 +58,8 @@ export async function prepareReadAhead(
   const wait = foreseeWait(branch, proven, sent.model, resumed);
   if (!wait) return NEEDLESS;
   if (wasMissed(sessionManager.getEntries())) return decline("a prompt has missed what it read ahead");
-  if (digestSetup(ctx, host.hooks.runner!) !== sent.setup) {
-    return decline("the prompt or the extensions have changed since the last request");
+  if (digestSetup(pi, ctx, host.hooks.runner!) !== sent.setup) {
+    return decline("the prompt, the extensions or blockImages have changed since the last request");
   }
 
   const beforeReply = sentBranch.slice(0, -1);
@@ -66,11 +67,15 @@ export async function prepareReadAhead(
   const messages = await rebuild(proven, branch, ctx);
   if (!again || !messages) return NEEDLESS;
   const rebuilt = await host.side.build(ctx, { model, thinking: sent.thinking, messages: again });
-  if (digestPayload(model, rebuilt) !== sent.digest) return decline("another extension edits requests");
+  if (digestPayload(model, rebuilt) !== sent.digest) {
+    return decline("another extension, or a setting of pi's, edits requests");
+  }
 
   const request: SideRequest = { model, thinking: pi.getThinkingLevel(), messages: [...messages, PLACEHOLDER] };
   const payload = await host.side.build(ctx, request);
   if (readThinkingBudget(wire, payload) > 0) return decline("a thinking budget rules out a short reply");
+  const isMarked = sent.server !== LLAMA_CPP && takeSnapshot(wire, payload).items.some(hasMarker);
+  if (isMarked) return decline("this provider would cache it only with the placeholder for your prompt");
   request.onPayload = (built) => limitOutput(wire, built, 1);
   const serves = (next: unknown): boolean => startsAlike(wire, payload, next);
   return { kind: "ready", wait, errand: { request, server: sent.server, serves } };

@@ -5,12 +5,14 @@ import { crc32 } from "node:zlib";
 import { type Api, getCurrentSystemPrompt, type Model } from "@earendil-works/pi-ai";
 import {
   buildSessionProjection,
+  type ExtensionAPI,
   type ExtensionContext,
   type ExtensionRunner,
   type ProjectedSessionEntry,
   type SessionEntry,
 } from "@earendil-works/pi-coding-agent";
 import type { Answered } from "../host/requests.ts";
+import { openSettings } from "../host/settings.ts";
 import { sameJson } from "../json.ts";
 import {
   isEntry,
@@ -37,9 +39,10 @@ export function digestPayload(model: Model<Api>, payload: unknown): number | und
   return crc32(JSON.stringify([model.baseUrl, tools, text, items, { ...settings, cacheKey: undefined }]));
 }
 
-/** Covers pi's own prompt, and which extensions are loaded. */
-export function digestSetup(ctx: ExtensionContext, runner: ExtensionRunner): number {
-  return crc32(JSON.stringify([ctx.getSystemPrompt(), runner.getExtensionPaths()]));
+/** Covers pi's own prompt, which extensions are loaded, and whether pi takes images out. */
+export function digestSetup(pi: ExtensionAPI, ctx: ExtensionContext, runner: ExtensionRunner): number {
+  const blocksImages = openSettings(pi, ctx).getBlockImages();
+  return crc32(JSON.stringify([ctx.getSystemPrompt(), runner.getExtensionPaths(), blocksImages]));
 }
 
 /** Undefined unless the branch ends with the reply as the provider wrote it. A handler may have put secrets back in. */

@@ -22,10 +22,10 @@ const pause = () => setTimeout(500);
 const chapter = (name) => lines(200, name);
 
 /** Brings the conversation to about 23,000 tokens, with no pause on the way. */
-async function approach(pi, run = (text) => pi.prompt(text)) {
-  await run(lines(900, "Start"));
-  await run(chapter("Two"));
-  await run(lines(550, "Three"));
+async function approach(pi) {
+  await pi.prompt(lines(900, "Start"));
+  await pi.prompt(chapter("Two"));
+  await pi.prompt(lines(550, "Three"));
 }
 
 Deno.test("after a pause near the threshold, a compaction in mid-run asks for nothing, and leaves no gap", async () => {
@@ -51,7 +51,7 @@ Deno.test("after a pause near the threshold, a compaction in mid-run asks for no
   assert.match(ours.text, /From the cache\.[^]*Work\.[^]*Four 199[^]*Seven 199/);
 });
 
-Deno.test("it is written once, and booked once whether it is used or not", since("1.4.0"), async () => {
+Deno.test("it is written once, and booked once whether it is used or not", since("1.9.0"), async () => {
   await using pi = await start(base);
   const assertBooked = async () => {
     const read = [...pi.server.readings.values()].reduce((sum, { read }) => sum + read, 0);
@@ -106,6 +106,49 @@ Deno.test("a prompt ends the writing, and goes once the slot is free. Short paus
   await pause();
   assert.deepEqual([countAsked(pi), listOutcomes(pi)], [3, ["aborted", "aborted", "aborted"]]);
   assert(busy.every((others) => others === 0) && pi.server.log.some((line) => line.startsWith("GET /slots")));
+});
+
+Deno.test("it is dropped if what it keeps would have pi compact again at once", async () => {
+  const settings = { compaction: { enabled: true, keepRecentTokens: 22_000, reserveTokens: 20_000 } };
+  await using pi = await start({ ...base, settings });
+  for (const name of "ABCDE") await pi.prompt(lines(400, name));
+  await written(pi);
+  await pi.prompt(lines(700, "F"));
+  assert.deepEqual(pi.saved("summary").map(({ ahead }) => ahead), [undefined]);
+});
+
+Deno.test("the writing has ended before another extension calls the model for a prompt", async () => {
+  const busy = [];
+  const asker = (api) => api.on("before_agent_start", () => void busy.push(pi.server.open.size));
+  const intercept = (request) => asksForSummary(request) && { hangs: true };
+  await using pi = await start({ ...base, extensions: [asker], last: true, server: { ...base.server, intercept } });
+  await approach(pi);
+  await pi.until("the writing", () => countAsked(pi) === 1);
+  await pi.prompt();
+  assert.equal(busy.at(-1), 0);
+});
+
+Deno.test("an unfinished reply, which no handler has seen on its way out, is not sent in a pause", async () => {
+  await using pi = await start(base);
+  await pi.prompt("Hello.", { text: "The key is sk-123." });
+  await pi.restart(
+    {},
+    () => pi.rewrite((entries) => entries.findLast(({ message }) => message).message.stopReason = "aborted"),
+  );
+  await approach(pi);
+  await written(pi);
+  assert(pi.requests.every(({ raw }) => !raw.includes("sk-123")));
+});
+
+Deno.test("a server that sleeps through pauses does not make the model count as failing", async () => {
+  await using pi = await start({ ...base, server: { ...base.server, asleep: true } });
+  await approach(pi);
+  for (const count of [1, 2]) {
+    await pi.until("an attempt", () => listOutcomes(pi).length >= count);
+    await pi.prompt(lines(100));
+  }
+  await pi.compact();
+  assert.deepEqual([countAsked(pi), findCompaction(pi).fromHook], [1, true]);
 });
 
 const SILENCES = {

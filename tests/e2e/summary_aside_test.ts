@@ -73,7 +73,7 @@ Deno.test("a model that calls a tool instead is asked twice in a session, and th
   assert.deepEqual([pi.notices.length, existsSync(pi.box.path("project/made.txt"))], [3, false]);
 });
 
-Deno.test("a request whose reply is not used counts in pi's totals", since("1.4.0"), async () => {
+Deno.test("a request whose reply is not used counts in pi's totals", since("1.9.0"), async () => {
   await using pi = await start({ ...base, ...answering({ text: "Sure." }) });
   await converse(pi);
   await pi.compact();

@@ -128,6 +128,20 @@ Deno.test("text that a saved edit has taken out of the conversation is not sent 
   assert.deepEqual([listAsked(pi), leaks(pi.server.summaries)], [[], false]);
 });
 
+Deno.test("an extension that clips long tool results is not taken for a server that cuts", async () => {
+  const clipper = (pi) =>
+    pi.on("context", ({ messages }) => {
+      for (const { role, content } of messages) {
+        if (role === "toolResult") content[0].text = content[0].text.slice(0, 2500);
+      }
+    });
+  await using pi = await start({ extensions: [clipper] });
+  await pi.prompt(TOOL_OUTPUT, call("read", { path: pi.box.write("big.txt", lines(900, "Long")) }));
+  await pi.prompt();
+  await pi.compact();
+  assert.deepEqual([pi.saved("hazard"), listAsked(pi).length], [[], 1]);
+});
+
 Deno.test("a label from another extension stays on our branch summary", async () => {
   await using pi = await start({ extensions: [(pi) => pi.on("session_before_tree", () => ({ label: "Left." }))] });
   await converse(pi);

@@ -200,3 +200,13 @@ Deno.test("the reply is capped at the room that is left, and above the thinking 
   assert(asked.outputLimit < last.outputLimit && read + cached + asked.outputLimit < 26_000 - 4_000);
   assert(asked.outputLimit > asked.body.thinking.budget_tokens + 2_000);
 });
+
+Deno.test("after another model's replies, no message of the request has the id of another", async () => {
+  await using pi = await start({ ...IN_MID_RUN, api: "openai-responses" });
+  await pi.switchModel("two");
+  await pi.prompt(TOOL_OUTPUT, { text: "Looking.", ...call("work") });
+  await pi.switchModel("one");
+  await pi.prompt();
+  await pi.prompt(lines(20), { ...call("work"), outputTokens: 500_000 });
+  assertEachExtends(pi, 1);
+});

@@ -186,6 +186,11 @@ const SILENCES = {
     model: { reasoning: true },
     settings: { ...base.settings, defaultThinkingLevel: "low" },
   },
+  "a provider that caches up to a marker, even if set to true": {
+    api: "anthropic-messages",
+    server: {},
+    insist: ["warm"],
+  },
   "a short conversation": { settings: { compaction: { keepRecentTokens: 1 } } },
 };
 
@@ -203,6 +208,7 @@ for (const [name, options] of Object.entries(SILENCES)) {
 
 const CHANGES = {
   "an extension was installed": (pi) => pi.restart({ extensions: [inContext] }),
+  "images were blocked": (pi) => pi.restart({ settings: { ...base.settings, images: { blockImages: true } } }),
   "SYSTEM.md has changed": (pi) => pi.restart({}, () => pi.box.write("agent/SYSTEM.md", "A poet.")),
   "the user has asked for a refresh": async (pi) => {
     await pi.command("/system-pin refresh");
@@ -255,7 +261,7 @@ Deno.test("what a handler filters out stays out, and the rest is read ahead with
 });
 
 Deno.test("set to true, warm acts on any server", async () => {
-  await using pi = await start({ ...base, server: {}, insist: ["warm"], api: "anthropic-messages" });
+  await using pi = await start({ ...base, server: {}, insist: ["warm"], api: "openai-responses" });
   await converse(pi);
   await pi.compact();
   await finished(pi);

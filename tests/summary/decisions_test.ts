@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { isCostlier } from "../../lib/summary/cost.ts";
 import { checkCoverage } from "../../lib/summary/coverage.ts";
+import { seemsCut } from "../../lib/summary/cuts.ts";
 import { countRunFromReasoning, hasExpired } from "../../lib/summary/evidence.ts";
 import { findFlaw } from "../../lib/summary/reply.ts";
 import { describeStart } from "../../lib/summary/tail.ts";
@@ -68,11 +69,47 @@ Deno.test("a message counts as sent if it is whole or redacted, and not if it is
     [whole.with(1, { path: "a.ts", content: "(Gone.)" }), "pruned"],
     [whole.slice(3), "pruned"],
   ];
-  const found = ROWS.map(([sent]) => checkCoverage({ messages, summarized: new Set(messages) }, sent, reply));
+  const found = ROWS.map(([sent]) =>
+    checkCoverage({ messages, summarized: new Set(messages) }, sent, { reply, omitted: [] })
+  );
   assert.deepEqual(
     found.map(({ kind, missing }) => missing?.map((one) => one.timestamp) ?? kind),
     ROWS.map((row) => row[1]),
   );
+});
+
+Deno.test("the words of a pruned message do not count where later reasoning repeats them", () => {
+  const thinking = "They said: Leave the billing table alone.";
+  const reply = assistant(3, { content: text("Done.") });
+  const messages = [
+    user(1, "Leave the billing table alone."),
+    assistant(2, { content: [{ type: "thinking", thinking }] }),
+    reply,
+  ];
+  const check = (sent, omitted) =>
+    checkCoverage({ messages, summarized: new Set(messages) }, sent, { reply, omitted }).kind;
+  const whole = [messages[0].content, thinking];
+  assert.deepEqual([check(whole, []), check([thinking], []), check(whole, ["user 1"])], ["whole", "pruned", "pruned"]);
+});
+
+Deno.test("a request has been cut if it missed the cache and grew by much less than this tokenizer makes of its text", () => {
+  const entry = (message) => ({ type: "message", message });
+  const ROWS = [
+    // The second request's tokens, those cached, and the guess at all its text.
+    [14_000, 0, 14_000, false],
+    [11_000, 1_000, 14_000, true],
+    [11_000, 10_000, 14_000, false],
+    [13_400, 0, 15_700, false],
+    [14_000, 10_000, 30_000, true],
+  ];
+  const found = ROWS.map(([tokens, cached, guess]) => {
+    const replies = [usage(5_000, 5_000), usage(tokens - cached, cached)].map((usage) => ({
+      ...assistant(0, {}),
+      usage,
+    }));
+    return seemsCut([replies[0], user(1, "x".repeat(16_000)), replies[1]].map(entry), tokens / guess);
+  });
+  assert.deepEqual(found, ROWS.map((row) => row[3]));
 });
 
 Deno.test("a cache has expired after its stated lifetime, or else after five minutes unless llama.cpp has it", () => {

@@ -74,7 +74,9 @@ export class Embedded extends Channel {
     const { session } = runtime;
     const commands: Record<string, () => unknown> = {
       prompt: () =>
-        new Promise((preflightResult, reject) => {
+        new Promise((resolve, reject) => {
+          // An older pi also reports a failure here, before it throws.
+          const preflightResult = (outcome: unknown) => outcome !== false && resolve(outcome);
           session.prompt(fields.message, { images: fields.images, source: "rpc", preflightResult }).catch(reject);
         }),
       steer: () => session.steer(fields.message),

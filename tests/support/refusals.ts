@@ -20,7 +20,10 @@ const ANTHROPIC: Rule[] = [
 const RESPONSES: Rule[] = [[
   "max_output_tokens is below the minimum of 16",
   ({ outputLimit = 16 }) => outputLimit < 16,
-]];
+], ["Duplicate item found", ({ items }) => {
+  const ids = items.flatMap(({ id }) => id ?? []);
+  return new Set(ids).size < ids.length;
+}]];
 
 /** Older Mistral servers, and the templates of some of its open models. */
 export const USER_AFTER_TOOL: Rule = [

@@ -32,6 +32,12 @@ export const NEIGHBOURS = {
     }),
   "stubs old replies": stubOld("assistant", "(An old reply.)"),
   "stubs old tool results": stubOld("toolResult", "(An old result.)"),
+  "clips tool results": (pi) =>
+    pi.on("context", ({ messages }) => {
+      for (const { role, content } of messages) {
+        if (role === "toolResult") content[0].text = content[0].text.slice(0, 900);
+      }
+    }),
   "inserts an unsaved message": (pi) =>
     pi.on(
       "context",
@@ -61,6 +67,10 @@ export const NEIGHBOURS = {
       if (payload.system) payload.system = redact(payload.system);
       for (const item of itemsOf(payload).filter(isSystem)) Object.assign(item, redact(item));
     }),
+  "rewords the payload's messages": (pi) =>
+    pi.on("before_provider_request", ({ payload }) => {
+      for (const item of itemsOf(payload)) if (!isSystem(item)) Object.assign(item, replace(item, /The key/g, "It"));
+    }),
   "redacts, and restores its placeholders in the reply": (pi) => {
     pi.on("context", ({ messages }) => ({ messages: replace(messages, /secret-(\d+)/g, "vault-$1") }));
     pi.on("message_end", ({ message }) => ({ message: replace(message, /vault-(\d+)/g, "secret-$1") }));
@@ -74,7 +84,7 @@ export const NEIGHBOURS = {
   "signs the system prompt": (pi) =>
     pi.on("before_provider_request", ({ payload }) => {
       const [first] = itemsOf(payload);
-      if (isSystem(first) && typeof first.content === "string") first.content += "\nSigned.";
+      if (isSystem(first) && first.content.startsWith?.("You are")) first.content += "\nSigned.";
     }),
   "keeps one block of each prompt": (pi) =>
     pi.on("before_provider_request", ({ payload }) => {

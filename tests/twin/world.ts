@@ -213,7 +213,8 @@ export class World {
   #noteGivingUp(request) {
     if (asksForSummary(request)) return;
     if (this.givesUp) this.afterGivingUp.add(request);
-    const harms = this.session.getEntries().filter(({ data }) => data?.kind === "note-removed").length;
+    const harms =
+      this.session.getEntries().filter(({ data }) => ["note-removed", "prompt-edited"].includes(data?.kind)).length;
     this.givesUp = harms > (this.harms ?? 0);
     this.harms = harms;
   }
