@@ -8,7 +8,7 @@ import { type Declaration, listTexts, type Snapshot, takeSnapshot } from "../wir
 import type { Hazard } from "./ledger/history.ts";
 import type { Ledger } from "./ledger/ledger.ts";
 import { textOf } from "./ledger/stored_head.ts";
-import { OPENING, TRAILING_NOTES } from "./note/wording.ts";
+import { OPENING, withdrawPromptNews } from "./note/wording.ts";
 
 /** Sets the kept prompt apart from the current one while handlers are shown both. It is never sent. */
 export const DIVIDER = "[[system-pin]]";
@@ -71,11 +71,11 @@ export function deliver(wire: Wire, edited: unknown, texts: Texts): Delivery {
   return { payload: fallsBack ? keepOnlyCurrent(wire, edited, kept) : payload, hazards };
 }
 
-/** Takes the kept prompt and the notes out. A handler may have edited either, or moved the prompt into a message. */
+/** Takes out the kept prompt and the notes on it. A handler may have edited either, or moved the prompt into a message. */
 function keepOnlyCurrent(wire: Wire, payload: unknown, kept: string): unknown {
   const dropKept = (text: string): string => text.replace(kept + DIVIDER, "");
   const withoutKept = editSystemText(wire, payload, (text) => dropKept(text).split(DIVIDER).at(-1)!);
-  return editInputText(wire, withoutKept, (text) => dropKept(text).replace(TRAILING_NOTES, ""));
+  return editInputText(wire, withoutKept, (text) => withdrawPromptNews(dropKept(text)));
 }
 
 /** Added text is fine, wherever it is. */

@@ -13,18 +13,28 @@ const WRAPPER = "prompt_update";
 /** How every note starts, in any format. */
 export const OPENING = `<${WRAPPER}`;
 /** The notes at the end of a text. Most providers keep each in a block of its own, and some join a message's blocks. */
-export const TRAILING_NOTES = new RegExp(`\\s?${OPENING}_*>\\nYour system prompt[^]*</${WRAPPER}_*>$`);
+const TRAILING_NOTES = new RegExp(`${OPENING}_*>\\nYour system prompt[^]*</${WRAPPER}_*>$`);
+const TOOL_NEWS = /^The tool ".*" is (not )?available .*(\n`+\n\{.*\n`+)?/gm;
 
 type Contents = Pick<News, "changes" | "off" | "on" | "late">;
 
 /** The note that tells this news, or "" if it needs no words. */
 export function renderNote({ changes, off, on, late }: Contents): string {
-  const body = [
+  const paragraphs = [
     ...changes.map(renderChange),
     ...off.map((name) => `The tool ${quote(name)} is not available now. Do not call it.`),
     ...on.map((name) => `The tool ${quote(name)} is available again.`),
     ...late.map(renderLateTool),
-  ].join("\n\n");
+  ];
+  return wrap(paragraphs.join("\n\n"));
+}
+
+/** Reduces the notes at the end of a text to what they say of tools, which a current prompt does not make up for. */
+export function withdrawPromptNews(text: string): string {
+  return text.replace(TRAILING_NOTES, (notes) => wrap(notes.match(TOOL_NEWS)?.join("\n\n") ?? ""));
+}
+
+function wrap(body: string): string {
   if (!body) return "";
   const underscores = countLongest(body, new RegExp(`${WRAPPER}_*`, "gi")) - WRAPPER.length + 1;
   const tag = WRAPPER + "_".repeat(Math.max(0, underscores));
