@@ -37,13 +37,24 @@ Deno.test("report reads a session of pi 0.73, which has no system messages", asy
   assert.deepEqual(await readCauses(pi), [{ kind: "unknown" }, { kind: "model-switch", model: "local/two" }]);
 });
 
-Deno.test("format 2: the next request extends the last recorded one", OWN_VERSIONS, async () => {
-  await using pi = await resume("session_v2.jsonl", {
-    version: "1.0.3",
-    args: ["--tools", "read,bash,edit,work,ls"],
-    settings: { systemPin: { summary: false, warm: false } },
+for (const format of [2, 3]) {
+  Deno.test(`format ${format}: the next request extends the last recorded one`, OWN_VERSIONS, async () => {
+    await using pi = await resume(`session_v${format}.jsonl`, {
+      version: "1.0.3",
+      args: ["--tools", "read,bash,edit,work,ls"],
+      settings: { systemPin: { summary: false, warm: false } },
+    });
+    assert((await pi.prompt()).bytes.startsWith(read(`session_v${format}.request.txt`)));
   });
-  assert((await pi.prompt()).bytes.startsWith(read("session_v2.request.txt")));
+}
+
+Deno.test(`format 3: every entry is there and the session opens whole on pi ${CURRENT}`, async () => {
+  await using pi = await resume("session_v3.jsonl");
+  const kinds = "patch release head note run relay hazard reset summary attempt sent warm keepalive break watch";
+  assert.deepEqual(kinds.split(" ").filter((kind) => pi.saved(kind).length === 0), []);
+  const { account } = JSON.parse(await pi.command("/system-pin json"));
+  assert(account.some(({ kind }) => kind === "summary-attempt"));
+  assert.match((await pi.prompt()).text, /Line 339[^]*Forget it\.[^]*List\.[^]*Only read\.[^]*Go on\./);
 });
 
 Deno.test(`format 2: every entry is there and the session opens whole on pi ${CURRENT}`, async () => {
