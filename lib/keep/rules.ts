@@ -48,11 +48,12 @@ const RULES: [HeadReason, (proposal: Proposal) => boolean][] = [
   ["hidden-tools", ({ turn, ledger }) => !!turn.hiddenTools && !sameJson(turn.hiddenTools, ledger.entry.hiddenTools)],
   ["no-tools", ({ news, turn }) => news.dropped.length > 0 && turn.wanted.tools.length === 0],
   ["dropped-tools", ({ news }) => news.dropped.length > MAX_DROPPED_TOOLS],
-  ["relay-failed", ({ ledger, turn }) => failsAtRelaying(turn, ledger.told.late)],
+  ["relay-failed", failsAtLateTools],
   ["new-tool", bringsUndeliverableTool],
   ["rewritten", isMostlyRewritten],
   ["notes-size", outgrowsRoom],
   ["mid-run", ({ lacksAnchor }) => lacksAnchor],
+  ["unanswered", wasNeverRead],
 ];
 
 export function findReasonToEnd(proposal: Proposal): HeadReason | undefined {
@@ -70,6 +71,17 @@ function mayCauseErrors({ differsFromPi, turn, news, ledger }: Proposal): boolea
   if (!differsFromPi && (!ledger.told.relays || answered())) return false;
   const failedRuns = countFailedRuns(turn.branch, turn.model);
   return failedRuns >= 2 || failedRuns === 1 && removesAny(news);
+}
+
+function failsAtLateTools({ ledger, news, turn }: Proposal): boolean {
+  return failsAtRelaying(turn, ledger.told.late.filter(({ name }) => !news.dropped.includes(name)));
+}
+
+/** The provider may then still have an earlier head, to which pi's own request would return. */
+function wasNeverRead({ text, turn }: Proposal): boolean {
+  if (!text) return false;
+  const replies = listSinceHead(turn.branch, turn.model).filter(isReply);
+  return !replies.some(({ message }) => isAnswer(message) || message.content.length > 0);
 }
 
 /** What pi still has, and the request lacks, was taken out by another extension. The head would bring it back. */

@@ -51,6 +51,7 @@ export type HeadReason =
   | "cut"
   | "edited"
   | "unchecked"
+  | "unanswered"
   | "patched";
 
 export interface HeadData {

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { breaks, call, MID_CONVERSATION, start } from "../support/pi.ts";
 import { dropsReasoning, truncating } from "../support/quirks.ts";
 import { AGENTS_MD, lines, TOOL_OUTPUT } from "../support/samples.ts";
+import { twins } from "../support/twins.ts";
 
 const parts = ["keep"];
 const WITH_SECRET = { "project/AGENTS.md": `${AGENTS_MD}\nThe key is sk-123.` };
@@ -111,4 +112,15 @@ Deno.test("a prompt that shrinks for another reason is not taken for a cut", asy
   const sizes = [...pi.server.readings.values()].map(({ read, cached }) => read + cached);
   assert(sizes[2] < sizes[1] && sizes[3] < sizes[2]);
   assert.deepEqual(pi.saved("hazard"), []);
+});
+
+Deno.test("a head that the model never began to answer under is not held", async () => {
+  const { ours, alone } = await twins({ parts: ["keep"] }, async (pi) => {
+    await pi.prompt(TOOL_OUTPUT);
+    await pi.tools({ on: ["ls"] });
+    await pi.prompt("Wait.", () => pi.rpc.send("abort").then(() => ({ status: 499 })));
+    await pi.tools({ off: ["ls"] });
+    await pi.prompt();
+  });
+  assert.deepEqual([ours.requests[2].bytes, ours.heads.at(-1)], [alone.requests[2].bytes, "unanswered"]);
 });

@@ -177,6 +177,7 @@ class World {
       "compaction": () => since.includes("compact"),
       "unbuilt": () => since.includes("off-or-on"),
       "rejected": () => failedRuns > 0,
+      "unanswered": () => failedRuns > 0,
       "edited": () => pi.redact === redact,
       "rewritten": () => [wanted, pi.wanted, payload.messages[0].content].includes("A poet."),
       "new-tool": () => !canRelay && pi.tools.some((tool) => !declared.includes(JSON.stringify(tool))),

@@ -28,7 +28,7 @@ const RESPONSES: Rule[] = [[
 /** Older Mistral servers, and the templates of some of its open models. */
 export const USER_AFTER_TOOL: Rule = [
   "Unexpected role 'user' after role 'tool'",
-  (one) => hasRoles(one, "tool", "user"),
+  ({ roles }) => /tool (system |developer )*user/.test(roles.join(" ")),
 ];
 
 const EVERYWHERE: Rule[] = [

@@ -84,7 +84,7 @@ export const NEIGHBOURS = {
   "signs the system prompt": (pi) =>
     pi.on("before_provider_request", ({ payload }) => {
       const [first] = itemsOf(payload);
-      if (isSystem(first) && first.content.startsWith?.("You are")) first.content += "\nSigned.";
+      if (isSystem(first) && first.content?.startsWith?.("You are")) first.content += "\nSigned.";
     }),
   "keeps one block of each prompt": (pi) =>
     pi.on("before_provider_request", ({ payload }) => {

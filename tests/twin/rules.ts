@@ -19,7 +19,8 @@ const RULES = {
   "sends what pi alone does not": (ours, alone) => listLacking(ours.secrets, alone.secrets),
   "loses history": (ours, alone) => listLacking(alone.facts, ours.facts),
   "runs other tools, or answers other prompts": (ours, alone) => differ(ours, alone, "ran", "answers"),
-  "overrules a neighbour": (ours, alone) => differ(ours, alone, "authors", "labels", "unsigned"),
+  "overrules a neighbour": (ours, alone) => differ(ours, alone, "theirSummaries", "labels", "unsigned"),
+  "overrules a veto": (ours) => ours.vetoed,
   "is refused": (ours, alone) => listLacking(ours.refusals, alone.refusals),
   "fails": (ours) => ours.failures,
   "has the user wait longer": (ours, alone, steps) => {
@@ -49,10 +50,13 @@ export async function judge(history) {
   countAgreed(ours);
   const end = ours.at(-1);
   for (const step of ours.keys()) {
-    for (const [rule, check] of Object.entries(RULES)) {
+    // A gate has stopped a note for a secret that another extension takes only out of the prompt. The twins part there.
+    const { gateSawNote } = ours[step];
+    for (const [rule, check] of Object.entries(RULES).slice(0, gateSawNote ? 1 : undefined)) {
       const evidence = check(ours[step], alone[step], step + 1);
       if (evidence.length > 0) return { fault: { rule, step, evidence }, end };
     }
+    if (gateSawNote) break;
   }
   return { end };
 }

@@ -45,6 +45,7 @@ export class World {
   rules = lines(60).split("\n");
   /** Requests that lack what a neighbour adds to pi's own. */
   unsigned = 0;
+  summaryCount = 0;
   /** Requests that were sent while the user was away. */
   ahead = new Set();
   afterGivingUp = new Set();
@@ -247,6 +248,14 @@ export class World {
     });
   }
 
+  /** Summaries that were saved in this step, although a neighbour vetoes all in it. */
+  #listVetoed() {
+    const all = this.session.getEntries().filter(({ summary }) => summary !== undefined);
+    const fresh = all.slice(this.summaryCount);
+    this.summaryCount = all.length;
+    return this.history.neighbours.includes("vetoes some summaries") && this.state.step % 3 === 0 ? fresh : [];
+  }
+
   #observe() {
     const { server, notices } = this.pi;
     const requests = [...server.requests, ...server.summaries];
@@ -258,7 +267,9 @@ export class World {
       facts: find(FACTS, JSON.stringify(this.session.buildSessionContext().messages)),
       ran: [...this.ran],
       answers: branch.filter(({ message }) => message?.stopReason === "stop").length,
-      authors: summaries.map(({ summary }) => summary === "Theirs." ? "a neighbour" : "the model"),
+      theirSummaries: summaries.filter(({ summary }) => summary === "Theirs.").length,
+      vetoed: this.#listVetoed(),
+      gateSawNote: /stopped,prompt-edited/.test(this.session.getEntries().map(({ data }) => data?.kind).join()),
       labels: branch.filter(({ type }) => type === "label").length,
       tokens: awaited.reduce((total, request) => total + (server.readings.get(request)?.read ?? 0), 0),
       wasCut: requests.some((request) => this.history.server === "cuts" && request.bytes.length > 4 * CUT_TOKENS),
