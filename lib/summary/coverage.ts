@@ -1,14 +1,18 @@
 // Whether the last request held all that pi would summarize. Other extensions may have pruned it, on any API and in
 // any way, so its words are counted.
 
+import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { convertToLlm } from "@earendil-works/pi-coding-agent";
 import type { Answered } from "../host/requests.ts";
 import { sum } from "../numbers.ts";
 import { isAnswer, type Message, messageKey } from "../session/messages.ts";
 import type { Task } from "./task.ts";
 
-/** A message may lack this many words, and this share of them, and still count as only redacted. */
-const REDACTED = { words: 2, share: 0.05 };
+/**
+ * A message may lack this share of its words and still count as only redacted. A user's or assistant's may lack a few
+ * more, since pi has to summarize if one of those is in doubt. Any other is then simply sent along.
+ */
+const REDACTED = { share: 0.05, spokenWords: 2 };
 
 export type Coverage =
   /** `missing` is what pi's request would hold besides: newer messages, or tool results that were shortened. */
@@ -21,36 +25,58 @@ export function checkCoverage(
   sent: unknown,
   { reply, omitted }: Pick<Answered, "reply" | "omitted">,
 ): Coverage {
-  const stock = countEach(listWords([sent, isAnswer(reply) ? describeContent(reply) : []]));
+  const stock = countEach([...listWords([sent, describeContent(reply)]), ...listReasoningWords(reply)]);
 
-  const leftOut = new Set(omitted);
   const replyAt = messages.findLastIndex((message) => messageKey(message) === messageKey(reply));
-  const absent = new Set(messages.slice(replyAt + 1));
-  // Newest first, since it is old messages that are pruned. Each word of the payload counts for one message.
-  for (const message of messages.slice(0, replyAt + 1).reverse()) {
-    const isLeftOutByPi = message.role === "assistant" && !isAnswer(message);
-    // Reasoning, if it was sent, must not stand in for an older message.
-    if (message.role === "assistant" && message !== messages[replyAt]) {
-      takeWords(message.content.map((block) => block.type === "thinking" && block.thinking), stock);
-    }
-    if (!isLeftOutByPi && !leftOut.has(messageKey(message)) && takeWords(describeContent(message), stock)) continue;
-    const isSpoken = message.role === "user" || message.role === "assistant" && !isLeftOutByPi;
-    if (isSpoken && summarized.has(message)) return { kind: "pruned" };
-    absent.add(message);
+  const leftOut = new Set(omitted);
+  const answered = messages.slice(0, replyAt + 1).filter((message) => !isUnfinished(message));
+  const found = findAll(answered.filter((message) => !leftOut.has(messageKey(message))), stock);
+
+  if (answered.some((message) => isSpoken(message) && summarized.has(message) && !found.has(message))) {
+    return { kind: "pruned" };
   }
-  const missing = messages.filter((message) => absent.has(message) && summarized.has(message));
+  const missing = messages.filter((message) => summarized.has(message) && !found.has(message));
   return { kind: "whole", missing: missing.filter((message) => listWords(describeContent(message)).length > 0) };
 }
 
-/** Takes the content's words out of the stock, if enough of them are there. */
-function takeWords(content: unknown, stock: Map<string, number>): boolean {
-  const words = listWords(content);
+function isSpoken({ role }: Message): boolean {
+  return role === "user" || role === "assistant";
+}
+
+function isUnfinished(message: Message): boolean {
+  return message.role === "assistant" && !isAnswer(message);
+}
+
+/** Each word of the stock counts for one message, so that what is there cannot stand in for what is gone. */
+function findAll(messages: readonly Message[], stock: Map<string, number>): Set<Message> {
+  const found = new Set<Message>();
+  const doubtful: [Message, string[]][] = [];
+  // Newest first, since it is old messages that are pruned.
+  for (const message of messages.toReversed()) {
+    const words = listWords(describeContent(message));
+    if (takeWords(words, stock, 0)) found.add(message);
+    else doubtful.push([message, words]);
+    if (message.role === "assistant") takeWords(listReasoningWords(message), stock, 0);
+  }
+  // Longest first, since a short message could hide among the words of a long one.
+  for (const [message, words] of doubtful.sort(([, a], [, b]) => b.length - a.length)) {
+    const anyWords = isSpoken(message) ? REDACTED.spokenWords : 0;
+    const redactable = Math.min(anyWords + words.length * REDACTED.share, (words.length - 1) / 2);
+    if (takeWords(words, stock, redactable)) found.add(message);
+  }
+  return found;
+}
+
+/** Takes the words out of the stock, unless it lacks more than `allowed` of them. */
+function takeWords(words: readonly string[], stock: Map<string, number>, allowed: number): boolean {
   const needed = countEach(words);
-  const lacking = sum([...needed], ([word, count]) => Math.max(0, count - (stock.get(word) ?? 0)));
-  const isRedacted = lacking <= REDACTED.words + words.length * REDACTED.share && lacking < words.length / 2;
-  if (lacking > 0 && !isRedacted) return false;
+  if (sum([...needed], ([word, count]) => Math.max(0, count - (stock.get(word) ?? 0))) > allowed) return false;
   for (const [word, count] of needed) stock.set(word, Math.max(0, (stock.get(word) ?? 0) - count));
   return true;
+}
+
+function listReasoningWords({ content }: AssistantMessage): string[] {
+  return listWords(content.map((block) => block.type === "thinking" && block.thinking));
 }
 
 function countEach(words: readonly string[]): Map<string, number> {

@@ -15,10 +15,10 @@ import { checkCoverage } from "./coverage.ts";
 import { seemsCut } from "./cuts.ts";
 import { countFailures, countTokensAtStake, findStandingObjection, hasExpired, hasSummarized } from "./evidence.ts";
 import { listHeadings, MIN_HEADINGS } from "./reply.ts";
-import { listCalls, type Place, writeInstruction, writeLeadIn, writeTail } from "./tail.ts";
+import { listCalls, type Place, renderMessages, writeInstruction, writeLeadIn, writeTail } from "./tail.ts";
 import type { PiRequest, Task } from "./task.ts";
 
-/** If the reply is no summary, pi's request comes on top. So an untried model may re-read only this share of that. */
+/** If the reply is no summary, pi's request comes on top. So an untried model may be sent only this share of that anew. */
 const MAX_GAMBLE = 0.05;
 
 export interface Situation {
@@ -89,7 +89,8 @@ export function planQuestion(task: Task, piRequest: PiRequest, situation: Situat
   const needed = Math.min(readThinkingBudget(wire, last.payload) + MIN_OUTPUT_TOKENS, task.model.maxTokens);
   const room = countRoom(task.model, sizes);
   if (room < needed) return stepAside("no-room");
-  const isGamble = situation.isAwaited && reread > sizes.alone * MAX_GAMBLE && !hasSummarized(entries, model);
+  const stake = reread + guessTokens(renderMessages(coverage.missing));
+  const isGamble = situation.isAwaited && stake > sizes.alone * MAX_GAMBLE && !hasSummarized(entries, model);
   if (isGamble || isCostlier(task.model, sizes)) return stepAside("costlier");
 
   const limit = Math.min(room, Math.max(needed, readOutputLimit(wire, last.payload) ?? 0));

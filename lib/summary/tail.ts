@@ -64,7 +64,11 @@ export function describeStart(messages: readonly Message[], sentTexts: readonly 
   return `${span}, from ${first.role === "assistant" ? "your" : "the"} message that begins ${JSON.stringify(words)}`;
 }
 
-/** `missing` messages go in pi's own rendering, so that nothing is sent that pi's request would lack. */
+/** As pi's own request would have them, so that nothing is sent that it would lack. */
+export function renderMessages(messages: Message[]): string {
+  return serializeConversation(convertToLlm(messages));
+}
+
 export function writeInstruction(
   { kind, end }: Task,
   piInstruction: string,
@@ -79,7 +83,7 @@ export function writeInstruction(
     ],
     branch: [start && `The branch to summarize is only the end of the conversation: ${start}.`],
   };
-  const rendered = serializeConversation(convertToLlm(missing));
+  const rendered = renderMessages(missing);
   return [
     ...rendered ? [`The summary must also cover these messages:\n<conversation>\n${rendered}\n</conversation>\n`] : [],
     "Stop working on the task. Do not call any tool. Reply with a summary and nothing else.",

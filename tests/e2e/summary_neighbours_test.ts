@@ -136,7 +136,7 @@ Deno.test("an extension that clips long tool results is not taken for a server t
       }
     });
   await using pi = await start({ extensions: [clipper] });
-  await pi.prompt(TOOL_OUTPUT, call("read", { path: pi.box.write("big.txt", lines(900, "Long")) }));
+  await pi.prompt(lines(1200), call("read", { path: pi.box.write("big.txt", lines(900, "Long")) }));
   await pi.prompt();
   await pi.compact();
   assert.deepEqual([pi.saved("hazard"), listAsked(pi).length], [[], 1]);

@@ -78,6 +78,17 @@ Deno.test("a message counts as sent if it is whole or redacted, and not if it is
   );
 });
 
+Deno.test("a short result that is gone cannot hide among the words of a long prompt, redacted or not", () => {
+  const prompt = `sk-123 ${"The build has passed on this machine. ".repeat(40)}`;
+  const result = { role: "toolResult", content: text("The build has failed on this machine."), timestamp: 2 };
+  const reply = assistant(3, { content: text("Done.") });
+  const messages = [user(1, prompt), result, reply];
+  for (const sent of [prompt, prompt.replace("sk-123", "[x]")]) {
+    const { missing } = checkCoverage({ messages, summarized: new Set(messages) }, [sent], { reply, omitted: [] });
+    assert.deepEqual(missing, [result]);
+  }
+});
+
 Deno.test("the words of a pruned message do not count where later reasoning repeats them", () => {
   const thinking = "They said: Leave the billing table alone.";
   const reply = assistant(3, { content: text("Done.") });

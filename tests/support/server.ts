@@ -114,7 +114,9 @@ export class ModelServer {
 
   async #receive(http: globalThis.Request, completed: Promise<void>): Promise<Response> {
     const headers = new Headers(http.headers);
-    const bytes = Buffer.from(await http.arrayBuffer());
+    const bytes = Buffer.from(await http.arrayBuffer().catch(() => new ArrayBuffer()));
+    // The client has hung up.
+    if (bytes.length === 0) return new Response(null, { status: 499 });
     const body = headers.get("content-encoding") === "zstd" ? zstdDecompressSync(bytes) : bytes;
     const request = new Request(body.toString(), headers);
     this.open.add(request);

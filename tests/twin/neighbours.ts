@@ -95,7 +95,7 @@ export const NEIGHBOURS = {
 
   "guards a tool in the reply": (pi) =>
     pi.on("message_end", ({ message }) => {
-      if (message.role !== "assistant") return;
+      if (message.role !== "assistant" || !pi.getActiveTools().includes("late")) return;
       const defuse = (block) => block.name === "late" ? { ...block, name: "job", arguments: { size: 1 } } : block;
       return { message: { ...message, content: message.content.map(defuse) } };
     }),
