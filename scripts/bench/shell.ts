@@ -13,8 +13,8 @@ const SESSION_BYTES = 1_000_000;
 const MAX_SECONDS = 30;
 const MAX_MEGABYTES = 500;
 
-/** Has Node print its peak memory, in kilobytes, as the last line. */
-const WEIGH = 'data:text/javascript,process.on("exit", () => console.log(process.resourceUsage().maxRSS))';
+/** Has Node print what it has used as the last line, in microseconds and kilobytes. */
+const WEIGH = 'data:text/javascript,process.on("exit", () => console.log(JSON.stringify(process.resourceUsage())))';
 
 /** A child's peak memory starts at its parent's, so a small shell stands between. `exit` keeps it from an `exec`. */
 const THROUGH_SHELL = ["sh", "-c", '"$@"; exit', "sh"];
@@ -35,12 +35,12 @@ export async function benchShell(): Promise<void> {
   mkdirSync(folder);
   for (let index = 0; index < SESSIONS; index++) copyFileSync(pi.sessionFile!, join(folder, `${index}.jsonl`));
 
-  const startedAt = performance.now();
   const output = await run(box.cwd, [...THROUGH_SHELL, "node", "--import", WEIGH, bin, folder], box.env);
-  const seconds = (performance.now() - startedAt) / 1000;
-  const megabytes = Number(output.split("\n").at(-1)) / 1000;
+  const { userCPUTime, systemCPUTime, maxRSS } = JSON.parse(output.split("\n").at(-1)!);
+  const seconds = (userCPUTime + systemCPUTime) / 1e6;
+  const megabytes = maxRSS / 1000;
   if (!output.startsWith(`${formatCount(SESSIONS)} sessions`)) throw new Error(`The command went wrong:\n${output}`);
-  printTable(["Sessions of 1 MB", "Entries in each", "Time", "Peak memory"], [[
+  printTable(["Sessions of 1 MB", "Entries in each", "Processor time", "Peak memory"], [[
     ...[SESSIONS, pi.entries.length].map(formatCount),
     judge(`${seconds.toFixed(1)} s`, seconds < MAX_SECONDS),
     judge(`${megabytes.toFixed(0)} MB`, megabytes < MAX_MEGABYTES),
