@@ -5,42 +5,56 @@ import { existsSync } from "node:fs";
 import { NOTE_CASES } from "../scripts/bench/model/note_cases.ts";
 import { compare } from "../scripts/bench/model/score.ts";
 import { TOOL_CASES } from "../scripts/bench/model/tool_cases.ts";
-import { readRecording } from "../scripts/bench/recording.ts";
-import { replayOnce } from "../scripts/bench/replay.ts";
+import { replay } from "../scripts/bench/replay/player.ts";
+import { readRecording } from "../scripts/bench/replay/recording.ts";
 import { call, Pi, start, use } from "./support/pi.ts";
 import { lines } from "./support/samples.ts";
 import { ROOT } from "./support/sandbox.ts";
 
-Deno.test("a replay has every prompt, reply and result, runs no tool, and splits what was read", async () => {
-  await using pi = await start({ parts: false });
+/** pi compacts above 23,616 tokens, in the middle of the last run. The package may write the summary before that run. */
+async function recordSession(pi) {
   const touch = call("bash", { command: `touch ${pi.box.path("ran")}; echo RESULT` });
   await pi.prompt("/not-a-command", () => pi.rpc.send("steer", { message: "This way." }).then(() => touch));
-  for (let task = 0; task < 4; task++) {
-    await pi.prompt(lines(200, `Task ${task}`), call("bash", { command: "seq 100000 101400" }));
-  }
+  await pi.prompt("Wrong way.", () => pi.rpc.send("abort").then(() => ({})));
+  await pi.prompt(lines(900, "Start"));
+  await pi.prompt(lines(600, "Then"));
+  await pi.prompt("Last.", call("bash", { command: "seq 100000 101900" }), call("bash", { command: "true" }));
   Deno.removeSync(pi.box.path("ran"));
+  return readRecording(pi.sessionFile);
+}
 
-  const tallies = [];
-  for (const withPackage of [false, true]) {
-    const seen = [];
-    const measure = (request) => {
-      const cached = seen.length > 0 ? request.shared(seen.at(-1)) >> 2 : 0;
-      seen.push(request);
-      return { read: (request.bytes.length >> 2) - cached, cached };
-    };
-    const setup = { window: 32_000, keepRecentTokens: 3000, withPackage };
-    tallies.push(
-      await replayOnce(readRecording(pi.sessionFile), setup, { measure, countTokens: (text) => text.length >> 2 }),
-    );
-    assert.match(seen[1].text, /not-a-command[^]*RESULT\n+This way\./);
-  }
-  const [alone, ours] = tallies;
+Deno.test("a recording has every prompt, pause, reply and result", async () => {
+  await using pi = await start({ parts: false });
+  await recordSession(pi);
+  pi.rewrite((entries) => entries.forEach((entry, index) => entry.timestamp = new Date(index * 1000).toISOString()));
+  const { turns, results } = readRecording(pi.sessionFile);
+
+  const described = turns.map(({ prompt, pauseMs, reply }) => [prompt.slice(0, 5), pauseMs, reply?.calls.length]);
+  assert.deepEqual(described.slice(0, 4), [["/not-", 0, 1], ["This ", 2000, 0], ["Wrong", 1000, undefined], [
+    "Start",
+    1000,
+    0,
+  ]]);
+  assert.equal(results[turns[0].reply.calls[0].id], "RESULT\n");
+});
+
+Deno.test("a replay runs no tool, and counts a summary as waited for unless a pause was long enough", async () => {
+  await using pi = await start({ parts: false });
+  const { turns, results } = await recordSession(pi);
+  const play = (pauseMs, checkout) => {
+    const setup = { window: 40_000, keepRecentTokens: 8_000, speeds: { read: 500, write: 30 }, checkout };
+    return replay({ results, turns: turns.map((turn) => ({ ...turn, pauseMs })) }, setup);
+  };
+  const tallies = await Promise.all([play(60_000), play(40_000, ROOT), play(60_000, ROOT)]);
+  const [alone, short, long] = tallies;
+
   assert(!existsSync(pi.box.path("ran")));
-  assert(
-    ours.compactions > 0 && ours.afterCompactions > 0 && alone.summaries > 5 * ours.summaries,
-    JSON.stringify(tallies),
-  );
-  assert(Math.abs(alone.fresh / ours.fresh - 1) < 0.02);
+  assert.deepEqual(tallies.map(({ compactions, ahead }) => [compactions, ahead]), [[1, 0], [1, 0], [1, 1]]);
+  assert(alone.summaries > 5 * short.summaries && Math.abs(alone.fresh / short.fresh - 1) < 0.02);
+  // 1,500 tokens take 50 seconds to write.
+  assert.deepEqual([short, long].map(({ summariesMs }) => Math.round(summariesMs / 10_000)), [5, 0]);
+  assert(long.afterCompactions > 5_000);
+  assert.equal(Math.round(long.afterCompactionsMs), 2 * long.afterCompactions);
 });
 
 async function benchModel(user, ...args) {
