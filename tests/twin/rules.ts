@@ -44,19 +44,27 @@ function countAgreed(outcomes) {
   }
 }
 
+/**
+ * After this the twins have different conversations, so only the first rule is checked once more. Either a gate has
+ * stopped a note for a secret that another extension takes only out of the prompt, or a summary from a pause has kept
+ * more than pi would, which left something for a further compaction.
+ */
+function haveParted(ours, alone) {
+  return ours.gateSawNote || ours.ahead > 0 && ours.compactions > alone.compactions;
+}
+
 /** Plays a history with the package and without. Returns the first fault, if any, and how ours ended. */
 export async function judge(history) {
   const [ours, alone] = await Promise.all([true, false].map((withPackage) => new World(history, withPackage).play()));
   countAgreed(ours);
   const end = ours.at(-1);
   for (const step of ours.keys()) {
-    // A gate has stopped a note for a secret that another extension takes only out of the prompt. The twins part there.
-    const { gateSawNote } = ours[step];
-    for (const [rule, check] of Object.entries(RULES).slice(0, gateSawNote ? 1 : undefined)) {
+    const parted = haveParted(ours[step], alone[step]);
+    for (const [rule, check] of Object.entries(RULES).slice(0, parted ? 1 : undefined)) {
       const evidence = check(ours[step], alone[step], step + 1);
       if (evidence.length > 0) return { fault: { rule, step, evidence }, end };
     }
-    if (gateSawNote) break;
+    if (parted) break;
   }
   return { end };
 }

@@ -268,6 +268,7 @@ export class World {
       ran: [...this.ran],
       answers: branch.filter(({ message }) => message?.stopReason === "stop").length,
       theirSummaries: summaries.filter(({ summary }) => summary === "Theirs.").length,
+      compactions: branch.filter(({ type }) => type === "compaction").length,
       vetoed: this.#listVetoed(),
       gateSawNote: /stopped,prompt-edited/.test(this.session.getEntries().map(({ data }) => data?.kind).join()),
       labels: branch.filter(({ type }) => type === "label").length,
