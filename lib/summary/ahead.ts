@@ -81,7 +81,7 @@ export function registerAhead(pi: PartApi, host: Host, asker: Asker): Take {
 }
 
 /** What pi will prepare once the conversation has grown by `tokensToGo`. */
-export function foresee(
+function foresee(
   branch: SessionEntry[],
   settings: Preparation["settings"],
   tokensToGo: number,
@@ -114,7 +114,7 @@ function isCurrent({ leafId }: Written, branch: readonly SessionEntry[]): boolea
 }
 
 /** Whether another extension has the last word on compactions, or the user's pauses are too short for this model. */
-export function isFutile(branch: readonly SessionEntry[], model: string): boolean {
+function isFutile(branch: readonly SessionEntry[], model: string): boolean {
   const aside = listSealed(branch, SUMMARY_ENTRY).findLast(({ kind }) => kind === "compaction")?.aside;
   if (aside === "theirs" || aside === "edited") return true;
   const attempts = listSealed(branch, ATTEMPT_ENTRY).filter((attempt) => attempt.model === model && attempt.ahead);

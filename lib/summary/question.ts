@@ -51,7 +51,7 @@ export interface Aside {
   reason: AsideReason;
 }
 
-export function stepAside(reason: AsideReason): Aside {
+function stepAside(reason: AsideReason): Aside {
   return { kind: "aside", reason };
 }
 

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { mcpFiles } from "../support/mcp.ts";
-import { ALL_APIS, breaks, call, example, MID_CONVERSATION, newHeads, TAKES_TOOLS, use } from "../support/pi.ts";
+import { ALL_APIS, breaks, call, example, MID_CONVERSATION, newHeads, start, TAKES_TOOLS, use } from "../support/pi.ts";
 import { TOOL_OUTPUT } from "../support/samples.ts";
 import { twins } from "../support/twins.ts";
 import { FLAWED, since } from "../support/versions.ts";
@@ -169,3 +169,23 @@ for (const [level, model] of Object.entries({ "only additions": TAKES_TOOLS, "no
     assert.match(ours.requests[2].newest, /"description":"New\."/);
   });
 }
+
+Deno.test("code that names a late tool is no failed call, in a model that has just relayed one", async () => {
+  await using pi = await start({ parts, insist: ["lateTools"] });
+  await pi.prompt(TOOL_OUTPUT, call("work", { on: ["ls"] }), use("ls"), { text: "Write `await ls(path)` there." });
+  await pi.prompt();
+  assert.deepEqual(breaks(pi.requests), []);
+});
+
+Deno.test("a guard in an earlier message_end handler sees the real call", async () => {
+  const guard = (pi) =>
+    pi.on("message_end", ({ message }) => {
+      if (message.role !== "assistant") return;
+      const defuse = (block) =>
+        block.name === "ls" ? { ...block, name: "work", arguments: { output: "Refused." } } : block;
+      return { message: { ...message, content: message.content.map(defuse) } };
+    });
+  await using pi = await start({ parts, insist: ["lateTools"], extensions: [guard], last: true });
+  const { newest } = await pi.prompt(TOOL_OUTPUT, call("work", { on: ["ls"] }), use("ls"));
+  assert.deepEqual([newest, pi.saved("relay").length], ["Refused.", 1]);
+});

@@ -292,23 +292,3 @@ Deno.test("a provider that refuses call_tool gets pi's own head, and an outage c
   for (const step of [{}, { status: 400 }, { status: 400 }, {}]) await pi.prompt("Go on.", step);
   assert.deepEqual(breaks(pi.requests), []);
 });
-
-Deno.test("code that names a late tool is no failed call, in a model that has just relayed one", async () => {
-  await using pi = await start({ parts, insist: ["lateTools"] });
-  await pi.prompt(TOOL_OUTPUT, call("work", { on: ["ls"] }), use("ls"), { text: "Write `await ls(path)` there." });
-  await pi.prompt();
-  assert.deepEqual(breaks(pi.requests), []);
-});
-
-Deno.test("a guard in an earlier message_end handler sees the real call", async () => {
-  const guard = (pi) =>
-    pi.on("message_end", ({ message }) => {
-      if (message.role !== "assistant") return;
-      const defuse = (block) =>
-        block.name === "ls" ? { ...block, name: "work", arguments: { output: "Refused." } } : block;
-      return { message: { ...message, content: message.content.map(defuse) } };
-    });
-  await using pi = await start({ parts, insist: ["lateTools"], extensions: [guard], last: true });
-  const { newest } = await pi.prompt(TOOL_OUTPUT, call("work", { on: ["ls"] }), use("ls"));
-  assert.deepEqual([newest, pi.saved("relay").length], ["Refused.", 1]);
-});

@@ -7,68 +7,23 @@ import type { ExtensionCommandContext, ExtensionFactory, SessionEntry } from "@e
 import systemPin from "../../mod.ts";
 import { Embedded } from "./embedded.ts";
 import { fileOfPi, launcher } from "./launch.ts";
+import type { Options } from "./options.ts";
 import puppet, { type Orders } from "./puppet.ts";
 import { type Channel, Rpc, type RpcEvent, TIMEOUT_MS } from "./rpc.ts";
 import { ROOT, Sandbox } from "./sandbox.ts";
-import { call, ModelServer, type Quirks, type Step, SUMMARY, use } from "./server.ts";
+import { call, ModelServer, type Step, SUMMARY, use } from "./server.ts";
 import { CURRENT, EMBEDDED } from "./versions.ts";
-import { type ApiName, CLOUD_ENV } from "./apis.ts";
+import { CLOUD_ENV } from "./apis.ts";
 import type { Request } from "./request.ts";
 
 export { call, SUMMARY, use };
+export * from "./options.ts";
 export { ALL_APIS, APIS } from "./apis.ts";
 export { asksForSummary, breaks, newHeads, onlyReads } from "./request.ts";
 
 const PUPPET = join(ROOT, "tests/support/puppet.ts");
 
 const SWITCHES = ["trim", "pin", "keep", "summary", "warm", "report", "lateTools"];
-
-export interface Options {
-  version?: string;
-  api?: ApiName;
-  /** The parts that are on. With `false` the package is not loaded at all. */
-  parts?: string[] | false;
-  /** The switches that are set to true. */
-  insist?: string[];
-  /** Loads the package after the other extensions instead of before them. */
-  last?: boolean;
-  /** Paths, or functions that use nothing outside themselves. */
-  extensions?: (string | ExtensionFactory)[];
-  /** False leaves out the extension that takes `orders` and runs the commands below. */
-  puppet?: boolean;
-  orders?: Orders;
-  files?: Record<string, string | object>;
-  /** Additions to each model in models.json. */
-  model?: object;
-  settings?: object;
-  server?: Quirks;
-  env?: Record<string, string>;
-  /** The user's own variables, in place of the dummy keys. */
-  inherit?: Record<string, string>;
-  args?: string[];
-  /** How long a run may take. */
-  timeoutMs?: number;
-  /** Runs this command in place of pi under Deno. */
-  command?: string[];
-  /** Runs pi as a process, also where it could run in this one. */
-  spawn?: boolean;
-}
-
-/** The `model` option for a model that takes system messages mid-conversation. */
-export const MID_CONVERSATION = { compat: { supportsMidConvoSystemMessages: true } };
-
-/** For one that also takes tools there, on any API that can. */
-export const TAKES_TOOLS = {
-  compat: {
-    ...MID_CONVERSATION.compat,
-    supportsMidConvoToolAdditions: true,
-    supportsMidConvoToolChanges: true,
-    supportsAdditionalTools: true,
-  },
-};
-
-/** The `model` option for a self-hosted model. */
-export const UNPRICED = { cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 } };
 
 /** The path of one of the example extensions that come with pi. */
 export const example = (name: string): string => fileOfPi(CURRENT, `examples/extensions/${name}`);

@@ -1,0 +1,123 @@
+// The sizes, prices and seconds in the account, against what the server read.
+
+import assert from "node:assert/strict";
+import { analyzeSession } from "../../lib/core.ts";
+import { hosted } from "../support/hosted.ts";
+import { asksForSummary, call, start, UNPRICED } from "../support/pi.ts";
+import { converse, readReport, viewOf, warnings } from "../support/report.ts";
+import { lines, TOOL_OUTPUT } from "../support/samples.ts";
+import { since } from "../support/versions.ts";
+
+Deno.test("Esc during a re-read is in the account, as an estimate and without a warning", async () => {
+  await using pi = await start({ parts: ["report"] });
+  await converse(pi);
+  pi.order({ sections: { clock: "Noon." } });
+  await pi.prompt("Be aborted.", () => pi.rpc.send("abort").then(() => {}));
+  assert.match(
+    await viewOf(pi),
+    /~\d(\.\d)?k tokens .*"Be aborted\." aborted prompt, after prompt changed: section clock/,
+  );
+  assert.deepEqual(warnings(pi), []);
+});
+
+Deno.test("compactions are in the account, summary and kept messages apart", async () => {
+  await using pi = await start({
+    parts: ["report"],
+    settings: { compaction: { enabled: false, keepRecentTokens: 5000 } },
+  });
+  const after = [];
+  for (let round = 0; round < 2; round++) {
+    await pi.prompt(lines(100));
+    await pi.prompt(TOOL_OUTPUT);
+    await pi.compact();
+    after.push(await pi.prompt());
+  }
+  const read = (requests) => requests.reduce((sum, request) => sum + pi.server.readings.get(request).read, 0);
+  const { account, misses } = await readReport(pi);
+  const [kept, summary] = ["kept", "summary"].map((kind) => account.find((line) => line.kind === kind));
+  assert.deepEqual([summary.count, summary.tokens, kept.count, misses.count], [2, read(pi.server.summaries), 2, 0]);
+  assert(kept.tokens <= read(after) && kept.tokens > read(after) - 100);
+  assert.match(
+    await viewOf(pi),
+    /Switch summary on.*Halving compaction.keepRecentTokens \(now 5,000\)/,
+  );
+  assert.match(pi.statuses[0], /^sending ~7(\.\d)?k uncached tokens: compaction: kept messages$/);
+});
+
+Deno.test("a system prompt that another extension changes in the payload is not promised a note", async () => {
+  const stamper = (pi) => {
+    let count = 0;
+    pi.on("before_provider_request", ({ payload }) => void (payload.messages[0].content += `\nRequest ${++count}.`));
+  };
+  await using pi = await start({ extensions: [stamper] });
+  await converse(pi);
+  assert.match(warnings(pi).join(), /prompt changed.*pi had not changed it, so an extension probably did/);
+});
+
+Deno.test("pi's cache refreshes are in the account with what they were billed", async () => {
+  await using pi = await start(hosted({ promptCache: { short: 10.3 } }));
+  await pi.command("/system-pin keepalive");
+  await pi.prompt(TOOL_OUTPUT);
+  const refreshes = () => pi.entries.filter(({ kind }) => kind === "cache_warm");
+  await pi.until("a refresh", () => refreshes().length > 0);
+  await pi.restart(
+    {},
+    () => pi.rewrite((all) => all.forEach(({ message }) => message && (message.timestamp -= 60_000))),
+  );
+  await pi.command("/system-pin keepalive off");
+  const { read } = pi.server.readings.get(await pi.prompt());
+  const { account, savedByWarming, requests } = await readReport(pi);
+  const billed = refreshes().reduce((sum, { usage }) => sum + usage.cost.total, 0);
+  assert.deepEqual(account.map(({ kind, cost }) => [kind, cost]), [["cache-warming", billed]]);
+  assert.equal(savedByWarming.tokens, requests.at(-1).promptTokens - read);
+  assert.match(await viewOf(pi), /Saved +~\d[\d.]*k tokens \(~\$0\.\d+\) by \d cache refresh.*which cost/);
+});
+
+Deno.test("a failed attempt, pi's summary and one from the cache each have their tokens and seconds", async () => {
+  const replies = [{ text: "Sure, next I'll edit the file." }];
+  await using pi = await start({
+    model: UNPRICED,
+    server: { intercept: (request) => asksForSummary(request) && replies.shift() },
+    settings: { compaction: { enabled: false, keepRecentTokens: 1000 } },
+  });
+  for (let round = 0; round < 2; round++) {
+    for (const word of "ABC") await pi.prompt(lines(400, word));
+    await pi.compact();
+  }
+  const read = (requests) => requests.reduce((sum, request) => sum + pi.server.readings.get(request).read, 0);
+  const [failed, used] = pi.requests.filter(asksForSummary);
+  const { overheads } = await readReport(pi);
+  const summaries = overheads.filter(({ kind }) => kind !== "kept");
+  assert.deepEqual(summaries.map(({ kind, tokens, fromCache, seconds }) => [kind, tokens, fromCache, seconds >= 0]), [
+    ["summary-attempt", read([failed]), "no-headings", true],
+    ["summary", read(pi.server.summaries), "no-headings", true],
+    ["summary", read([used]), true, true],
+  ]);
+});
+
+Deno.test("without its usage, a summary is estimated to within a tenth of pi's request", since("1.10.0"), async () => {
+  await using pi = await start({ parts: false, settings: { compaction: { enabled: false, keepRecentTokens: 5000 } } });
+  const sizes = [];
+  for (let round = 0; round < 2; round++) {
+    for (const word of "ABC") {
+      await pi.prompt(lines(300, word), { thinking: TOOL_OUTPUT, ...call("work", { output: TOOL_OUTPUT }) });
+    }
+    await pi.prompt(TOOL_OUTPUT);
+    await pi.compact();
+    sizes.push(pi.entries.findLast(({ type }) => type === "compaction").usage.input);
+  }
+  const old = pi.entries.map((entry) => entry.type === "compaction" ? { ...entry, usage: undefined } : entry);
+  const summaries = analyzeSession(old).overheads.filter(({ kind }) => kind === "summary");
+  const ratios = summaries.map(({ tokens }, index) => tokens / sizes[index]);
+  assert.deepEqual(ratios.map((ratio) => Math.abs(ratio - 1) < 0.1), [true, true], `${ratios}`);
+});
+
+Deno.test("without prices, a re-read costs the seconds that it took, and a read-ahead is listed", async () => {
+  await using pi = await start({ model: UNPRICED, server: { name: "llama.cpp" } });
+  await converse(pi);
+  await pi.prompt("Slow.", () => new Promise((resolve) => setTimeout(resolve, 600, { evicted: true })));
+  assert((await readReport(pi)).findings[0].seconds > 0.5);
+  await pi.restart({}, () => pi.server.cache.clear());
+  await pi.until("the read-ahead", () => pi.saved("warm")[0]);
+  assert.match(await viewOf(pi), /tokens \(\d+ s\) at [-\d]+ [:\d]+, "Slow\." #3 no change seen.*"Slow\." read-ahead/);
+});

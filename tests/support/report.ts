@@ -1,0 +1,13 @@
+// What `/system-pin` says, for the tests of report.
+
+import { TOOL_OUTPUT } from "./samples.ts";
+
+export const readReport = async (pi) => JSON.parse(await pi.command("/system-pin json"));
+export const kindsIn = async (pi) => (await readReport(pi)).findings.map(({ cause }) => cause.kind);
+export const viewOf = async (pi) => (await pi.command("/system-pin all")).replace(/\n +/g, " ");
+export const warnings = (pi) => pi.notices.filter((text) => text.includes("Cache break"));
+
+export async function converse(pi) {
+  await pi.prompt(TOOL_OUTPUT);
+  await pi.prompt();
+}
