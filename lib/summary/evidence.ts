@@ -15,7 +15,15 @@ import {
   SUMMARY_ENTRY,
   WARM_ENTRY,
 } from "../session/entries.ts";
-import { isCacheRefresh, isReply, listAnswers, listSince, type Message, usesCache } from "../session/messages.ts";
+import {
+  isCacheRefresh,
+  isReply,
+  listAnswers,
+  listSince,
+  type Message,
+  modelKey,
+  usesCache,
+} from "../session/messages.ts";
 
 const MAX_FAILURES = 2;
 /** The size of pi's request is an estimate, so ours has missed the cache only if it read clearly more. */
@@ -57,14 +65,14 @@ export function hasSummarized(entries: Entries, model: string): boolean {
 }
 
 /** What the server may read again if a user message has it drop the reasoning of the run in the last request. */
-export function countTokensAtStake(branch: SessionEntry[], model: string): number {
+export function countTokensAtStake({ model, leafId }: Answered, branch: SessionEntry[]): number {
   const wasReadAhead = listSince(branch, isReply).some((entry) => isEntry(entry, WARM_ENTRY));
-  if (wasReadAhead || keepsReasoning(branch, model)) return 0;
-  return countRunFromReasoning(buildSessionProjection(branch).messages);
+  if (wasReadAhead || keepsReasoning(branch, modelKey(model))) return 0;
+  const sent = branch.slice(0, branch.findLastIndex(({ id }) => id === leafId) + 1);
+  return countRunFromReasoning(buildSessionProjection(sent).messages);
 }
 
-export function countRunFromReasoning(context: readonly Message[]): number {
-  const sent = context.slice(0, context.findLastIndex(({ role }) => role === "assistant"));
+export function countRunFromReasoning(sent: readonly Message[]): number {
   const run = sent.slice(sent.findLastIndex(({ role }) => role === "user") + 1);
   const start = run.findIndex((message) =>
     message.role === "assistant" && message.content.some(({ type }) => type === "thinking")

@@ -77,7 +77,7 @@ export function planQuestion(task: Task, piRequest: PiRequest, situation: Situat
   if (mayCut && seemsCut(branch, counted / guess)) return stepAside("server-cuts");
   const sent = counted || guess;
 
-  const atStake = countTokensAtStake(branch, model);
+  const atStake = countTokensAtStake(last, branch);
   // A model may take an instruction in a tool result for an attack, and ignore it.
   const fitsResult = listCalls(last.reply).length > 0 && countFailures(entries, model) === 0;
   const place: Place = atStake > 0 && fitsResult ? "tool-result" : "user-message";

@@ -35,6 +35,10 @@ const ASIDES = [
   ["expired", "a lifetime has passed", { model: { promptCache: { short: 0.05 } }, before: () => setTimeout(100) }],
   ["costlier", "the cache is hardly cheaper", { model: { cost: { ...PRICED, cacheRead: 2.9 } } }],
   ["costlier", "a long run would lose its reasoning", { server: { render: dropsReasoning }, before: thinksLong }],
+  ["costlier", "a long run would lose its reasoning, and a prompt has failed since", {
+    server: { render: dropsReasoning },
+    before: (pi) => thinksLong(pi).then(() => pi.prompt("Again.", { status: 400 })),
+  }],
   ["no-room", "the window is nearly full", { model: { ...UNPRICED, contextWindow: 14_000 } }],
   ["no-room", "the thinking budget fills the window", {
     api: "anthropic-messages",

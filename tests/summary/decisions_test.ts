@@ -138,13 +138,13 @@ Deno.test("a cache has expired after its stated lifetime, or else after five min
   assert.deepEqual(expired, ROWS.map((row) => row[4]));
 });
 
-Deno.test("only the current run, from its first reasoning to the last reply, is at stake", () => {
+Deno.test("only the current run, from its first reasoning on, is at stake", () => {
   const thinks = assistant(0, { content: [{ type: "thinking", thinking: "x".repeat(40) }] });
   const result = { role: "toolResult", content: text("x".repeat(400)) };
   const plain = assistant(0, { content: text("x".repeat(4)) });
   const ROWS = [
-    [[user(0, "Go."), plain, result, thinks, result, plain, result], 110],
-    [[user(0, "Go."), thinks, result, plain, user(0, "Go."), plain, result, thinks], 0],
+    [[user(0, "Go."), plain, result, thinks, result], 110],
+    [[user(0, "Go."), thinks, result, plain, user(0, "Go."), plain, result], 0],
   ];
   assert.deepEqual(ROWS.map(([messages]) => countRunFromReasoning(messages)), ROWS.map((row) => row[1]));
 });
