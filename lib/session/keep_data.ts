@@ -29,6 +29,7 @@ export type HeadReason =
   | "edited"
   | "unchecked"
   | "unanswered"
+  | "moved"
   | "patched";
 
 export interface HeadData {

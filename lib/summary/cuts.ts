@@ -11,7 +11,6 @@ import {
   isReply,
   listSince,
   type Message,
-  modelOf,
   usesCache,
 } from "../session/messages.ts";
 
@@ -29,7 +28,10 @@ export function seemsCut(branch: readonly SessionEntry[], density: number): bool
   return density < MIN_DENSITY || hasFallenShort(listSince(branch, isCompaction), expected);
 }
 
-/** Whether a request has missed the cache, and has also grown by less than was added. */
+/**
+ * Whether a request has missed the cache, and has also grown by less than was added.
+ * A switch to a leaner tokenizer looks the same.
+ */
 function hasFallenShort(entries: readonly SessionEntry[], density: number): boolean {
   let previous: AssistantMessage | undefined;
   let added = 0;
@@ -53,7 +55,7 @@ function fallsShort(previous: AssistantMessage, reply: AssistantMessage, added: 
   const before = countPromptTokens(previous.usage);
   const grown = countPromptTokens(reply.usage) - before;
   const missed = reply.usage.cacheRead < before - NOISE_TOKENS;
-  return modelOf(previous) === modelOf(reply) && missed && grown < added - NOISE_TOKENS;
+  return missed && grown < added - NOISE_TOKENS;
 }
 
 function guessText(message: Message): number {

@@ -19,6 +19,7 @@ const REASONS: Record<HeadReason, ReasonRow> = {
   "compaction": given("compaction", "A compaction loses the cache anyway."),
   "patched": given("by pi", "pi sent this request itself, with its own updates."),
   "unanswered": given("nothing cached yet", "The model had not begun to answer under the older system prompt."),
+  "moved": given("/tree move", "The branch that you left had a newer system prompt, which stays in use."),
   "refresh": given("/system-pin refresh", "You asked for the current system prompt and tools."),
   "rejected": given("failed requests", "The older system prompt may have caused the errors, so keep let it go."),
   "damaged": given("damaged entry", "One of keep's entries in the session file was unreadable."),

@@ -124,3 +124,15 @@ Deno.test("a head that the model never began to answer under is not held", async
   });
   assert.deepEqual([ours.requests[2].bytes, ours.heads.at(-1)], [alone.requests[2].bytes, "unanswered"]);
 });
+
+Deno.test("a move in the tree does not bring back the head from before a refresh", async () => {
+  await using pi = await start({ parts, orders: { sections: { vault: "sk-123" } } });
+  await pi.prompt(TOOL_OUTPUT);
+  pi.order({ sections: { vault: "Empty." } });
+  await pi.prompt("Second.");
+  await pi.command("/system-pin refresh");
+  const refreshed = await pi.prompt();
+  await pi.tree("Second.");
+  const moved = await pi.prompt();
+  assert(moved.head === refreshed.head && !moved.raw.includes("sk-123"));
+});

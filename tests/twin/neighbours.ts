@@ -28,7 +28,10 @@ export const NEIGHBOURS = {
     pi.on("before_provider_request", ({ payload }) => {
       const items = itemsOf(payload);
       const [first, second] = [...items.keys()].filter((i) => /Prompt fact/.test(JSON.stringify(items[i])));
-      if (second && items[second].role === "user") items.splice(first, second - first);
+      if (!second || items[second].role !== "user") return;
+      const patches = items.splice(first, second - first).filter(isSystem);
+      // Anthropic takes a system message only before a reply.
+      items.splice(first + 1, 0, ...patches);
     }),
   "stubs old replies": stubOld("assistant", "(An old reply.)"),
   "stubs old tool results": stubOld("toolResult", "(An old result.)"),

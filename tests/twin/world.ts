@@ -256,6 +256,13 @@ export class World {
     return this.history.neighbours.includes("vetoes some summaries") && this.state.step % 3 === 0 ? fresh : [];
   }
 
+  /** Two of pi's own summary requests may share their start. Only a server with one slot loses that to a read-ahead. */
+  #countRead(request) {
+    const { readings, summaries } = this.pi.server;
+    const { read = 0, cached = 0 } = readings.get(request) ?? {};
+    return summaries.includes(request) ? read + cached : read;
+  }
+
   #observe() {
     const { server, notices } = this.pi;
     const requests = [...server.requests, ...server.summaries];
@@ -272,7 +279,7 @@ export class World {
       vetoed: this.#listVetoed(),
       gateSawNote: /stopped,prompt-edited/.test(this.session.getEntries().map(({ data }) => data?.kind).join()),
       labels: branch.filter(({ type }) => type === "label").length,
-      tokens: awaited.reduce((total, request) => total + (server.readings.get(request)?.read ?? 0), 0),
+      tokens: awaited.reduce((total, request) => total + this.#countRead(request), 0),
       wasCut: requests.some((request) => this.history.server === "cuts" && request.bytes.length > 4 * CUT_TOKENS),
       asked: awaited.filter(asksForSummary).length,
       fromCache: this.session.getEntries().filter(({ fromHook, summary }) => fromHook && summary !== "Theirs.").length,

@@ -1,6 +1,7 @@
 // What has happened on the branch that bears on whether a head may be held.
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { asRecord } from "../../json.ts";
 import { HAZARD_ENTRY, HEAD_ENTRY, isEntry, listSealed, RESET_ENTRY, unseal } from "../../session/entries.ts";
 import {
   countPromptTokens,
@@ -70,4 +71,13 @@ export function countFailedRuns(branch: Branch, model: string): number {
 /** The entries since the model's head. */
 export function listSinceHead(branch: Branch, model: string): Branch {
   return listSince(branch, (entry) => unseal(entry, HEAD_ENTRY)?.model === model);
+}
+
+export function hasHeadElsewhere(
+  entries: readonly SessionEntry[],
+  branch: readonly SessionEntry[],
+  model: string,
+): boolean {
+  const latest = entries.findLast((entry) => isEntry(entry, HEAD_ENTRY) && asRecord(entry.data).model === model);
+  return latest !== undefined && branch.findLast(({ id }) => id === latest.id) === undefined;
 }
