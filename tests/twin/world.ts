@@ -213,10 +213,12 @@ export class World {
   /** When another extension turns out to undo its work, keep goes back to pi's own request with the next one. */
   #noteGivingUp(request) {
     if (asksForSummary(request)) return;
-    if (this.givesUp) this.afterGivingUp.add(request);
-    const harms =
-      this.session.getEntries().filter(({ data }) => ["note-removed", "prompt-edited"].includes(data?.kind)).length;
-    this.givesUp = harms > (this.harms ?? 0);
+    // A request that failed has read nothing, so the next one pays.
+    if (this.pi.server.readings.has(this.paying)) [this.givesUp, this.paying] = [false, undefined];
+    if (this.givesUp) this.afterGivingUp.add(this.paying = request);
+    const isHarm = ({ data }) => ["note-removed", "prompt-edited"].includes(data?.kind);
+    const harms = this.session.getEntries().filter(isHarm).length;
+    this.givesUp ||= harms > (this.harms ?? 0);
     this.harms = harms;
   }
 
