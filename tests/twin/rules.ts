@@ -25,7 +25,7 @@ const RULES = {
   "fails": (ours) => ours.failures,
   "has the user wait longer": (ours, alone, steps) => {
     // A server that cuts reads everything again each time, and a few tokens decide at which request.
-    if (ours.wasCut) return [];
+    if (ours.wasCut || alone.wasCut) return [];
     const { share, tokensPerStep, tokensPerSummary } = ALLOWANCE;
     const limit = alone.tokens * (1 + share) + steps * tokensPerStep + ours.asked * tokensPerSummary;
     const tokens = ours.tokens - ours.agreed;
