@@ -36,10 +36,14 @@ const RULES = {
 /** A refresh is a re-read that the user asks for, and after failed runs it is the price of not holding their cause. */
 function countAgreed(outcomes) {
   let agreed = 0;
+  let isDue = false;
   for (const [index, outcome] of outcomes.entries()) {
     const before = outcomes[index - 1] ?? { heads: [], tokens: 0 };
     const started = outcome.heads.slice(before.heads.length);
-    if (started.includes("refresh") || started.includes("rejected")) agreed += outcome.tokens - before.tokens;
+    isDue ||= started.includes("refresh") || started.includes("rejected");
+    if (isDue) agreed += outcome.tokens - before.tokens;
+    // If the step's requests have all failed, a later one pays.
+    isDue &&= outcome.tokens === before.tokens;
     outcome.agreed = agreed;
   }
 }

@@ -37,6 +37,8 @@ const BAD_SUMMARIES = {
 
 const find = (pattern, text) => [...new Set(text.match(pattern))];
 
+const isCut = (request) => SERVERS.cuts.render(request) !== truncating(Infinity).render(request);
+
 export class World {
   /** The neighbours see this. */
   state = { step: 0 };
@@ -116,7 +118,7 @@ export class World {
 
   /** Long enough for work in the background to start, and to end. */
   async pause() {
-    if (!this.withPackage || !SERVERS[this.history.server].name && !this.history.insist.includes("warm")) return;
+    if (!this.#mayWorkAhead()) return;
     await setTimeout(150);
     if (!this.history.hangs) await this.pi.until("the server was idle", () => this.pi.server.open.size === 0);
   }
@@ -196,9 +198,10 @@ export class World {
     const signs = neighbours.some((name) => name.startsWith("signs each"));
     const isAhead = this.withPackage && (onlyReads(request) || this.#showsWriting() && asksForSummary(request));
     if (isAhead) this.ahead.add(request);
-    // Work in the background may have been signed just before the step began.
+    // Work in the background may have been signed before the step began, and have left the footer by now.
     const age = this.state.step - Number(request.headers.get("x-token") ?? -Infinity);
-    if (signs && age > (isAhead ? 1 : 0)) this.unsigned++;
+    const mayBeOld = this.#mayWorkAhead() && (isAhead || asksForSummary(request));
+    if (signs && (mayBeOld ? age === Infinity : age > 0)) this.unsigned++;
 
     if (!isAhead && server.requests.includes(request)) this.#noteGivingUp(request);
     if (onlyReads(request) || isAhead && hangs) return { hangs };
@@ -220,6 +223,10 @@ export class World {
     const harms = this.session.getEntries().filter(isHarm).length;
     this.givesUp ||= harms > (this.harms ?? 0);
     this.harms = harms;
+  }
+
+  #mayWorkAhead() {
+    return this.withPackage && (SERVERS[this.history.server].name || this.history.insist.includes("warm"));
   }
 
   #showsWriting() {
@@ -282,7 +289,7 @@ export class World {
       gateSawNote: /stopped,prompt-edited/.test(this.session.getEntries().map(({ data }) => data?.kind).join()),
       labels: branch.filter(({ type }) => type === "label").length,
       tokens: awaited.reduce((total, request) => total + this.#countRead(request), 0),
-      wasCut: requests.some((request) => this.history.server === "cuts" && request.bytes.length > 4 * CUT_TOKENS),
+      wasCut: requests.some((request) => this.history.server === "cuts" && isCut(request)),
       asked: awaited.filter(asksForSummary).length,
       fromCache: this.session.getEntries().filter(({ fromHook, summary }) => fromHook && summary !== "Theirs.").length,
       readAheads: requests.filter(onlyReads).length,
