@@ -1,3 +1,5 @@
+const OPENING_CHARS = 80;
+
 /** Spells out control and direction characters, so that a name cannot act on the terminal or start a line. */
 export function printable(text: string): string {
   return text.replace(
@@ -32,6 +34,11 @@ export function formatDuration(ms: number): string {
   if (seconds < 120) return `${seconds} s`;
   const minutes = Math.round(seconds / 60);
   return minutes < 120 ? `${minutes} min` : `${Math.round(minutes / 60)} h`;
+}
+
+/** Enough of a text to point at it. No character is cut in half. */
+export function openingOf(text: string): string {
+  return [...text.slice(0, 2 * OPENING_CHARS)].slice(0, OPENING_CHARS).join("");
 }
 
 /** At most `length` characters, with an ellipsis for what is cut. */

@@ -4,7 +4,7 @@ import type { Api, Model } from "@earendil-works/pi-ai";
 export const DEFAULT_LIFETIME_MS = 5 * 60 * 1000;
 
 /** In public sessions, providers that state no lifetime still had the cache after 18 of 21 pauses of 5 to 10 minutes. */
-const LONG_PAUSE_MS = 10 * 60 * 1000;
+const POSSIBLE_EXPIRY_MS = 10 * 60 * 1000;
 
 export function isClaude(model: string): boolean {
   return /claude|sonnet|opus|haiku/i.test(model);
@@ -12,7 +12,7 @@ export function isClaude(model: string): boolean {
 
 /** Where no lifetime is stated, the pause beyond which a miss was probably an expiry. Claude has one wherever it runs. */
 export function guessLifetimeMs(model: string): number {
-  return isClaude(model) ? DEFAULT_LIFETIME_MS : LONG_PAUSE_MS;
+  return isClaude(model) ? DEFAULT_LIFETIME_MS : POSSIBLE_EXPIRY_MS;
 }
 
 export type Retention = "short" | "long";

@@ -29,11 +29,11 @@ import {
   type WatchData,
 } from "../session/entries.ts";
 import { countPromptTokens, guessTokens, isAnswer, isPrompt, type Message } from "../session/messages.ts";
+import { openingOf } from "../text.ts";
 import { advanceBaseline, type Baseline } from "./misses.ts";
 import type { Run } from "./reasoning.ts";
 import { type Growth, measureGrowth } from "./truncation.ts";
 
-const PROMPT_CHARS = 80;
 /** pi's request for a summary has no more of a tool result. */
 const SUMMARIZED_RESULT_TOKENS = 500;
 
@@ -282,8 +282,7 @@ function guessPlainTokens(message: Message): number | undefined {
 }
 
 function excerpt(text: string): string {
-  const words = text.trimStart().slice(0, 2 * PROMPT_CHARS).replace(/\s+/g, " ");
-  return [...words].slice(0, PROMPT_CHARS).join("").trimEnd();
+  return openingOf(text.trimStart().replace(/\s+/g, " ")).trimEnd();
 }
 
 function checkUsage(usage: Usage): Usage {

@@ -6,6 +6,7 @@ import { sum } from "../numbers.ts";
 import { HEAD_ENTRY, isEntry } from "../session/entries.ts";
 import {
   countPromptTokens,
+  guessTextTokens,
   guessTokens,
   isAnswer,
   isPrompt,
@@ -17,7 +18,7 @@ import {
 /** No real count of a pi request is lower, so a server that gives one is making its figures up. */
 const MIN_PROMPT_TOKENS = 512;
 /** Text has at least this share of the tokens that the rule of thumb gives it. */
-const MIN_SHARE_OF_GUESS = 0.25;
+export const MIN_SHARE_OF_GUESS = 0.25;
 /** A hosted model's count of the same conversation varies by up to about this share. */
 const COUNT_NOISE = 0.0025;
 /** A template wraps reasoning in some tokens of its own. */
@@ -53,9 +54,9 @@ export function measureGrowth(branch: readonly SessionEntry[], reply: AssistantM
   if (last.message.responseModel !== reply.responseModel || since.some(isRewrite)) return undefined;
   return {
     previous: last.message,
-    added: guessTextTokens(since),
+    added: guessSentText(since),
     reasoning: since.some(isPrompt) ? countReasoning(branch.slice(0, index)) : 0,
-    guessTotal: () => guessTextTokens(branch),
+    guessTotal: () => guessSentText(branch),
   };
 }
 
@@ -75,13 +76,7 @@ function countReasoningTokens({ content, usage }: AssistantMessage): number {
   return thinking.length > 0 ? Math.max(usage.output, guessTokens(thinking)) : 0;
 }
 
-/** Only text blocks count. Images and reasoning may never reach the model. */
-function guessTextTokens(entries: readonly SessionEntry[]): number {
-  let tokens = 0;
-  for (const entry of entries) {
-    if (entry.type !== "message" || !("content" in entry.message) || !Array.isArray(entry.message.content)) continue;
-    if (isReply(entry) && !isAnswer(entry.message)) continue;
-    for (const block of entry.message.content) tokens += block.type === "text" ? guessTokens(block.text) : 0;
-  }
-  return tokens;
+function guessSentText(entries: readonly SessionEntry[]): number {
+  const sent = entries.filter((entry) => !isReply(entry) || isAnswer(entry.message));
+  return sum(sent, (entry) => entry.type === "message" ? guessTextTokens(entry.message) : 0);
 }

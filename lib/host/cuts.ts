@@ -14,13 +14,13 @@ export function recordCut(pi: ExtensionAPI, requests: Requests, reply: Assistant
   const growth = isAnswer(reply) && measureGrowth(ctx.sessionManager.getBranch(), reply);
   if (!growth || !isTruncated(growth, reply) || requests.compare(ctx, reply).kind !== "extends") return;
   // A handler may have shortened what the session has saved.
-  const added = guessText(requests.current!) - guessText(requests.last!);
+  const added = guessPayloadText(requests.current!) - guessPayloadText(requests.last!);
   if (!isTruncated({ ...growth, added }, reply)) return;
   const tokens = Math.max(countPromptTokens(growth.previous.usage), countPromptTokens(reply.usage));
   record(pi, HAZARD_ENTRY, { kind: "cut", model: modelOf(reply), tokens });
 }
 
-function guessText({ model, payload }: Sent): number {
+function guessPayloadText({ model, payload }: Sent): number {
   const wire = wireOf(model.api);
   return wire ? guessTokens(listTexts(wire, takeSnapshot(wire, payload).items)) : 0;
 }

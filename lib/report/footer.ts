@@ -1,9 +1,9 @@
 import { clearInterval, setInterval } from "node:timers";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { COSTLY_TOKENS } from "../analysis/misses.ts";
 import type { Notices } from "../host/notices.ts";
 import { isKeptAlive } from "../session/entries.ts";
 import { describeCache, type Forecast, foresee, judgeCache } from "./forecast.ts";
-import { COSTLY_TOKENS } from "./warning.ts";
 
 const STATUS_KEY = "system-pin.price";
 /** No event tells of pi's cache refresh or of the end of the computer's sleep, so the footer looks at the clock. */

@@ -3,6 +3,7 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { DEFAULT_LIFETIME_MS, findLifetimeMs, isClaude } from "../analysis/lifetime.ts";
+import { COSTLY_TOKENS } from "../analysis/misses.ts";
 import { findPendingChange } from "../analysis/pending.ts";
 import { LLAMA_CPP } from "../host/llama.ts";
 import { formatPrice, pricePrompt } from "../host/price.ts";
@@ -21,10 +22,9 @@ import {
 import { formatDuration, formatTokens } from "../text.ts";
 import { priceCompactingFirst } from "./compaction.ts";
 import { analyzeLive } from "./live.ts";
-import { COSTLY_TOKENS } from "./warning.ts";
 
 /** In public sessions, providers that state no lifetime still had the cache after 2 of 18 longer pauses. */
-const LONG_PAUSE_MS = 30 * 60_000;
+const LIKELY_EXPIRY_MS = 30 * 60_000;
 const COUNTDOWN_MS = 60_000;
 /** A compaction loses detail, so it is named only where it costs at most this share. */
 const CLEARLY_LOWER = 2 / 3;
@@ -61,7 +61,7 @@ export function foresee(ctx: ExtensionContext): Forecast | undefined {
   if (header?.parentSession && Date.parse(header.timestamp) > usedAt) return undefined;
   // llama.cpp keeps a prompt until it needs the room, however long the pause.
   const isLlama = listSealed(branch, SENT_ENTRY).at(-1)?.server === LLAMA_CPP;
-  const likelyMs = isLlama ? Infinity : isClaude(model.id) ? DEFAULT_LIFETIME_MS : LONG_PAUSE_MS;
+  const likelyMs = isLlama ? Infinity : isClaude(model.id) ? DEFAULT_LIFETIME_MS : LIKELY_EXPIRY_MS;
   const change = modelOf(last) === modelKey(model) ? findPendingChange(branch) : "model switched";
   return { model, tokens, change, stated: lifetimeMs !== undefined, expiresAt: usedAt + (lifetimeMs ?? likelyMs) };
 }

@@ -4,22 +4,14 @@ import {
   type SessionEntry,
   sessionEntryToContextMessages,
 } from "@earendil-works/pi-coding-agent";
-import { NOISE_FLOOR_TOKENS } from "../analysis/misses.ts";
+import { COSTLY_TOKENS, NOISE_FLOOR_TOKENS } from "../analysis/misses.ts";
 import { isTruncated, measureGrowth } from "../analysis/truncation.ts";
 import { describe, isFinding } from "../view/wording.ts";
 import type { Host, PartApi } from "../host/host.ts";
 import type { Comparison, Sent } from "../host/requests.ts";
 import { type Status, working } from "../host/status.ts";
 import { countConversationTokens } from "../host/tokens.ts";
-import {
-  BREAK_ENTRY,
-  type BreakData,
-  listSealed,
-  record,
-  WARM_ENTRY,
-  WATCH_ENTRY,
-  type WatchData,
-} from "../session/entries.ts";
+import { BREAK_ENTRY, type BreakData, record, wasReadAhead, WATCH_ENTRY, type WatchData } from "../session/entries.ts";
 import {
   countPromptTokens,
   emptyReply,
@@ -36,8 +28,8 @@ import { hasMarker } from "../wire/markers.ts";
 import { takeSnapshot } from "../wire/read.ts";
 import { checkRoom } from "./compaction.ts";
 import { registerFooter } from "./footer.ts";
-import { describeSetup, type Draft, foreseeItem, readParts, type Statuses } from "./live.ts";
-import { composeWarning, COSTLY_TOKENS, deservesWarning, wasWarned } from "./warning.ts";
+import { describeSetup, foreseeItem, readParts, type Statuses, type Unsaved } from "./live.ts";
+import { composeWarning, deservesWarning, wasWarned } from "./warning.ts";
 
 const STATUS_KEY = "system-pin.report";
 
@@ -86,13 +78,14 @@ export function registerReport(pi: PartApi, host: Host, statuses: Statuses): voi
     const comparison = requests.compare(ctx);
     if (!requests.current || comparison.kind === "extends") return;
     if (comparison.kind === "break" && comparison.tokens < COSTLY_TOKENS) return;
-    const since = listSince(ctx.sessionManager.getBranch(), isReply);
-    if (comparison.kind !== "break" && listSealed(since, WARM_ENTRY).length > 0) return;
+    const branch = ctx.sessionManager.getBranch();
+    if (comparison.kind !== "break" && wasReadAhead(branch)) return;
     // For a reply without figures, the account estimates the request.
     const standIn = emptyReply(requests.current.model, requests.current.sentAt);
-    const item = foreseeItem(ctx, listBreakDrafts(comparison), standIn);
+    const item = foreseeItem(ctx, listBreakEntries(comparison), standIn);
     if (!item || item.tokens < COSTLY_TOKENS) return;
-    const tokens = item.tokens + countConversationTokens(since.flatMap(sessionEntryToContextMessages));
+    const unsent = listSince(branch, isReply).flatMap(sessionEntryToContextMessages);
+    const tokens = item.tokens + countConversationTokens(unsent);
     ctx.ui.setStatus(STATUS_KEY, `sending ~${formatTokens(tokens)} uncached tokens: ${describe(item)}`);
     showsWait = true;
   });
@@ -111,7 +104,7 @@ export function registerReport(pi: PartApi, host: Host, statuses: Statuses): voi
 
     const waitMs = (firstTokenAt ?? Date.now()) - sent.sentAt;
     const watch: WatchData = { compared: comparison.kind !== "not-compared", ...describePayload(sent, reply), waitMs };
-    const item = foreseeItem(ctx, [...listBreakDrafts(comparison), [WATCH_ENTRY, watch]], reply);
+    const item = foreseeItem(ctx, [...listBreakEntries(comparison), [WATCH_ENTRY, watch]], reply);
     const warning = item && isFinding(item) && deservesWarning(item, sessionManager.getEntries()) ? item : undefined;
 
     if (comparison.kind === "break") record(pi, BREAK_ENTRY, toBreakData(comparison, warning !== undefined));
@@ -155,6 +148,6 @@ function toBreakData({ cause, tokens }: Extract<Comparison, { kind: "break" }>, 
   return { cause, tokens, inferred: false, noticed };
 }
 
-function listBreakDrafts(comparison: Comparison): Draft[] {
+function listBreakEntries(comparison: Comparison): Unsaved[] {
   return comparison.kind === "break" ? [[BREAK_ENTRY, toBreakData(comparison, false)]] : [];
 }

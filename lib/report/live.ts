@@ -16,7 +16,7 @@ export type Statuses = [Switch, StatusReader][];
 export type Parts = Record<string, Status>;
 
 /** An entry that is not saved yet. */
-export type Draft = [customType: string, data: object];
+export type Unsaved = [customType: string, data: object];
 
 export function analyzeLive(ctx: ExtensionContext, unsaved: FileEntry[] = []): Analysis {
   const { sessionManager, modelRegistry } = ctx;
@@ -27,10 +27,10 @@ export function analyzeLive(ctx: ExtensionContext, unsaved: FileEntry[] = []): A
   });
 }
 
-/** What the account will say of a reply, once it and the `drafts` are saved. */
-export function foreseeItem(ctx: ExtensionContext, drafts: Draft[], message: AssistantMessage): Item | undefined {
+/** What the account will say of a reply, once it and the `unsaved` are saved. */
+export function foreseeItem(ctx: ExtensionContext, unsaved: Unsaved[], message: AssistantMessage): Item | undefined {
   const link = { id: "unsaved", parentId: ctx.sessionManager.getLeafId(), timestamp: "" };
-  const entries = drafts.map(([customType, data]): FileEntry => ({
+  const entries = unsaved.map(([customType, data]): FileEntry => ({
     ...link,
     type: "custom",
     customType,

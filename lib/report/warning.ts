@@ -1,13 +1,11 @@
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Setup } from "../view/advice.ts";
+import { COSTLY_TOKENS } from "../analysis/misses.ts";
 import type { Finding } from "../analysis/types.ts";
-import { adviceFor, describe, isAvoidable } from "../view/wording.ts";
+import { advise, describe, isAvoidable } from "../view/wording.ts";
 import type { Cause } from "../session/cause.ts";
 import { BREAK_ENTRY, listSealed, WATCH_ENTRY } from "../session/entries.ts";
 import { formatTokens } from "../text.ts";
-
-/** A smaller re-read is not worth the user's attention. */
-export const COSTLY_TOKENS = 4_000;
 
 export function wasWarned(kind: Cause["kind"], entries: readonly SessionEntry[]): boolean {
   const breaks = listSealed(entries, BREAK_ENTRY);
@@ -25,6 +23,6 @@ export function deservesWarning(finding: Finding, entries: readonly SessionEntry
 
 export function composeWarning(finding: Finding, setup: Setup): string {
   const size = `${finding.estimated ? "About " : ""}${formatTokens(finding.tokens)} tokens missed the cache.`;
-  const sentences = [`Cache break, ${describe(finding)}.`, finding.tokens > 0 && size, adviceFor(finding, setup)];
+  const sentences = [`Cache break, ${describe(finding)}.`, finding.tokens > 0 && size, advise(finding, setup).text];
   return `${sentences.filter(Boolean).join(" ")} More in /system-pin.`;
 }

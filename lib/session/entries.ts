@@ -6,6 +6,7 @@ import type { CustomEntry, ExtensionAPI, ExtensionContext, SessionEntry } from "
 import { isRecord } from "../json.ts";
 import type { Cause } from "./cause.ts";
 import type { HazardData, HeadData, NoteData, RelayData } from "./keep_data.ts";
+import { isReply, listSince } from "./messages.ts";
 
 export type * from "./keep_data.ts";
 
@@ -205,6 +206,11 @@ export function isKeptAlive({ sessionManager }: ExtensionContext): boolean {
   const last = listEntries(sessionManager.getEntries(), KEEPALIVE_ENTRY).at(-1);
   const startedAt = sessionManager.getHeader()?.timestamp ?? "";
   return last !== undefined && last.timestamp >= startedAt && unseal(last, KEEPALIVE_ENTRY)?.on === true;
+}
+
+/** Whether warm has had the server read ahead since the last reply. */
+export function wasReadAhead(branch: readonly SessionEntry[]): boolean {
+  return listSince(branch, isReply).some((entry) => isEntry(entry, WARM_ENTRY));
 }
 
 /** Saves an entry on the branch. */

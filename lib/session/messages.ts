@@ -101,6 +101,12 @@ export function isBilled({ cost }: Usage): boolean {
   return cost.input + cost.cacheWrite + cost.cacheRead > 0;
 }
 
+/** Only text blocks count. Images and reasoning may never reach the model. */
+export function guessTextTokens(message: Message): number {
+  const blocks = "content" in message && Array.isArray(message.content) ? message.content : [];
+  return guessTokens(blocks.map((block) => block.type === "text" && block.text));
+}
+
 /** pi's rule of thumb, for data of any shape. */
 export function guessTokens(value: unknown): number {
   if (typeof value === "string") return value.length / CHARACTERS_PER_TOKEN;

@@ -46,7 +46,7 @@ export function registerAhead(pi: PartApi, host: Host, asker: Asker): Take {
     const tokens = ctx.getContextUsage()?.tokens;
     if (!model || !tokens || written && isCurrent(written, branch) || isFutile(branch, modelKey(model))) return;
     const settings = openSettings(pi, ctx).getCompactionSettings(model);
-    const preparation = foresee(branch, settings, model.contextWindow - settings.reserveTokens - tokens);
+    const preparation = foreseePreparation(branch, settings, model.contextWindow - settings.reserveTokens - tokens);
     if (!preparation) return;
 
     const question = await asker.plan(describeCompaction(preparation, branch, model), ctx, { isAwaited: false });
@@ -81,7 +81,7 @@ export function registerAhead(pi: PartApi, host: Host, asker: Asker): Take {
 }
 
 /** What pi will prepare once the conversation has grown by `tokensToGo`. */
-function foresee(
+function foreseePreparation(
   branch: SessionEntry[],
   settings: Preparation["settings"],
   tokensToGo: number,

@@ -5,12 +5,12 @@ import { type SessionEntry, sessionEntryToContextMessages } from "@earendil-work
 import { sum } from "../numbers.ts";
 import {
   countPromptTokens,
+  guessTextTokens,
   guessTokens,
   isAnswer,
   isCompaction,
   isReply,
   listSince,
-  type Message,
   usesCache,
 } from "../session/messages.ts";
 
@@ -46,7 +46,7 @@ function hasFallenShort(entries: readonly SessionEntry[], density: number): bool
       added = 0;
       reasoning += guessTokens(entry.message.content.map((block) => block.type === "thinking" && block.thinking));
     }
-    added += sum(sessionEntryToContextMessages(entry), guessText);
+    added += sum(sessionEntryToContextMessages(entry), guessTextTokens);
   }
   return false;
 }
@@ -56,9 +56,4 @@ function fallsShort(previous: AssistantMessage, reply: AssistantMessage, added: 
   const grown = countPromptTokens(reply.usage) - before;
   const missed = reply.usage.cacheRead < before - NOISE_TOKENS;
   return missed && grown < added - NOISE_TOKENS;
-}
-
-function guessText(message: Message): number {
-  const blocks = "content" in message && Array.isArray(message.content) ? message.content : [];
-  return guessTokens(blocks.map((block) => block.type === "text" && block.text));
 }

@@ -10,20 +10,11 @@ import {
   type AsideReason,
   ATTEMPT_ENTRY,
   HAZARD_ENTRY,
-  isEntry,
   listSealed,
   SUMMARY_ENTRY,
-  WARM_ENTRY,
+  wasReadAhead,
 } from "../session/entries.ts";
-import {
-  isCacheRefresh,
-  isReply,
-  listAnswers,
-  listSince,
-  type Message,
-  modelKey,
-  usesCache,
-} from "../session/messages.ts";
+import { isCacheRefresh, listAnswers, type Message, modelKey, usesCache } from "../session/messages.ts";
 
 const MAX_FAILURES = 2;
 /** The size of pi's request is an estimate, so ours has missed the cache only if it read clearly more. */
@@ -66,8 +57,7 @@ export function hasSummarized(entries: Entries, model: string): boolean {
 
 /** What the server may read again if a user message has it drop the reasoning of the run in the last request. */
 export function countTokensAtStake({ model, leafId }: Answered, branch: SessionEntry[]): number {
-  const wasReadAhead = listSince(branch, isReply).some((entry) => isEntry(entry, WARM_ENTRY));
-  if (wasReadAhead || keepsReasoning(branch, modelKey(model))) return 0;
+  if (wasReadAhead(branch) || keepsReasoning(branch, modelKey(model))) return 0;
   const sent = branch.slice(0, branch.findLastIndex(({ id }) => id === leafId) + 1);
   return countRunFromReasoning(buildSessionProjection(sent).messages);
 }

@@ -1,13 +1,12 @@
 // Whether a reply is a summary. At the end of its conversation a model may just as well go on with the task.
 
 import { type AssistantMessage, contentText } from "@earendil-works/pi-ai";
+import { MIN_SHARE_OF_GUESS } from "../analysis/truncation.ts";
 import type { Flaw } from "../session/entries.ts";
 import { countPromptTokens } from "../session/messages.ts";
 import type { Sizes } from "./cost.ts";
 
 export const MIN_HEADINGS = 2;
-/** Text has at least this share of the tokens that pi's rule of thumb gives it. */
-const MIN_SHARE_OF_GUESS = 0.25;
 
 export function listHeadings(text: string): string[] {
   return [...new Set(text.split("\n").filter((line) => /^#+ \S/.test(line)).map(normalize))];

@@ -4,10 +4,9 @@ import { type AssistantMessage, contentText, type TextContent, type ToolCall } f
 import { convertToLlm, serializeConversation } from "@earendil-works/pi-coding-agent";
 import type { Answered } from "../host/requests.ts";
 import { emptyReply, isAnswer, type Message } from "../session/messages.ts";
-import { plural } from "../text.ts";
+import { openingOf, plural } from "../text.ts";
 import type { Task } from "./task.ts";
 
-const QUOTED_CHARS = 80;
 const LEFT_OUT = "(Left out here.)";
 /** Without a signature, pi-ai would give it an id that an earlier message may have, which OpenAI refuses. */
 const PAUSED: TextContent = { type: "text", text: "(Paused.)", textSignature: "msg_system_pin" };
@@ -58,7 +57,7 @@ export function describeStart(messages: readonly Message[], sentTexts: readonly 
   if (replies === 0) return undefined;
   const [first] = messages;
   const text = "content" in first ? contentText(first.content as TextContent[]) : "";
-  const words = [...text.trim().slice(0, 2 * QUOTED_CHARS)].slice(0, QUOTED_CHARS).join("");
+  const words = openingOf(text.trim());
   const span = replies === 1 ? "your last reply" : `your last ${plural(replies, "reply", "replies")}`;
   if (!words || !sentTexts.some((sent) => sent.includes(words))) return span;
   return `${span}, from ${first.role === "assistant" ? "your" : "the"} message that begins ${JSON.stringify(words)}`;

@@ -96,17 +96,17 @@ export async function readPiRequest(task: Task): Promise<PiRequest> {
     const latestEnd = prompt.length - (task.userInstructions ?? "").length - CONVERSATION_END.length;
     request.instruction = prompt.slice(prompt.lastIndexOf(CONVERSATION_END, latestEnd) + CONVERSATION_END.length);
     request.tokens = countTokens(messages);
-    return replay({ ...emptyReply(task.model, 0), content: [{ type: "text", text: "-" }] });
+    return toStream({ ...emptyReply(task.model, 0), content: [{ type: "text", text: "-" }] });
   });
   return request;
 }
 
 /** What pi makes of the model's reply, with its lists of files. */
 export function finish(task: Task, reply: AssistantMessage): Promise<SummaryResult> {
-  return task.run(() => replay(reply));
+  return task.run(() => toStream(reply));
 }
 
-function replay(reply: AssistantMessage): ReturnType<typeof createAssistantMessageEventStream> {
+function toStream(reply: AssistantMessage): ReturnType<typeof createAssistantMessageEventStream> {
   const stream = createAssistantMessageEventStream();
   stream.end(reply);
   return stream;

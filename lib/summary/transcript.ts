@@ -1,15 +1,13 @@
 import type { EntryRenderer } from "@earendil-works/pi-coding-agent";
 import { Text } from "@earendil-works/pi-tui";
+import { COSTLY_TOKENS } from "../analysis/misses.ts";
 import { SUMMARY_ENTRY, type SummaryData, unseal } from "../session/entries.ts";
 import { formatTokens } from "../text.ts";
 import { ASIDES } from "../view/asides.ts";
 
-/** A summary for which pi reads less than this takes a few seconds either way. */
-const NOTABLE_TOKENS = 4_000;
-
 /** A reason for stepping aside is given once, unless it cost a request. */
 export function deservesLine({ aside, aloneTokens }: SummaryData, earlier: readonly SummaryData[]): boolean {
-  if (!aside) return aloneTokens >= NOTABLE_TOKENS;
+  if (!aside) return aloneTokens >= COSTLY_TOKENS;
   return aloneTokens > 0 || aside !== "theirs" && earlier.every((summary) => summary.aside !== aside);
 }
 

@@ -71,9 +71,10 @@ export function adviseOnTool(finding: Finding, setup: Setup): Advice {
 }
 
 export function adviseOnReasoning({ model, api, ownServer }: Finding, setup: Setup): Advice {
+  const switchOn = ' Set "systemPin": {"warm": true} to have the cache filled again while you are away.';
   const byState = {
-    off: ' Set "systemPin": {"warm": true} to have the cache filled again while you are away.',
-    idle: ' Set "systemPin": {"warm": true} to have the cache filled again while you are away.',
+    off: switchOn,
+    idle: switchOn,
     working: " warm now has the cache filled again while you are away.",
     unknown: " system-pin has a llama.cpp server fill its cache again while you are away.",
   };

@@ -5,7 +5,7 @@ import type { AccountLine, Analysis, Reread, Total } from "../analysis/types.ts"
 import { describeTokens, flow, formatDuration, plural, printable, shorten } from "../text.ts";
 import { sumLines } from "./account.ts";
 import type { Setup } from "./advice.ts";
-import { adviceFor, describe, isFinding, type Item } from "./wording.ts";
+import { advise, describe, isFinding, type Item } from "./wording.ts";
 
 /** Causes that say themselves how they are known, or that no comparison would show. */
 const NEVER_OBSERVED = [
@@ -70,7 +70,7 @@ export function renderItem(item: Item, setup: Setup, width: number): string[] {
   return [
     facts + prompt,
     ...indent(`${number}${describe(item)}${mark}`, width),
-    ...indent(adviceFor(item, setup), width),
+    ...indent(advise(item, setup).text, width),
   ];
 }
 

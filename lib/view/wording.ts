@@ -39,10 +39,6 @@ export function advise(item: Item, setup: Setup): Advice {
   return isFinding(item) ? rowOf(item).advise(item, setup) : OVERHEADS[item.kind].advise(item, setup);
 }
 
-export function adviceFor(item: Item, setup: Setup): string {
-  return advise(item, setup).text;
-}
-
 export function describe(item: Item): string {
   if (!isFinding(item)) {
     return item.breakCause ? `${labelOf(item)}, after ${describeCause(item.breakCause)}` : labelOf(item);

@@ -50,10 +50,10 @@ export function registerWarm(pi: PartApi, host: Host, rebuild: Rebuild): StatusR
   }
 
   async function plan(ctx: ExtensionContext, resumed: boolean): Promise<Errand | undefined> {
-    const preparation = await prepareReadAhead(pi, ctx, host, rebuild, resumed && !requests.last);
-    if (preparation.kind !== "needless") refusal = preparation.kind === "declined" ? preparation.why : undefined;
-    if (preparation.kind !== "ready") return undefined;
-    const { wait, errand } = preparation;
+    const readAhead = await prepareReadAhead(pi, ctx, host, rebuild, resumed && !requests.last);
+    if (readAhead.kind !== "needless") refusal = readAhead.kind === "declined" ? readAhead.why : undefined;
+    if (readAhead.kind !== "ready") return undefined;
+    const { wait, errand } = readAhead;
     return {
       ...errand,
       status: `reading ahead: ~${formatTokens(wait.tokens)} tokens`,

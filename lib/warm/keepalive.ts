@@ -37,9 +37,8 @@ export function registerKeepAlive(
     record(pi, KEEPALIVE_ENTRY, { on });
     if (!on || !ctx.model) return "Keep-alive is off.";
     const tokens = ctx.getContextUsage()?.tokens || 100_000;
-    const [refresh, miss] = [pricePrompt(ctx, ctx.model, 0, tokens), pricePrompt(ctx, ctx.model, tokens)].map(
-      formatPrice,
-    );
+    const refresh = formatPrice(pricePrompt(ctx, ctx.model, 0, tokens));
+    const miss = formatPrice(pricePrompt(ctx, ctx.model, tokens));
     const prices = `At ${formatTokens(tokens)} tokens a refresh costs ${refresh}, and a miss ${miss}.`;
     const reach = "pi refreshes for up to 30 min after a request, and if it has stopped, from the next one on.";
     return `Keep-alive is on until /system-pin keepalive off. ${prices} ${reach}`;

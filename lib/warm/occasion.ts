@@ -1,12 +1,19 @@
 // When the next prompt would probably wait long for the server to read.
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { COSTLY_TOKENS } from "../analysis/misses.ts";
 import { countTokensAfterReasoning } from "../analysis/reasoning.ts";
 import { countConversationTokens, countTokens } from "../host/tokens.ts";
-import { isEntry, listSealed, type Occasion, SUMMARY_ENTRY, unseal, WARM_ENTRY } from "../session/entries.ts";
+import {
+  isEntry,
+  listSealed,
+  type Occasion,
+  SUMMARY_ENTRY,
+  unseal,
+  WARM_ENTRY,
+  wasReadAhead,
+} from "../session/entries.ts";
 import { isAnswer, isCompaction, isReply, listSince, type Message, usesCache } from "../session/messages.ts";
-
-const MIN_TOKENS = 4_000;
 
 export interface Wait {
   occasion: Occasion;
@@ -24,7 +31,7 @@ export function foreseeWait(
   const wait = resumed
     ? { occasion: "resume" as const, tokens: countTokens(messages) }
     : inspect(branch, messages, model);
-  return wait && wait.tokens >= MIN_TOKENS ? wait : undefined;
+  return wait && wait.tokens >= COSTLY_TOKENS ? wait : undefined;
 }
 
 function inspect(branch: readonly SessionEntry[], messages: readonly Message[], model: string): Wait | undefined {
@@ -37,8 +44,8 @@ function inspect(branch: readonly SessionEntry[], messages: readonly Message[], 
     const fromCache = listSealed(recent, SUMMARY_ENTRY).some(({ aside }) => !aside);
     return { occasion: "branch-summary", tokens: countTokens(fromCache ? messages.slice(-1) : messages) };
   }
-  const readAlready = listSince(branch, isReply).some((entry) => isEntry(entry, WARM_ENTRY));
-  return readAlready ? undefined : { occasion: "reasoning", tokens: countTokensAfterReasoning(branch, model) };
+  if (wasReadAhead(branch)) return undefined;
+  return { occasion: "reasoning", tokens: countTokensAfterReasoning(branch, model) };
 }
 
 /** Whether a prompt has taken less than half of what was read ahead for it from a cache that is reported. */

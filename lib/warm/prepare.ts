@@ -29,14 +29,14 @@ export type Rebuild = (
   ctx: ExtensionContext,
 ) => Promise<Message[] | undefined>;
 
-export type Preparation =
+export type ReadAhead =
   | { kind: "ready"; wait: Wait; errand: Omit<Errand, "status" | "conclude"> }
   | { kind: "needless" }
   | { kind: "declined"; why: string };
 
-const NEEDLESS: Preparation = { kind: "needless" };
+const NEEDLESS: ReadAhead = { kind: "needless" };
 
-function decline(why: string): Preparation {
+function decline(why: string): ReadAhead {
   return { kind: "declined", why };
 }
 
@@ -46,7 +46,7 @@ export async function prepareReadAhead(
   host: Host,
   rebuild: Rebuild,
   resumed: boolean,
-): Promise<Preparation> {
+): Promise<ReadAhead> {
   const { model, sessionManager } = ctx;
   const wire = wireOf(model?.api);
   const sent = findLastSent(sessionManager.getEntries());

@@ -4,9 +4,9 @@ import { type Fields, getAt, isRecord, listRecords, setAt } from "../json.ts";
 import type { Wire } from "./adapter.ts";
 import { countLeading } from "./read.ts";
 
-type Edit = (text: string) => string;
+type Rewrite = (text: string) => string;
 
-export function editSystemText(wire: Wire, payload: unknown, edit: Edit): unknown {
+export function editSystemText(wire: Wire, payload: unknown, edit: Rewrite): unknown {
   const items = listRecords(getAt(payload, wire.itemsAt));
   const leading = countLeading(wire, items);
   const editedItems = items.map((item, index) => index < leading ? editTexts(wire, item, edit) : item);
@@ -17,7 +17,7 @@ export function editSystemText(wire: Wire, payload: unknown, edit: Edit): unknow
 }
 
 /** Edits what the user and the tools have said. */
-export function editInputText(wire: Wire, payload: unknown, edit: Edit): unknown {
+export function editInputText(wire: Wire, payload: unknown, edit: Rewrite): unknown {
   const items = listRecords(getAt(payload, wire.itemsAt));
   const edited = items.map((item) => isInput(wire, item) ? editTexts(wire, item, edit) : item);
   return setAt(payload, wire.itemsAt, edited);
@@ -28,7 +28,7 @@ export function isInput(wire: Wire, item: Fields): boolean {
   return role === "user" || role === "tool";
 }
 
-function editTexts(wire: Wire, value: unknown, edit: Edit): unknown {
+function editTexts(wire: Wire, value: unknown, edit: Rewrite): unknown {
   if (typeof value === "string") return edit(value);
   if (Array.isArray(value)) {
     const blocks = value.map((block) => editTexts(wire, block, edit));

@@ -73,11 +73,8 @@ export function listSinceHead(branch: Branch, model: string): Branch {
   return listSince(branch, (entry) => unseal(entry, HEAD_ENTRY)?.model === model);
 }
 
-export function hasHeadElsewhere(
-  entries: readonly SessionEntry[],
-  branch: readonly SessionEntry[],
-  model: string,
-): boolean {
+/** Whether the model's latest head, among all `entries` of the session, is on another branch. */
+export function hasHeadElsewhere(entries: readonly SessionEntry[], branch: Branch, model: string): boolean {
   const latest = entries.findLast((entry) => isEntry(entry, HEAD_ENTRY) && asRecord(entry.data).model === model);
   return latest !== undefined && branch.findLast(({ id }) => id === latest.id) === undefined;
 }

@@ -2,8 +2,9 @@
 // text and once in the new, so that a reader who applies the edits in order finds exactly one spot for each.
 
 import { sum } from "../../numbers.ts";
+import { openingOf } from "../../text.ts";
 import { diffLines, type Hunk } from "../diff.ts";
-import { hasWords, isBlank, type Line, listLines, openingOf } from "./lines.ts";
+import { hasWords, isBlank, type Line, listLines } from "./lines.ts";
 
 export type Edit =
   & { headings: string[]; added: string; removed: string }

@@ -1,7 +1,6 @@
 // The lines of a Markdown text, and how a note can point at one.
 
-/** This much of a long line is enough to point at it. */
-const QUOTED_CHARS = 80;
+import { openingOf } from "../../text.ts";
 
 const FENCE = /^\s*(`{3,}|~{3,})(.*)/;
 const HEADING = /^(#{1,6})\s+\S/;
@@ -51,9 +50,4 @@ export function isBlank(text: string): boolean {
 /** Whether a line says something by itself, as a fence, a bare tag or a rule does not. */
 export function hasWords(text: string): boolean {
   return /[\p{L}\p{N}]/u.test(text) && !FENCE.test(text) && !BARE_TAG.test(text);
-}
-
-/** As much of a line as a note quotes to point at it. No character is cut in half. */
-export function openingOf(text: string): string {
-  return [...text.slice(0, 2 * QUOTED_CHARS)].slice(0, QUOTED_CHARS).join("");
 }

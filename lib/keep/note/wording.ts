@@ -2,10 +2,10 @@
 
 import type { Tool } from "@earendil-works/pi-ai";
 import { PREAMBLE, UNTAGGED } from "../../session/sections.ts";
-import { fileName } from "../../text.ts";
+import { fileName, openingOf } from "../../text.ts";
 import { RELAY_NAME } from "../relay/envelope.ts";
 import { type Change, MAX_REPEATED_CHARS } from "./changes.ts";
-import { hasWords, isBlank, openingOf } from "./lines.ts";
+import { hasWords, isBlank } from "./lines.ts";
 import { isInToolSection, type News } from "./news.ts";
 import type { Piece } from "./pieces.ts";
 
