@@ -12,7 +12,7 @@ import { abilitiesOf, wireOf } from "../wire/apis.ts";
 import { composeRequest } from "./compose.ts";
 import { type KeptRequest, registerDelivery } from "./delivery_hooks.ts";
 import { hasCacheExpired } from "./ledger/expiry.ts";
-import { areNotesUnsafe, hasHeadElsewhere } from "./ledger/history.ts";
+import { areNotesUnsafe, findLeftBranch } from "./ledger/history.ts";
 import type { Ledger } from "./ledger/ledger.ts";
 import { isMarked } from "./ledger/marks.ts";
 import { readLedger, recallForced } from "./ledger/reader.ts";
@@ -104,7 +104,7 @@ export function registerKeep(pi: PartApi, host: Host): Keep {
       hiddenTools: requests.options?.hiddenTools?.toSorted(),
       canSwapHead: wireOf(ctx.model.api) !== undefined && hooks.runner !== undefined,
       cacheHasExpired: hasCacheExpired(ctx),
-      hasHeadElsewhere: hasHeadElsewhere(ctx.sessionManager.getEntries(), branch, modelKey(ctx.model)),
+      leftBranch: findLeftBranch(ctx.sessionManager, branch, modelKey(ctx.model)),
       lateTools: readLateTools(pi, host, ctx),
     };
   }

@@ -14,6 +14,9 @@ import { RELAY_TOOL } from "./relay/envelope.ts";
 import { putsRelayInHead } from "./relay/policy.ts";
 import type { Turn } from "./turn.ts";
 
+/** The reasons that say only that the prompt or the tools are not those of the old head. */
+const CHANGES: HeadReason[] = ["new-tool", "lost-lines", "own-prompt", "rewritten", "moved"];
+
 /** A ledger as it is to be sent, and its entries that are not saved yet. */
 export interface Plan {
   ledger: Ledger;
@@ -32,15 +35,22 @@ export function planRequest(turn: Turn, cached?: Ledger): Plan {
 }
 
 function startHead(reason: HeadReason, old: Ledger | undefined, turn: Turn): Plan {
-  const allTools = mergeTools(old ? listKnownTools(old.told) : [], turn.wanted.tools);
-  if (reason === "new-tool" && allTools.length > turn.wanted.tools.length) {
-    // Dropped tools stay declared, so that a mode that swaps tools back and forth breaks the head only once.
+  const allTools = mergeTools(listToolsToHold(reason, old, turn), turn.wanted.tools);
+  if (allTools.length > turn.wanted.tools.length) {
     const withDropped = startLedger(reason, old, turn, allTools);
-    const decision = decide(withDropped, turn, "lost");
+    const decision = decide(withDropped, { ...turn, leftBranch: undefined }, "lost");
     if (decision.kind === "go-on") return { ...decision, head: withDropped.entry };
   }
   const ledger = startLedger(reason, old, turn);
   return { ledger, head: ledger.entry };
+}
+
+/** With a new tool, dropped ones stay declared, so that a mode that swaps tools back and forth breaks the head once. */
+function listToolsToHold(reason: HeadReason, old: Ledger | undefined, { leftBranch, model }: Turn): Tool[] {
+  if (!leftBranch) return old && reason === "new-tool" ? listKnownTools(old.told) : [];
+  // The provider has cached the head of the branch that was left, so its tools must not change.
+  const left = readLedger(leftBranch, model).ledger;
+  return left?.entry.reason === "new-tool" && CHANGES.includes(reason) ? listKnownTools(left.told) : [];
 }
 
 /** `tools` are declared in place of pi's. */

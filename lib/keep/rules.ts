@@ -53,7 +53,7 @@ const RULES: [HeadReason, (proposal: Proposal) => boolean][] = [
   ["rewritten", isMostlyRewritten],
   ["notes-size", outgrowsRoom],
   ["mid-run", ({ lacksAnchor }) => lacksAnchor],
-  ["moved", ({ differsFromPi, turn }) => differsFromPi && turn.hasHeadElsewhere],
+  ["moved", ({ differsFromPi, turn }) => differsFromPi && turn.leftBranch !== undefined],
   ["unanswered", wasNeverRead],
 ];
 

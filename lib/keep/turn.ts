@@ -26,8 +26,8 @@ export interface Turn {
   canSwapHead: boolean;
   /** Whether the lifetime that the model's catalogue entry states has passed since its cache was last used. */
   cacheHasExpired: boolean;
-  /** Whether the model has since been sent another head, on a branch that the user has left. */
-  hasHeadElsewhere: boolean;
+  /** A branch that the user has left, if the model's latest head is there. It ends with that head. */
+  leftBranch?: readonly SessionEntry[];
   /** The setting, or false if the relay cannot work or another extension has a tool named `call_tool`. */
   lateTools?: boolean;
 }

@@ -136,3 +136,31 @@ Deno.test("a move in the tree does not bring back the head from before a refresh
   const moved = await pi.prompt();
   assert(moved.head === refreshed.head && !moved.raw.includes("sk-123"));
 });
+
+const swapTools = (pi) => pi.tools({ on: ["ls"], off: ["write"] });
+const deleteRule = (pi) => pi.edit("project/AGENTS.md", AGENTS_MD.replace(/\n.*Rule 200:.*/, ""));
+
+const CHANGES_ON_LEFT_BRANCH = {
+  "tools are swapped": [swapTools],
+  "a rule is deleted, and then tools are swapped": [deleteRule, swapTools],
+  "tools are swapped, and then a rule is deleted": [swapTools, deleteRule],
+};
+
+for (const [name, changes] of Object.entries(CHANGES_ON_LEFT_BRANCH)) {
+  Deno.test(`a move in the tree keeps the cached head, as with pi alone, after ${name}`, async () => {
+    const files = { "project/AGENTS.md": AGENTS_MD };
+    const { ours, alone } = await twins({ parts, files }, async (pi) => {
+      await pi.prompt(TOOL_OUTPUT);
+      for (const [index, change] of changes.entries()) {
+        await change(pi);
+        await pi.prompt(`Change ${index}.`);
+      }
+      await pi.tree("Change 0.");
+      await swapTools(pi);
+      await pi.prompt();
+    });
+    for (const { requests } of [alone, ours]) assert.equal(requests.at(-1).head, requests.at(-2).head);
+    const last = ours.requests.at(-1);
+    assert.equal(last.text.includes('"write" is not available'), last.tools.includes("write"));
+  });
+}

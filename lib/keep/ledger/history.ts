@@ -1,6 +1,6 @@
 // What has happened on the branch that bears on whether a head may be held.
 
-import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { asRecord } from "../../json.ts";
 import { HAZARD_ENTRY, HEAD_ENTRY, isEntry, listSealed, RESET_ENTRY, unseal } from "../../session/entries.ts";
 import {
@@ -17,6 +17,7 @@ import {
 const CUT_MARGIN = 1.1;
 
 type Branch = readonly SessionEntry[];
+type Session = ExtensionContext["sessionManager"];
 
 /** What another extension has done to a request, which makes keep hold less until the next refresh. */
 export type Hazard = "prompt-edited" | "tools-edited" | "note-removed";
@@ -73,8 +74,10 @@ export function listSinceHead(branch: Branch, model: string): Branch {
   return listSince(branch, (entry) => unseal(entry, HEAD_ENTRY)?.model === model);
 }
 
-/** Whether the model's latest head, among all `entries` of the session, is on another branch. */
-export function hasHeadElsewhere(entries: readonly SessionEntry[], branch: Branch, model: string): boolean {
-  const latest = entries.findLast((entry) => isEntry(entry, HEAD_ENTRY) && asRecord(entry.data).model === model);
-  return latest !== undefined && branch.findLast(({ id }) => id === latest.id) === undefined;
+/** The branch up to the model's latest head, if the user has moved away from it in the tree. */
+export function findLeftBranch(session: Session, branch: Branch, model: string): Branch | undefined {
+  const isHead = (entry: SessionEntry): boolean => isEntry(entry, HEAD_ENTRY) && asRecord(entry.data).model === model;
+  const latest = session.getEntries().findLast(isHead);
+  if (!latest || branch.findLast(({ id }) => id === latest.id)) return undefined;
+  return session.getBranch(latest.id);
 }
