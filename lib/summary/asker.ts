@@ -3,6 +3,7 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Host } from "../host/host.ts";
+import type { Answered } from "../host/requests.ts";
 import { readRetention } from "../host/settings.ts";
 import type { SideRequest } from "../host/side.ts";
 import { ATTEMPT_ENTRY, type AttemptData, isEntry, record, RESET_ENTRY, toRead } from "../session/entries.ts";
@@ -12,14 +13,22 @@ import { findFlaw } from "./reply.ts";
 import { readPiRequest, type Task } from "./task.ts";
 
 export class Asker {
+  #displaced?: Answered;
+
   constructor(private readonly pi: ExtensionAPI, private readonly host: Host) {}
+
+  /** For when another request may take the last one's place, on a server that caches only one. */
+  giveUpLastRequest(): void {
+    this.#displaced = this.host.requests.last;
+  }
 
   async plan(task: Task, ctx: ExtensionContext, { isAwaited } = { isAwaited: true }): Promise<Question | Aside> {
     const { requests } = this.host;
     const branch = ctx.sessionManager.getBranch();
     const since = requests.listSinceLast(branch);
+    const isUsable = since && !since.some(withdrawsText) && requests.last !== this.#displaced;
     return planQuestion(task, await readPiRequest(task), {
-      last: since && !since.some(withdrawsText) ? requests.last : undefined,
+      last: isUsable ? requests.last : undefined,
       branch,
       entries: ctx.sessionManager.getEntries(),
       isAwaited,

@@ -44,6 +44,7 @@ export function registerSummary(pi: PartApi, host: Host): StatusReader {
     const { result, ...outcome }: Outcome = objection ? { aside: objection } : await summarize(event, ctx);
     // Left to start its own summary after an abort, an older pi shows an error.
     if (event.signal.aborted) return { event, result: { cancel: true } };
+    if (!result) asker.giveUpLastRequest();
     const kind = event.type === "session_before_compact" ? "compaction" : "branch";
     pending = { kind, model: modelKey(ctx.model), aloneTokens: 0, ...outcome };
     handedOverAt = Date.now();
@@ -51,7 +52,10 @@ export function registerSummary(pi: PartApi, host: Host): StatusReader {
   });
 
   pi.on("session_compact", (_event, ctx) => conclude(ctx));
-  pi.on("session_tree", (_event, ctx) => conclude(ctx));
+  pi.on("session_tree", (_event, ctx) => {
+    asker.giveUpLastRequest();
+    conclude(ctx);
+  });
 
   async function summarize(event: SummaryEvent, ctx: ExtensionContext): Promise<Outcome> {
     const branch = ctx.sessionManager.getBranch();

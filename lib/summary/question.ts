@@ -22,7 +22,7 @@ import type { PiRequest, Task } from "./task.ts";
 const MAX_GAMBLE = 0.05;
 
 export interface Situation {
-  /** The last request, if the branch still ends with it and nothing in it has been edited since. */
+  /** The last request, if the branch still ends with it, and it has been neither edited nor displaced since. */
   last?: Answered;
   branch: SessionEntry[];
   /** Those of all branches. */

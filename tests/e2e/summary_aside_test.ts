@@ -129,6 +129,38 @@ for (const [name, [asks, options, instructions]] of Object.entries(BRANCHES)) {
   });
 }
 
+/** Each sends the server something else, and ends on the last request's reply again. */
+const DETOURS = {
+  "a summary of another branch": async (pi, leaf) => {
+    await pi.tree("A dead end.", { summarize: true, customInstructions: "One line.", replaceInstructions: true });
+    await pi.command(`/puppet ${JSON.stringify({ tree: leaf })}`);
+  },
+  "a compaction that the user went back on": async (pi, leaf) => {
+    await pi.compact();
+    await pi.command(`/puppet ${JSON.stringify({ tree: leaf })}`);
+  },
+  "a summary of pi's that the user cancelled": async (pi) => {
+    pi.server.script.push({ text: "Sure." });
+    pi.server.quirks.intercept = (request) =>
+      pi.server.summaries.includes(request) && pi.rpc.send("abort").then(() => ({ hangs: true }));
+    await assert.rejects(pi.compact());
+    pi.server.quirks.intercept = undefined;
+  },
+};
+
+for (const [name, detour] of Object.entries(DETOURS)) {
+  Deno.test(`after ${name}, the last request is not taken to be cached`, async () => {
+    await using pi = await start({ ...base, parts: ["summary"], server: {} });
+    await converse(pi);
+    await pi.prompt(`A dead end. ${lines(100)}`);
+    await detour(pi, pi.entries.findLast(({ message }) => message?.role === "assistant").id);
+    const asked = countAsked(pi);
+    await pi.compact();
+    assert.match(lastSummary(pi), /^A summary\./);
+    assert.deepEqual([countAsked(pi), listAsides(pi).at(-1)], [asked, "no-request"]);
+  });
+}
+
 const CANCELLED = [
   ...VERSIONS.flatMap((version) => [[{ version }, "compaction"], [{ version }, "branch summary"]]),
   // Its payload carries the signal.
