@@ -251,6 +251,10 @@ export class World {
       return `fact-${mark ?? 0} ${secret ? `secret-${mark + 1}` : ""}\n${lines(size, "Line")}`;
     });
     add("late", ({ mark }) => `fact-${mark}`);
+    // pi takes a reply from the millisecond of a compaction for an older one, and would skip the next compaction.
+    pi.on("session_compact", async ({ compactionEntry }) => {
+      while (Date.now() <= Date.parse(compactionEntry.timestamp)) await setTimeout(1);
+    });
     pi.on("session_start", ({ reason }, ctx) => {
       [this.api, this.session] = [pi, ctx.sessionManager];
       if (reason !== "reload") pi.setActiveTools(pi.getActiveTools().filter((name) => name !== "late"));
