@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { call, example, Pi, start, UNPRICED } from "../support/pi.ts";
 import { dropsReasoning, truncating } from "../support/quirks.ts";
-import { converse, kindsIn, readReport, viewOf, warnings } from "../support/report.ts";
+import { afterWait, converse, kindsIn, readReport, viewOf, warnings } from "../support/report.ts";
 import { AGENTS_MD, lines, TOOL_OUTPUT } from "../support/samples.ts";
 import { since } from "../support/versions.ts";
 
@@ -122,8 +122,9 @@ function recaller(pi) {
 
 Deno.test("a changing block before the history is named, shown each time, and warned of once", async () => {
   await using pi = await start({ extensions: [recaller] });
-  await converse(pi);
-  await pi.prompt();
+  await pi.prompt(TOOL_OUTPUT);
+  await pi.prompt("Go on.", afterWait(pi));
+  await pi.prompt("Go on.", afterWait(pi));
   assert.deepEqual(await kindsIn(pi), ["leading-block", "leading-block"]);
   assert.deepEqual(warnings(pi).map((text) => text.includes("add that at the end")), [true]);
   assert.deepEqual(

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { analyzeSession } from "../../lib/core.ts";
 import { hosted } from "../support/hosted.ts";
 import { asksForSummary, call, start, UNPRICED } from "../support/pi.ts";
-import { converse, readReport, viewOf, warnings } from "../support/report.ts";
+import { afterWait, converse, readReport, viewOf, warnings } from "../support/report.ts";
 import { lines, TOOL_OUTPUT } from "../support/samples.ts";
 import { since } from "../support/versions.ts";
 
@@ -30,7 +30,7 @@ Deno.test("compactions are in the account, summary and kept messages apart", asy
     await pi.prompt(lines(100));
     await pi.prompt(TOOL_OUTPUT);
     await pi.compact();
-    after.push(await pi.prompt());
+    after.push(await pi.prompt("Go on.", afterWait(pi)));
   }
   const read = (requests) => requests.reduce((sum, request) => sum + pi.server.readings.get(request).read, 0);
   const { account, misses } = await readReport(pi);

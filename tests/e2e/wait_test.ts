@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { assertNear } from "../support/hosted.ts";
 import { start, UNPRICED } from "../support/pi.ts";
+import { afterWait } from "../support/report.ts";
 import { lines, TOOL_OUTPUT } from "../support/samples.ts";
 
 const shownTokens = (pi) => parseFloat(pi.statuses.findLast(Boolean).match(/~([\d.]+)k/)[1]) * 1000;
@@ -13,7 +14,7 @@ Deno.test("the wait is sized rightly when a compaction keeps messages that the o
   for (const word of "ABCDEFGHI") await pi.prompt(lines(260, word));
   for (const word of "JK") {
     await pi.compact();
-    const request = await pi.prompt(lines(260, word));
+    const request = await pi.prompt(lines(260, word), afterWait(pi));
     assertNear(shownTokens(pi), pi.server.readings.get(request).read);
   }
 });
@@ -31,7 +32,7 @@ for (const last of [false, true]) {
   Deno.test(`the wait shows for the edit of a slow extension that loads ${last ? "earlier" : "later"}`, async () => {
     await using pi = await start({ extensions: [slowMeddler], last });
     await pi.prompt(TOOL_OUTPUT);
-    const request = await pi.prompt("Go on.", () => pi.until("the wait", () => pi.statuses.at(-1)));
+    const request = await pi.prompt("Go on.", afterWait(pi));
     assertNear(shownTokens(pi), pi.server.readings.get(request).read);
     assert.equal(pi.statuses.at(-1), undefined);
   });

@@ -7,6 +7,11 @@ export const kindsIn = async (pi) => (await readReport(pi)).findings.map(({ caus
 export const viewOf = async (pi) => (await pi.command("/system-pin all")).replace(/\n +/g, " ");
 export const warnings = (pi) => pi.notices.filter((text) => text.includes("Cache break"));
 
+/** A reply that comes only once the footer shows the wait for it. An instant one leaves nothing to show. */
+export function afterWait(pi) {
+  return () => pi.until("the wait", () => pi.statuses.at(-1)?.startsWith("sending"));
+}
+
 export async function converse(pi) {
   await pi.prompt(TOOL_OUTPUT);
   await pi.prompt();
