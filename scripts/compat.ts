@@ -3,6 +3,7 @@
 
 import { execFileSync, spawnSync } from "node:child_process";
 import { join } from "node:path";
+import process from "node:process";
 import { checkCompatibility, isBefore, lineOf } from "../lib/host/compat.ts";
 import config from "../deno.json" with { type: "json" };
 import compat from "../pi-compat.json" with { type: "json" };
@@ -54,7 +55,7 @@ const results = (Deno.args.length > 0 ? Deno.args : KNOWN).map(resolveVersion).m
   const passed = runs ? passesSuite(version) : doesNothing(version);
   if (passed && runs) lines.add(lineOf(version));
   else lines.delete(lineOf(version));
-  if (!passed) Deno.exitCode = 1;
+  if (!passed) process.exitCode = 1;
   return `pi ${version.padEnd(8)}${!passed ? "FAILED" : runs ? "passed" : "passed: one notice, and nothing else"}`;
 });
 

@@ -1,5 +1,6 @@
 // Runs real pi without and with the package, and shows how much of each request a provider could reuse.
 
+import process from "node:process";
 import { compactOnce, DAY_FILES, loadTool, rereadRatio, TASKS, wakeUp, workDay } from "../tests/support/scenarios.ts";
 import { breaks, type Options, UNPRICED } from "../tests/support/pi.ts";
 import { record, type Scenario, twins } from "../tests/support/twins.ts";
@@ -23,7 +24,7 @@ async function compare(title: string, labels: string[], options: Options, scenar
   labels.forEach((label, i) => row(`${String(i + 1).padStart(3)}  ${label}`, reusable(alone, i), reusable(ours, i)));
   if (breaks(ours).length > 0) {
     console.error(`FAILED: request ${breaks(ours).join(", ")} does not extend the one before`);
-    Deno.exitCode = 1;
+    process.exitCode = 1;
   }
   return { alone, ours };
 }

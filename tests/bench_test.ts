@@ -121,3 +121,10 @@ Deno.test("a verdict claims no more than the cases show", () => {
     assert.equal(compare(outcomes), verdict, cases);
   }
 });
+
+Deno.test("a benchmark that cannot run fails the command", async () => {
+  const args = ["run", "-A", "scripts/bench/main.ts", "replay", "no-such-session.jsonl"];
+  const { code, stderr } = await new Deno.Command(Deno.execPath(), { args, cwd: ROOT }).output();
+  assert.match(new TextDecoder().decode(stderr), /Cannot replay "no-such-session.jsonl"/);
+  assert.equal(code, 1);
+});

@@ -50,3 +50,11 @@ Deno.test("no module has a variable of its own, and only the one that asks the m
     "lib/host/llama.ts",
   ]);
 });
+
+// Once pi is imported, Deno exits with `process.exitCode` and forgets its own.
+Deno.test("no script reports a failure through Deno.exitCode", () => {
+  const scripts = globSync("scripts/**/*.ts", { cwd: ROOT })
+    .map((path) => ({ path, code: readFileSync(join(ROOT, path), "utf8") }));
+  assert(listOffenders(/process\.exitCode/, scripts).includes("scripts/compat.ts"));
+  assert.deepEqual(listOffenders(/Deno\.exitCode/, scripts), []);
+});

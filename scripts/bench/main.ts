@@ -1,6 +1,7 @@
 // Runs the named benchmarks, or all that need no input. It exits non-zero if one cannot run or misses its target.
 
 import { cpus } from "node:os";
+import process from "node:process";
 import { describeError } from "../../lib/text.ts";
 import { benchCache } from "./cache.ts";
 import { benchModel } from "./model/main.ts";
@@ -41,6 +42,6 @@ for (const benchmark of picked) {
     await benchmark();
   } catch (error) {
     console.error(describeError(error));
-    Deno.exitCode = 1;
+    process.exitCode = 1;
   }
 }

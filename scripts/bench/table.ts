@@ -1,3 +1,5 @@
+import process from "node:process";
+
 export const formatCount = (count: number): string => count.toLocaleString("en");
 
 /** Prints a Markdown table, which can go into docs/benchmarks.md as it is. */
@@ -10,7 +12,7 @@ export function printTable(header: string[], rows: string[][]): void {
 
 /** The text of a figure that has a target. A miss is marked, and fails the run. */
 export function judge(figure: string, met: boolean): string {
-  if (!met) Deno.exitCode = 1;
+  if (!met) process.exitCode = 1;
   return met ? figure : `${figure} MISSED`;
 }
 

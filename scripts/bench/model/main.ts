@@ -1,6 +1,7 @@
 // Asks a real model whether notes, relayed tools and summaries work on it. A program scores every answer.
 
 import { appendFileSync } from "node:fs";
+import process from "node:process";
 import { parseArgs } from "node:util";
 import { sum } from "../../../lib/numbers.ts";
 import { NOTE_CASES } from "./note_cases.ts";
@@ -47,6 +48,6 @@ export async function benchModel(args: string[]): Promise<void> {
   const log = (line: object): void => values.log ? appendFileSync(values.log, JSON.stringify(line) + "\n") : undefined;
   await using subject = await startSubject(name, values.template);
   for (const trial of trials) {
-    if (!await trial.run(subject, log)) Deno.exitCode = 1;
+    if (!await trial.run(subject, log)) process.exitCode = 1;
   }
 }
