@@ -79,7 +79,7 @@ function report(given: string[], asJson: boolean): number {
   const result = survey(files, models, (done) => showProgress(`Reading session ${done + 1} of ${files.length}`));
   showProgress("");
   const setup: Setup = {
-    parts: { keep: "unknown", lateTools: "unknown", summary: "unknown", warm: "unknown" },
+    parts: { keep: "unknown", summary: "unknown", warm: "unknown" },
     findModel: (model) => models.get(model),
     cacheWarming: settings.getCacheWarmingMode(),
     keepRecentTokens: settings.getGlobalSettings().compaction?.keepRecentTokens,

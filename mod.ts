@@ -1,24 +1,28 @@
 /**
- * A pi extension that keeps the provider's prompt cache alive: each request extends the one before it, and the model
- * still learns of every change.
+ * A pi extension that keeps the provider's prompt cache alive: the model gets exactly what pi wants it to have, in the
+ * order that costs least.
  *
  * @module
  */
 
-import { type ExtensionAPI, VERSION } from "@earendil-works/pi-coding-agent";
-import { checkCompatibility } from "./lib/host/compat.ts";
-import { Host } from "./lib/host/host.ts";
-import { idle, quiet, working } from "./lib/host/status.ts";
+import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
 import { registerKeep } from "./lib/keep/index.ts";
+import { checkCompatibility } from "./lib/pi/compat.ts";
+import { isFirstCopy } from "./lib/pi/copies.ts";
+import { Hooks, NO_WRAP, type PartApi } from "./lib/pi/hooks.ts";
+import { Notices } from "./lib/pi/notices.ts";
+import { type Part, PARTS, Switches } from "./lib/pi/settings.ts";
+import { idle, OFF, type Parts, quiet, type StatusReader, working } from "./lib/pi/status.ts";
 import { registerPin, stripHeld } from "./lib/pin/index.ts";
 import { registerCommand } from "./lib/report/command.ts";
 import { describeReport, registerReport } from "./lib/report/index.ts";
-import type { Statuses } from "./lib/report/live.ts";
+import { Background } from "./lib/requests/background.ts";
+import { Requests } from "./lib/requests/requests.ts";
+import { SideRequests } from "./lib/requests/side.ts";
 import { registerSummary } from "./lib/summary/index.ts";
 import { registerTrim } from "./lib/trim/index.ts";
 import { registerWarm } from "./lib/warm/index.ts";
 import { registerKeepAlive } from "./lib/warm/keepalive.ts";
-import { abilitiesOf } from "./lib/wire/apis.ts";
 
 const LOADED_TWICE = "The package is loaded twice, so this copy does nothing. `pi list` shows the installs.";
 const NOT_NEEDED = `pi ${VERSION} does not need pin, and no other part is on. You can remove the package.`;
@@ -50,44 +54,59 @@ type PiExtensionAPI = ExtensionAPI;
  * @param pi What pi hands to an extension when it loads it.
  */
 export default function systemPin(pi: PiExtensionAPI): void {
-  const host = new Host(pi);
+  const notices = new Notices();
   const { runs, flaps, warning } = checkCompatibility(VERSION);
-  if (!runs) {
-    pi.on("session_start", ({ reason }, ctx) => reason === "reload" ? undefined : host.notices.once(ctx, warning!));
-    return;
-  }
+  const tellAtStart = (text: string): void => {
+    pi.on("session_start", ({ reason }, ctx) => reason === "reload" ? undefined : notices.once(ctx, text));
+  };
+  if (!runs) return tellAtStart(warning!);
+  if (!isFirstCopy(pi)) return tellAtStart(LOADED_TWICE);
+  if (warning) tellAtStart(warning);
+
+  const switches = new Switches(pi, notices);
   pi.on("session_start", ({ reason }, ctx) => {
-    // A wrong setting is named after a reload too, since that is how an edited one takes effect.
-    if (host.works()) host.settings(ctx);
-    if (reason === "reload") return;
-    if (!host.works()) return host.notices.once(ctx, LOADED_TWICE);
-    if (warning) host.notices.once(ctx, warning);
-    if (!flaps && host.isOnlyPart("pin", ctx)) host.notices.once(ctx, NOT_NEEDED, "info");
+    // This reads the setting, and so names a wrong one, after a reload too.
+    const isOnlyPin = PARTS.every((part) => switches.isOn(part, ctx) === (part === "pin"));
+    if (isOnlyPin && !flaps && reason !== "reload") notices.once(ctx, NOT_NEEDED, "info");
   });
 
-  // Handlers and hooks run in this order. So a read-ahead comes before a summary in a pause, and the host, which
-  // watches last, sees what the parts send.
-  const trimStatus = registerTrim(host.apiFor("trim"), host.notices, {
-    flaps: (ctx) => flaps && !host.isOn("pin", ctx),
-    survivesChange: (ctx) => abilitiesOf(ctx.model).patches || host.isOn("keep", ctx) && keep.holdsHead(ctx),
+  const hooks = new Hooks(pi, notices);
+  const apiFor = (...parts: Part[]): PartApi => hooks.apiWhile((ctx) => parts.some((part) => switches.isOn(part, ctx)));
+  const shared = apiFor("keep", "summary", "warm", "report");
+  const requests = new Requests(shared, hooks);
+  const side = new SideRequests(pi, hooks, requests);
+  const background = new Background(side, (ctx) => switches.get("warm", ctx));
+
+  // Handlers and hooks run in this order. So a read-ahead comes before a summary in a pause, and a request counts as
+  // sent only after keep has arranged it and the server is free for it.
+  const trimStatus = registerTrim(apiFor("trim"), notices, (ctx) => flaps && !switches.isOn("pin", ctx));
+  if (flaps) registerPin(apiFor("pin"), notices);
+  const keep = registerKeep(apiFor("keep"), requests);
+  const warmStatus = registerWarm(apiFor("warm"), { notices, hooks, requests, side, background }, {
+    async messages(saved, branch, ctx) {
+      const messages = flaps && switches.isOn("pin", ctx) ? await stripHeld(saved, branch) : saved;
+      return switches.isOn("keep", ctx) ? keep.fold(messages, branch, ctx) : messages;
+    },
+    payload: (payload, ctx) => switches.isOn("keep", ctx) ? keep.foresee(payload, ctx) : payload,
   });
-  if (flaps) registerPin(host.apiFor("pin"), host.notices);
-  const keep = registerKeep(host.apiFor("keep"), host);
-  const warmStatus = registerWarm(host.apiFor("warm"), host, async (saved, branch, ctx) => {
-    const messages = flaps && host.isOn("pin", ctx) ? await stripHeld(saved, branch) : saved;
-    return host.isOn("keep", ctx) ? keep.rebuild(messages, branch, ctx) : messages;
-  });
-  const summaryStatus = registerSummary(host.apiFor("summary"), host);
-  const statuses: Statuses = [
-    ["trim", trimStatus],
-    ["pin", () => flaps ? working() : quiet(idle("not needed since pi 1.2"))],
-    ["keep", keep.status],
-    ["summary", summaryStatus],
-    ["warm", warmStatus],
-    ["report", describeReport],
-  ];
-  registerReport(host.apiFor("report"), host, statuses);
-  const keepAlive = registerKeepAlive(host.apiFor("warm"), host);
-  host.watch();
-  host.claim(() => registerCommand(pi, host, statuses, { refresh: keep.refresh, keepAlive }));
+  const trustsCache = (ctx: ExtensionContext): boolean => switches.get("summary", ctx) === true;
+  const summaryStatus = registerSummary(apiFor("summary"), { requests, side, background, trustsCache });
+  const keepAlive = registerKeepAlive(apiFor("warm"), hooks, requests);
+  background.watch(shared);
+  requests.watchSending();
+
+  const withWrap = (read: StatusReader): StatusReader => (ctx) =>
+    hooks.runner ? read(ctx) : idle(`does nothing: ${NO_WRAP}`);
+  const statuses: Record<Part, StatusReader> = {
+    trim: trimStatus,
+    pin: () => flaps ? working() : quiet(idle("not needed since pi 1.2")),
+    keep: withWrap(keep.status),
+    summary: withWrap(summaryStatus),
+    warm: withWrap(warmStatus),
+    report: describeReport,
+  };
+  const readParts = (ctx: ExtensionContext): Parts =>
+    Object.fromEntries(PARTS.map((part) => [part, switches.isOn(part, ctx) ? statuses[part](ctx) : OFF])) as Parts;
+  registerReport(apiFor("report"), { notices, requests, readParts });
+  registerCommand(pi, { readParts, keepAlive });
 }

@@ -1,3 +1,5 @@
+import { crc32 } from "node:zlib";
+
 export type Fields = Record<string, unknown>;
 
 export function isRecord(value: unknown): value is Fields {
@@ -29,4 +31,8 @@ export function setAt(value: unknown, path: string, leaf: unknown): Fields {
 /** Equality as a provider would see it: the order of keys counts. */
 export function sameJson(a: unknown, b: unknown): boolean {
   return JSON.stringify(a) === JSON.stringify(b);
+}
+
+export function checksum(value: unknown): number {
+  return crc32(JSON.stringify(value));
 }

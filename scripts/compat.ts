@@ -4,7 +4,7 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { join } from "node:path";
 import process from "node:process";
-import { checkCompatibility, isBefore, lineOf } from "../lib/host/compat.ts";
+import { checkCompatibility, isBefore, lineOf } from "../lib/pi/compat.ts";
 import config from "../deno.json" with { type: "json" };
 import compat from "../pi-compat.json" with { type: "json" };
 import { ROOT, Sandbox } from "../tests/support/sandbox.ts";

@@ -4,10 +4,9 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { NOTE_CASES } from "../scripts/bench/model/note_cases.ts";
 import { compare } from "../scripts/bench/model/score.ts";
-import { TOOL_CASES } from "../scripts/bench/model/tool_cases.ts";
 import { replay } from "../scripts/bench/replay/player.ts";
 import { readRecording } from "../scripts/bench/replay/recording.ts";
-import { call, Pi, start, use } from "./support/pi.ts";
+import { call, Pi, start } from "./support/pi.ts";
 import { lines } from "./support/samples.ts";
 import { ROOT } from "./support/sandbox.ts";
 
@@ -66,31 +65,20 @@ async function benchModel(user, ...args) {
   return new TextDecoder().decode(stdout);
 }
 
-Deno.test("the model benchmark runs on a provider of the user's, says its size first, and scores the real call", async () => {
-  const intercept = (request) => {
-    const asked = TOOL_CASES.find(({ prompt }) => request.newest.startsWith(prompt));
-    const args = asked === TOOL_CASES[0] && request.tools.includes("call_tool") ? { number: 1 } : asked?.expected;
-    return asked && use(asked.name, args)(request);
-  };
-  await using user = new Pi({ server: { intercept } });
-
-  assert.match(await benchModel(user, "--only", "tools"), /up to 48 requests/);
-  assert.equal(user.requests.length, 0);
-  assert.match(await benchModel(user, "--only", "tools", "--yes"), /The right call +\| 12\/12 +\| 11\/12 +\| no loss/);
-  assert.equal(user.requests.length, 48);
-  assert(!user.requests.some(({ tools }) => tools.includes("bash")));
-});
-
-Deno.test("the model benchmark shows a model that follows its head and ignores notes", async () => {
+Deno.test("the model benchmark says its size first, and shows a model of the user's that ignores notes", async () => {
   const intercept = ({ body }) => {
     const hasRule = body.messages[0].content.includes("KRL");
     return { text: hasRule ? "KRL: fix a typo" : "Fix a typo" };
   };
   await using user = new Pi({ server: { intercept } });
+  assert.match(await benchModel(user, "--only", "notes", "--half", "tuning"), /up to \d+ requests/);
+  assert.equal(user.requests.length, 0);
   const printed = await benchModel(user, "--only", "notes", "--half", "tuning", "--yes");
 
   assert.match(printed, /A rule is added +\| 0\/3 +\| 1\/3 +\| 0\/3 +\| 0\/3 +\| behind/);
-  assert.match(printed, /A section goes .*shows nothing/);
+  assert.match(printed, /A mode ends .*shows nothing/);
+  assert(!user.requests.some(({ tools }) => tools.includes("bash")));
+  assert.deepEqual(user.requests.at(-1).roles, ["user", "assistant", "tool", "assistant", "user"]);
   assert(!user.requests.some(({ bytes }) => bytes.includes("pin-")), "A scratch folder's name is in a request.");
 });
 

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { checkCompatibility } from "../lib/host/compat.ts";
-import { Notices } from "../lib/host/notices.ts";
+import { checkCompatibility } from "../lib/pi/compat.ts";
+import { Notices } from "../lib/pi/notices.ts";
 import { splitSections } from "../lib/session/sections.ts";
-import { parseSettings } from "../lib/host/settings.ts";
+import { parseSettings } from "../lib/pi/settings.ts";
 
 Deno.test("only what the user has set is a switch", () => {
   assert.deepEqual(parseSettings({ theme: "dark" }), { switches: {}, warnings: [] });

@@ -27,7 +27,8 @@ const ENTRIES = branchOf(
   patch(1, { rules: "<rules>\nOld\n</rules>" }),
   user(1, "Café\x1b[2J\u202e\nnext"),
   assistant(1, { cacheWrite: 10_000 }),
-  patch(2, { rules: "<rules>\nNew\n</rules>" }),
+  patch(2, { rules: "<rules>\nOld\nNew\n</rules>" }),
+  user(2),
   assistant(2, { cacheRead: 1000, cacheWrite: 9000 }),
   patch(3, {}, { toolsAdded: [tool("late\x07")] }),
   assistant(3, { cacheRead: 2000, cacheWrite: 8000 }),
@@ -46,7 +47,7 @@ Deno.test("by default it reads all of pi's sessions, and leads with what the use
   assert.match(out, /prompt changed +1× +9k tokens[^]*tool added +1× +8k[^]*summary +1× +5k[^]*kept messages +1× +4k/);
   assert.match(
     out,
-    /What you can do[^]*~9k.*\n.*\n +Install system-pin[^]*~8k[^]*lateTools[^]*Install[^]*keepRecentTokens[^]*Re-billed/,
+    /What you can do[^]*~9k.*\n.*\n +Install system-pin[^]*~8k[^]*between sessions[^]*Install[^]*keepRecentTokens[^]*Re-billed/,
   );
   assert.match(out, /Costliest sessions\n +26k tokens.*main cause: prompt changed\n.*one\.jsonl/);
   assert(out.includes("late\\u0007"));

@@ -17,7 +17,7 @@ function folderOf(path) {
 }
 
 /** Each may import those before it. A part may import all of them. */
-const LAYERS = ["wire", "session", "analysis", "view", "host"];
+const LAYERS = ["wire", "session", "cache", "analysis", "view", "pi", "requests"];
 
 const listOffenders = (pattern, among = sources) =>
   among.filter(({ code }) => pattern.test(code)).map(({ path }) => path);
@@ -47,7 +47,7 @@ Deno.test("only wire/ knows the providers' fields and the names of their APIs", 
 Deno.test("no module has a variable of its own, and only the one that asks the model's own server opens a connection", () => {
   assert.deepEqual(listOffenders(/^(export )?(let|var) |^(export )?const \w+ = new (Weak)?(Map|Set)\b/m), []);
   assert.deepEqual(listOffenders(/\bfetch\(|new WebSocket|"node:(https?|net|tls|dgram|child_process)"/), [
-    "lib/host/llama.ts",
+    "lib/requests/llama.ts",
   ]);
 });
 

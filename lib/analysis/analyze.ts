@@ -24,7 +24,10 @@ export function findRereads(entries: readonly FileEntry[], options: AnalysisOpti
   const zero = (): Total => ({ count: 0, tokens: 0, cost: 0 });
   const totals = { misses: zero(), saved: zero(), savedBySummary: zero(), savedByWarming: zero(), unreported: zero() };
   const figures: Figures = { requests: [], findings: [], overheads: [], ...totals };
-  for (const step of timeline.steps) if (!(step.reply.timestamp < since)) addStep(figures, evidence.get(step)!);
+  const changedSections = new Set<string>();
+  for (const step of timeline.steps) {
+    if (!(step.reply.timestamp < since)) addStep(figures, evidence.get(step)!, changedSections);
+  }
   for (const side of timeline.sides) {
     const [timestamp, last] = [Date.parse(side.entry.timestamp), side.previous && evidence.get(side.previous)];
     if (timestamp < since) continue;
@@ -98,7 +101,7 @@ function add(total: Total, tokens: number, price: number): void {
   total.cost += tokens * price;
 }
 
-function addStep(figures: Figures, evidence: Evidence): void {
+function addStep(figures: Figures, evidence: Evidence, changedSections: Set<string>): void {
   const { step, missed } = evidence;
   const { entryId, baseline, reply: { usage } } = step;
   const followsRequest = missed > 0 || step.previous !== undefined && !step.compacted;
@@ -115,7 +118,8 @@ function addStep(figures: Figures, evidence: Evidence): void {
   add(figures.misses, countMissedTokens(baseline, usage), price);
   const kept = step.compacted && !missed ? toKept(evidence) : undefined;
   if (kept) figures.overheads.push(kept);
-  if (cause) figures.findings.push(toFinding(evidence, cause, figures.requests.length));
+  if (cause) figures.findings.push(toFinding(evidence, cause, changedSections, figures.requests.length));
+  if (cause?.kind === "note-ended") add(figures.saved, countSaved(evidence), price);
   if (cause || !followsRequest) return;
 
   const bridged = countSavedByWarming(evidence);

@@ -16,22 +16,35 @@ const SETTINGS: [Setting, Cause["kind"]][] = [
   ["toolChoice", "tool-choice"],
 ];
 
-/** The first place where `next` does not extend `previous`. */
-export function findBreak(previous: Snapshot, next: Snapshot, clues: Clues): Break | undefined {
+/** A request as the last handler left it, and as it was sent. Only keep comes between the two. */
+export interface Request {
+  wanted: Snapshot;
+  sent: Snapshot;
+}
+
+/** The first place where the `later` request does not extend the `earlier`. */
+export function findBreak(earlier: Request, later: Request, clues: Clues): Break | undefined {
+  const [previous, next] = [earlier.sent, later.sent];
   const definitions = previous.tools.map(({ definition }) => definition);
   const ofAll = (cause: Cause): Break => ({
     cause,
     tokens: Math.round(guessTokens([definitions, previous.text, previous.items])),
   });
-  const inHead = compareTools(previous.tools, next.tools) ?? compareText(previous.text, next.text, clues.forced);
-  if (inHead) return ofAll(inHead);
+  const inTools = compareTools(previous.tools, next.tools);
+  if (inTools) return ofAll(inTools);
+  if (previous.text !== next.text) {
+    return ofAll(compareText(earlier.wanted.text, later.wanted.text, clues.forced) ?? { kind: "new-head" });
+  }
 
   const { wire, items } = previous;
   // pi-ai holds a patch back until just before the reply, so without one it moves on.
   const end = clues.wasAnswered ? items.length : items.findLastIndex((item) => wire.roleOf(item) !== "system") + 1;
   const index = items.slice(0, end).findIndex((item, i) => !sameContent(item, next.items[i]));
   if (index >= 0) {
-    const cause = compareMessages(previous, next.items, index, clues);
+    const isKeeps = sameContent(earlier.wanted.items[index], later.wanted.items[index]);
+    const cause: Cause = isKeeps
+      ? { kind: "note-ended" }
+      : compareMessages(earlier.wanted, later.wanted.items, index, clues);
     // Such a provider has stored the prompt only up to the marker, and the marker was on a message that is gone.
     const markerIsLost = cause.kind === "message-unsaved" && items.some(hasMarker);
     return { cause, tokens: Math.round(guessTokens(items.slice(markerIsLost ? 0 : index))) };
@@ -66,7 +79,9 @@ export function compareText(previous: string, next: string, forced: boolean): Ca
     .map((section) => ({ section, file: findChangedFile(before.get(section) ?? "", after.get(section) ?? "") }));
   // A forced prompt usually contains pi's own, so an edited file is the likelier cause.
   const inFile = changed.find(({ file }) => file);
-  return { kind: forced && !inFile ? "forced-prompt" : "section", ...inFile ?? changed[0] };
+  const cause: Cause = { kind: forced && !inFile ? "forced-prompt" : "section", ...inFile ?? changed[0] };
+  const lines = new Set(next.split(/\r?\n/));
+  return previous.split(/\r?\n/).every((line) => lines.has(line)) ? { ...cause, added: true } : cause;
 }
 
 function findChangedFile(before: string, after: string): string | undefined {

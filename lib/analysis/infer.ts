@@ -17,9 +17,9 @@ import type { KnownModel } from "./types.ts";
 const SETTINGS: Cause["kind"][] = ["thinking-level", "template-arguments", "tool-choice", "cache-key"];
 
 /** Reasons for a new head that are the cause themselves: the request differs only by what keep had held back. */
-const OWN_REASONS = ["refresh", "rejected", "damaged", "unbuilt", "cut", "relay-failed", "notes-size"];
+const OWN_REASONS = ["refresh", "cut", "settled"];
 /** Reasons for a new head that has no notes before it. */
-const FIRST_REASONS = ["first-request", "compaction", "patched"];
+const FIRST_REASONS = ["first-request", "compaction", "history", "patched"];
 
 /** Some models cache no prompt that is shorter. */
 const MIN_CACHED_TOKENS = 4_096;
@@ -49,7 +49,7 @@ export function findCause(evidence: Evidence): Cause | undefined {
   const mayHaveMissed = missed > 0 || estimated;
   const recorded = step.recorded && refine(step.recorded.cause, step);
   // A change costs nothing once the cache has expired.
-  const lifetimeMs = step.newHead === "expired" ? 0 : evidence.lifetimeMs ?? Infinity;
+  const lifetimeMs = evidence.lifetimeMs ?? Infinity;
   const expiry = missed || recorded && estimated ? inferPause(step, lifetimeMs) : undefined;
   if (expiry) return inferMove(step) ?? expiry;
   if (recorded && (mayHaveMissed || !SETTINGS.includes(recorded.kind))) return recorded;
@@ -79,8 +79,7 @@ function dropsNotes({ newHead }: Step): boolean {
 
 /** The first difference between two requests is not always its own cause. */
 function refine(cause: Cause, step: Step): Cause {
-  // A new head also takes the notes out of the messages.
-  if (hasOwnReason(step) || dropsNotes(step) && cause.role === "user") return { kind: "new-head" };
+  if (hasOwnReason(step)) return { kind: "new-head" };
   if (cause.position && step.edited) return { ...cause, kind: "context-edit" };
   return cause.kind === "template-arguments" && changesThinking(step) ? { kind: "thinking-level" } : cause;
 }
@@ -157,6 +156,7 @@ function inferPause({ reply, baseline, slowest }: Step, lifetimeMs: number): Cau
 function explainMiss({ step, lifetimeMs }: Evidence): Cause {
   const { reply, lastRun, loaded } = step;
   if (dropsNotes(step) && !wasCompared(step)) return { kind: "new-head" };
+  if (step.noted && !wasCompared(step)) return { kind: "note-ended" };
   if (lastRun && endsAtReasoning(lastRun, reply)) return { kind: "reasoning-dropped" };
   const pause = inferPause(step, lifetimeMs ?? guessLifetimeMs(reply.model));
   if (pause) return pause;

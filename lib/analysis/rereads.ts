@@ -11,17 +11,11 @@ import type { Finding, Overhead, Reread } from "./types.ts";
 /** pi refreshes a cache when this share of its lifetime has passed. */
 const WARMING_INTERVAL = 0.9;
 
-const PREVENTED_BY: Partial<Record<Cause["kind"], Reread["preventedBy"]>> = {
-  "tool-added": "lateTools",
-  "tool-redefined": "lateTools",
-  "tool-removed": "keep",
-  "tools-reordered": "keep",
-  "section": "keep",
-  "forced-prompt": "keep",
-};
+const IN_HEAD: Cause["kind"][] = ["tool-added", "tool-redefined", "tool-removed", "tools-reordered", "section"];
 
 /** The user's own system prompt, whose change always starts a new head. */
 const OWN_SECTIONS = ["preamble", "addendum"];
+const PI_SECTIONS = [...OWN_SECTIONS, "tools", "rules", "docs", "project_context", "skills", "model", "cwd"];
 
 /** What a token costs more when it is read than when it is cached. A request without figures goes by the one before. */
 export function priceOf({ step: { reply, previous }, model }: Evidence): number {
@@ -41,11 +35,10 @@ function toReread(evidence: Evidence, tokens: number, estimated: boolean): Rerea
   return { tokens, cost, seconds, estimated, model: modelOf(reply), timestamp: reply.timestamp, prompt };
 }
 
-export function toFinding(evidence: Evidence, cause: Cause, request: number): Finding {
+export function toFinding(evidence: Evidence, cause: Cause, earlier: Set<string>, request: number): Finding {
   const { step, missed, estimated, ownServer, lifetimeMs } = evidence;
   const { newHead, reply, watched } = step;
   const inTransit = wasChangedInTransit(step, cause);
-  const isHeld = !newHead && !inTransit && !OWN_SECTIONS.includes(cause.section ?? "");
   return {
     request,
     cause,
@@ -55,7 +48,7 @@ export function toFinding(evidence: Evidence, cause: Cause, request: number): Fi
     cachedTokens: reply.usage.cacheRead,
     newHead,
     marked: watched?.marked,
-    preventedBy: isHeld || newHead === "new-tool" ? PREVENTED_BY[cause.kind] : undefined,
+    preventedBy: wouldMove(step, cause, earlier) ? "keep" : undefined,
     preventionCost: priceWarming(evidence, cause),
     api: reply.api,
     ownServer,
@@ -65,9 +58,16 @@ export function toFinding(evidence: Evidence, cause: Cause, request: number): Fi
 }
 
 /** pi saves every change of its own prompt and tools, but not a forced prompt. */
-function wasChangedInTransit({ recorded, newHead, head, previous }: Step, { kind }: Cause): boolean {
-  const isInHead = Object.hasOwn(PREVENTED_BY, kind) && kind !== "forced-prompt";
-  return isInHead && recorded?.inferred === false && !newHead && head === previous?.head;
+function wasChangedInTransit({ recorded, head, previous }: Step, { kind }: Cause): boolean {
+  return IN_HEAD.includes(kind) && recorded?.inferred === false && head === previous?.head;
+}
+
+/** Whether keep would have moved the change: new lines at a prompt, or an extension's text that has changed `earlier`. */
+function wouldMove({ newHead, lastRun }: Step, { kind, section = "", added }: Cause, earlier: Set<string>): boolean {
+  if (kind !== "section" && kind !== "forced-prompt" || newHead || !lastRun) return false;
+  const hasChanged = earlier.has(section);
+  earlier.add(section);
+  return added ? !OWN_SECTIONS.includes(section) : hasChanged && !PI_SECTIONS.includes(section);
 }
 
 /** The refreshes that would have bridged a pause, if pi's timer can work for this request. */
@@ -112,8 +112,8 @@ export function countSavedByWarming(
 }
 
 /** The conversation that the provider took from its cache, where pi alone would have changed the head before it. */
-export function countSaved({ step, abilities, missed }: Evidence): number {
+export function countSaved({ step, abilities }: Evidence): number {
   const held = step.noted || step.patched && !abilities.patches;
-  if (!held || step.newHead || missed > 0) return 0;
+  if (!held || step.newHead) return 0;
   return Math.max(0, Math.round(step.reply.usage.cacheRead - guessTokens(step.head)));
 }

@@ -15,8 +15,8 @@ import {
   BREAK_ENTRY,
   type BreakData,
   HEAD_ENTRY,
-  type HeadReason,
   isDamaged,
+  LAYOUT_ENTRY,
   NOTE_ENTRY,
   PATCH_ENTRY,
   readKey,
@@ -41,7 +41,7 @@ const SUMMARIZED_RESULT_TOKENS = 500;
 interface Events {
   recorded?: BreakData;
   watched?: WatchData;
-  newHead?: HeadReason;
+  newHead?: string;
   noted?: boolean;
   /** pi wrote a patch with section changes. */
   patched?: boolean;
@@ -182,8 +182,9 @@ export class Timeline {
     if (key) this.#pinned.add(parseInt(key));
     events.recorded ??= unseal(entry, BREAK_ENTRY);
     events.watched = unseal(entry, WATCH_ENTRY) ?? events.watched;
-    events.newHead ??= unseal(entry, HEAD_ENTRY)?.reason;
-    events.noted ||= unseal(entry, NOTE_ENTRY) !== undefined;
+    const layout = unseal(entry, LAYOUT_ENTRY);
+    events.newHead ??= (layout ?? unseal(entry, HEAD_ENTRY))?.reason;
+    events.noted ||= (layout?.change ?? unseal(entry, NOTE_ENTRY)) !== undefined;
 
     const sent = unseal(entry, SENT_ENTRY);
     if (sent) this.servers.set(sent.model, sent.server);

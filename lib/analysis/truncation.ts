@@ -3,7 +3,7 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { sum } from "../numbers.ts";
-import { HEAD_ENTRY, isEntry } from "../session/entries.ts";
+import { HEAD_ENTRY, isEntry, LAYOUT_ENTRY } from "../session/entries.ts";
 import {
   countPromptTokens,
   guessTextTokens,
@@ -62,7 +62,7 @@ export function measureGrowth(branch: readonly SessionEntry[], reply: AssistantM
 
 function isRewrite(entry: SessionEntry): boolean {
   const types = ["compaction", "branch_summary", "context_edit", "thinking_level_change"];
-  return types.includes(entry.type) || isEntry(entry, HEAD_ENTRY);
+  return types.includes(entry.type) || isEntry(entry, HEAD_ENTRY) || isEntry(entry, LAYOUT_ENTRY);
 }
 
 /** The output of the last run's replies that had reasoning. */

@@ -32,8 +32,8 @@ export interface Reread {
   timestamp: number;
   /** The start of the latest prompt. */
   prompt: string;
-  /** The part or switch of this package that was not at work then, and would have prevented it. */
-  preventedBy?: "keep" | "lateTools" | "summary";
+  /** The part of this package that was not at work then, and would have prevented it. */
+  preventedBy?: "keep" | "summary";
   /** What preventing it would have cost, in dollars: a summary from the cache, or pi's cache warming during a pause. */
   preventionCost?: number;
 }

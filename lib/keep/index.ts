@@ -1,135 +1,109 @@
-// The way of a request: describe the turn (turn.ts), plan its head and notes (plan.ts, decide.ts, rules.ts), compose
-// its messages (compose.ts), and see them past other extensions' payload handlers (delivery_hooks.ts).
+// keep acts once, on the finished payload. arrange.ts reads it (turn.ts), has each line placed (plan.ts), and writes
+// the head (head.ts) and the notes (note.ts). The layout is saved once the provider has begun to answer.
 
-import { crc32 } from "node:zlib";
-import type { Tool } from "@earendil-works/pi-ai";
-import { buildSessionProjection, type ExtensionContext, type SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { Host, PartApi } from "../host/host.ts";
-import type { StatusReader } from "../host/status.ts";
-import { HEAD_ENTRY, NOTE_ENTRY, record, RESET_ENTRY, RUN_ENTRY } from "../session/entries.ts";
-import { isReply, type Message, modelKey, modelOf } from "../session/messages.ts";
+import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { isCutting } from "../cache/cuts.ts";
+import type { PartApi } from "../pi/hooks.ts";
+import { idle, type Status, working } from "../pi/status.ts";
+import type { Requests } from "../requests/requests.ts";
+import { type HeadReason, LAYOUT_ENTRY, readLines, record, saveLines } from "../session/entries.ts";
+import { type Message, modelKey } from "../session/messages.ts";
+import { plural } from "../text.ts";
 import { abilitiesOf, wireOf } from "../wire/apis.ts";
-import { composeRequest } from "./compose.ts";
-import { type KeptRequest, registerDelivery } from "./delivery_hooks.ts";
-import { hasCacheExpired } from "./ledger/expiry.ts";
-import { areNotesUnsafe, findLeftBranch } from "./ledger/history.ts";
-import type { Ledger } from "./ledger/ledger.ts";
-import { isMarked } from "./ledger/marks.ts";
-import { readLedger, recallForced } from "./ledger/reader.ts";
-import { Anchors } from "./note/anchors.ts";
-import { renderHeadEntry, renderNoteEntry } from "./note/transcript.ts";
-import { planRequest } from "./plan.ts";
-import { readLateTools, registerRelay } from "./relay/hooks.ts";
-import { describeStatus, whyStandDown } from "./status.ts";
-import { findWanted, type Turn } from "./turn.ts";
+import { type Arrangement, Arranger, isSameLayout, type Situation } from "./arrange.ts";
+import { foldRefreshed } from "./patches.ts";
+import { findLayout, isRefreshDue } from "./saved.ts";
+import { renderLayoutEntry } from "./transcript.ts";
 
 export interface Keep {
-  status: StatusReader;
-  /** Whether a prompt change would now travel as a note. */
-  holdsHead(ctx: ExtensionContext): boolean;
-  refresh(): void;
-  /** A request outside a run, as a turn would have it. Nothing is recorded, so it is undefined if there is news. */
-  rebuild(messages: Message[], branch: SessionEntry[], ctx: ExtensionContext): Message[] | undefined;
+  status(ctx: ExtensionContext): Status;
+  /** The messages of a request outside a run, as a turn would have them. */
+  fold(messages: Message[], branch: SessionEntry[], ctx: ExtensionContext): Message[];
+  /** The same for its payload. Lines that would go with the next prompt are left out. */
+  foresee(payload: unknown, ctx: ExtensionContext): unknown;
 }
 
-/** Sends each model the head that it was first sent, and every change since as a note. */
-export function registerKeep(pi: PartApi, host: Host): Keep {
-  const { hooks, requests } = host;
-  /** pi reads the user's own prompt only at load, so later differences are the work of extensions. */
-  let ownPrompt: number | undefined;
-  /** The latest request: undefined until this copy of the extension has seen one, and empty if keep left it alone. */
-  let latest: { kept?: KeptRequest; callable?: Tool[] } | undefined;
-  let cached: Ledger | undefined;
+/** Moves new lines of the system prompt out of the head. */
+export function registerKeep(pi: PartApi, requests: Requests): Keep {
+  const arranger = new Arranger();
+  let unsaved: { arrangement: Arrangement; situation: Situation } | undefined;
 
-  pi.registerEntryRenderer(NOTE_ENTRY, renderNoteEntry);
-  pi.registerEntryRenderer(HEAD_ENTRY, renderHeadEntry);
+  pi.registerEntryRenderer(LAYOUT_ENTRY, renderLayoutEntry);
 
-  pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
-    ownPrompt ??= crc32(JSON.stringify([options.customPrompt, options.appendSystemPrompt]));
+  pi.hook("afterContextHandlers", "fold pi's patches", (context, ctx) => {
+    unsaved = undefined;
+    return { ...context, messages: fold(context.messages, ctx.sessionManager.getBranch(), ctx) };
   });
 
-  pi.hook("afterContextHandlers", "keep the head", (messages, ctx) => {
-    latest = {};
+  pi.hook("afterPayloadHandlers", "keep the head", (payload, ctx) => {
+    const situation = describe(ctx);
+    if (!situation) return;
+    if (requests.classify(payload, ctx) === "replay") return repeat(payload, situation);
+    const arrangement = arranger.arrange(payload, situation);
+    unsaved = arrangement && { arrangement, situation };
+    return arrangement?.payload;
+  });
+
+  pi.hook("beforeReplyHandlers", "save the layout", (reply, ctx) => {
+    if (!unsaved || !requests.wasRead(reply)) return;
+    save(unsaved.arrangement, unsaved.situation, ctx);
+    unsaved = undefined;
+  });
+
+  function fold(messages: Message[], branch: SessionEntry[], ctx: ExtensionContext): Message[] {
+    return abilitiesOf(ctx.model).patches ? foldRefreshed(messages, branch) : messages;
+  }
+
+  /** pi's timer replays the last request, which must come out as it did, whatever has happened since. */
+  function repeat(payload: unknown, situation: Situation): unknown {
+    const last = unsaved ? { ...unsaved.arrangement.layout, head: unsaved.arrangement.head } : situation.last;
+    const asThen = last && { ...situation, last, ownPrompt: last.basis.ownPrompt, objection: undefined };
+    return asThen && arranger.arrange(payload, asThen)?.payload;
+  }
+
+  function describe(ctx: ExtensionContext): Situation | undefined {
+    const wire = wireOf(ctx.model?.api);
+    if (!ctx.model || !wire) return undefined;
+    const model = modelKey(ctx.model);
+    const entries = ctx.sessionManager.getEntries();
     const branch = ctx.sessionManager.getBranch();
-    const turn = describeTurn(messages, branch, findForced(branch, ctx), ctx);
-    // A handler may have aborted the request because of its prompt, which must then not become a head.
-    if (!turn || ctx.signal?.aborted) return;
-    const plan = planRequest(turn, cached);
-    const composed = composeRequest(plan, turn);
-    if (plan.head) pi.appendEntry(HEAD_ENTRY, plan.head);
-    if (plan.note) pi.appendEntry(NOTE_ENTRY, plan.note);
-    cached = plan.ledger;
-    const visible = turn.wanted.tools.filter(({ name }) => !turn.hiddenTools?.includes(name));
-    const callable = plan.ledger.told.relays && hooks.runner ? visible : undefined;
-    latest = { kept: { ledger: plan.ledger, forced: turn.forced?.applied === true }, callable };
-    return composed;
-  });
+    const layout = findLayout(entries, branch, model);
+    const head = layout && readLines(entries, layout.head);
+    const last = head && { ...layout, head };
 
-  pi.on("message_end", ({ message }, ctx) => {
-    if (message.role !== "assistant" || !latest?.kept) return;
-    if (!isMarked(ctx.sessionManager.getBranch())) record(pi, RUN_ENTRY, {});
-  });
-
-  registerDelivery(pi, host, (ctx) => latest ? latest.kept : recallKept(ctx));
-  registerRelay(pi, () => latest?.callable);
-
-  /** Until a run has shown its prompt options, the forced prompt is that of the branch's last request. */
-  function findForced(branch: SessionEntry[], ctx: ExtensionContext): Turn["forced"] {
-    const last = branch.findLast(isReply);
-    const text = requests.options
-      ? requests.options.forceSystemPrompt
-      : last && recallForced(branch, modelOf(last.message));
-    return text === undefined ? undefined : { text, applied: text === ctx.getSystemPrompt() };
+    const objections: [HeadReason, boolean][] = [
+      ["refresh", isRefreshDue(entries, model)],
+      ["cut", isCutting(branch, model)],
+      // pi's own patches keep this model's cache, and they refer to what the head says.
+      ["patched", abilitiesOf(ctx.model).patches && !requests.isFolded],
+    ];
+    const objection = objections.find(([, holds]) => holds)?.[0];
+    const { base, ownPrompt } = requests.readPrompt();
+    return { wire, model, branch, base, ownPrompt, last, objection };
   }
 
-  function describeTurn(
-    messages: Message[],
-    branch: SessionEntry[],
-    forced: Turn["forced"],
-    ctx: ExtensionContext,
-  ): Turn | undefined {
-    if (!ctx.model || whyStandDown(ctx.model, branch)) return undefined;
-    let projection: ReturnType<Turn["project"]> | undefined;
-    const project: Turn["project"] = () => projection ??= buildSessionProjection(branch).entries;
-    return {
-      model: modelKey(ctx.model),
-      abilities: abilitiesOf(ctx.model),
-      branch,
-      project,
-      messages,
-      anchors: new Anchors(project, messages),
-      wanted: findWanted(messages, forced?.text),
-      forced,
-      ownPrompt,
-      hiddenTools: requests.options?.hiddenTools?.toSorted(),
-      canSwapHead: wireOf(ctx.model.api) !== undefined && hooks.runner !== undefined,
-      cacheHasExpired: hasCacheExpired(ctx),
-      leftBranch: findLeftBranch(ctx.sessionManager, branch, modelKey(ctx.model)),
-      lateTools: readLateTools(pi, host, ctx),
-    };
-  }
-
-  /** For a cache-warming replay of a request from before a reload. */
-  function recallKept(ctx: ExtensionContext): KeptRequest | undefined {
-    const ledger = ctx.model && readLedger(ctx.sessionManager.getBranch(), modelKey(ctx.model)).ledger;
-    return ledger && { ledger, forced: ledger.told.forced };
+  function save(arrangement: Arrangement, { last }: Situation, ctx: ExtensionContext): void {
+    const { layout, head } = arrangement;
+    if (last && layout.reason !== "refresh" && isSameLayout(last, arrangement)) return;
+    const digest = saveLines(pi, ctx.sessionManager.getBranch(), head);
+    const repeats = layout.change === "changes" && last?.change === "changes";
+    record(pi, LAYOUT_ENTRY, { ...layout, head: digest, repeats });
   }
 
   return {
-    status: (ctx) => describeStatus(ctx.model, ctx.sessionManager.getBranch()),
-    holdsHead({ model, sessionManager }) {
-      const branch = sessionManager.getBranch();
-      if (!model || whyStandDown(model, branch) || areNotesUnsafe(branch)) return false;
-      return readLedger(branch, modelKey(model)).kind === "open";
+    fold,
+    foresee(payload, ctx) {
+      const situation = describe(ctx);
+      const arrangement = situation && arranger.arrange(payload, { ...situation, isAhead: true });
+      return arrangement?.payload ?? payload;
     },
-    rebuild(messages, branch, ctx) {
-      const text = ctx.model && recallForced(branch, modelKey(ctx.model));
-      const turn = describeTurn(messages, branch, text === undefined ? undefined : { text, applied: false }, ctx);
-      if (!turn) return messages;
-      const plan = planRequest(turn, cached);
-      const hasNews = plan.note || plan.head && plan.head.reason !== "compaction";
-      return hasNews ? undefined : composeRequest(plan, turn) ?? messages;
+    status(ctx) {
+      const situation = describe(ctx);
+      if (ctx.model?.api === "pi-virtual") return idle("does nothing under a virtual model, which hides the real one");
+      if (!situation) return ctx.model ? idle(`does nothing: no adapter for ${ctx.model.api}`) : working();
+      if (situation.objection === "cut") return idle("sends no notes: the server cuts old messages");
+      const notes = situation.last?.basis.model === situation.model ? situation.last.notes : [];
+      return working(notes.length > 0 ? `with ${plural(notes.length, "note")}` : "");
     },
-    refresh: () => record(pi, RESET_ENTRY, { reason: "refresh" }),
   };
 }

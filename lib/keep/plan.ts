@@ -1,78 +1,131 @@
-// Which head and notes a request has: those in the model's ledger if that can go on, and otherwise a new head.
+// Where each line of the prompt goes. Every line goes somewhere and none comes from elsewhere, whatever was saved.
 
-import type { Tool } from "@earendil-works/pi-ai";
-import { type HeadData, type HeadReason, type NoteData, seal, type Sealed } from "../session/entries.ts";
-import { listPatches } from "../session/messages.ts";
-import { decide } from "./decide.ts";
-import { isRefreshed } from "./ledger/history.ts";
-import { type Ledger, listKnownTools, mergeTools, openLedger } from "./ledger/ledger.ts";
-import { findGap } from "./ledger/marks.ts";
-import { readLedger } from "./ledger/reader.ts";
-import { storeHead } from "./ledger/stored_head.ts";
-import { deliversPatches, findLeadingHead } from "./patches.ts";
-import { RELAY_TOOL } from "./relay/envelope.ts";
-import { putsRelayInHead } from "./relay/policy.ts";
-import type { Turn } from "./turn.ts";
+import { sum } from "../numbers.ts";
+import type { Anchor, Basis, HeadReason, Note, NoteChange } from "../session/entries.ts";
+import { isCloser, type Line, listParents } from "../session/outline.ts";
+import { chooseHead, findLines, listHashes, orderSections, type Shape } from "./head.ts";
 
-/** The reasons that say only that the prompt or the tools are not those of the old head. */
-const CHANGES: HeadReason[] = ["new-tool", "lost-lines", "own-prompt", "rewritten", "moved"];
+/** A note is read again whenever it moves, so one that is larger than this must not outweigh the conversation. */
+const SMALL_NOTE_CHARS = 4_096;
 
-/** A ledger as it is to be sent, and its entries that are not saved yet. */
-export interface Plan {
-  ledger: Ledger;
-  head?: Sealed<HeadData>;
-  note?: Sealed<NoteData>;
+/** How the last request that the provider read was laid out. */
+export interface Layout {
+  basis: Basis;
+  head: Shape;
+  notes: Note[];
+  reason?: HeadReason;
+  change?: NoteChange;
 }
 
-/** `cached` is the ledger of an earlier plan, which saves reading it again. */
-export function planRequest(turn: Turn, cached?: Ledger): Plan {
-  const reading = readLedger(turn.branch, turn.model, cached);
-  if (reading.kind === "ended") return startHead(reading.reason, reading.ledger, turn);
-  const gap = findGap(reading.ledger, turn);
-  if (gap) return startHead(gap, reading.ledger, turn);
-  const decision = decide(reading.ledger, turn, "alive");
-  return decision.kind === "new-head" ? startHead(decision.reason, reading.ledger, turn) : decision;
+export interface Turn {
+  basis: Basis;
+  /** The system prompt as the last handler left it. */
+  lines: Line[];
+  /** The hashes of the lines that pi itself builds. */
+  listOwn(): ReadonlySet<number>;
+  /** Whether the model has yet to answer the newest prompt. */
+  startsRun: boolean;
+  /** The message with the newest prompt. */
+  newest?: Anchor;
+  hasMessage(anchor: Anchor): boolean;
+  isConversationShorter(characters: number): boolean;
 }
 
-function startHead(reason: HeadReason, old: Ledger | undefined, turn: Turn): Plan {
-  const allTools = mergeTools(listToolsToHold(reason, old, turn), turn.wanted.tools);
-  if (allTools.length > turn.wanted.tools.length) {
-    const withDropped = startLedger(reason, old, turn, allTools);
-    const decision = decide(withDropped, { ...turn, leftBranch: undefined }, "lost");
-    if (decision.kind === "go-on") return { ...decision, head: withDropped.entry };
+export interface Placed {
+  anchor: Anchor;
+  lines: Line[];
+  isNew: boolean;
+}
+
+export type Plan =
+  /** The request is pi's own, and that is the new head. */
+  | { kind: "as-built"; reason: HeadReason }
+  | {
+    kind: "moved";
+    head: Line[];
+    /** Set if the head is new. */
+    reason?: HeadReason;
+    notes: Placed[];
+    /** The first message that a note has been taken out of. */
+    vacated?: Anchor;
+    change?: NoteChange;
+  };
+
+export function planRequest(last: Layout, turn: Turn): Plan {
+  const hashes = listHashes(last.head);
+  const loss = findLoss(last.basis, turn.basis);
+  const kept = loss ? undefined : findLines(turn.lines, hashes) ?? findLines(orderSections(turn.lines, hashes), hashes);
+  const reason = kept ? undefined : loss ?? "changed";
+  const head = kept ?? chooseHead(turn.lines, (line) => isOwn(line, turn.listOwn(), loss), new Set(hashes));
+
+  const notes: Placed[] = [];
+  const ended: Note[] = [];
+  let rest = without(turn.lines, head);
+  for (const note of last.notes) {
+    const lines = kept && turn.hasMessage(note.anchor) && findLines(rest, note.hashes);
+    if (!lines || lines.every(isCloser)) {
+      ended.push(note);
+      continue;
+    }
+    notes.push({ anchor: note.anchor, lines, isNew: false });
+    rest = without(rest, lines);
   }
-  const ledger = startLedger(reason, old, turn);
-  return { ledger, head: ledger.entry };
+
+  const noted = new Set(ended.flatMap((note) => note.hashes));
+  const arrives = rest.some(({ hash }) => !noted.has(hash));
+  const objection = findObjection({ head, rest, arrives, reason }, last, turn);
+  if (objection) return { kind: "as-built", reason: objection };
+  if (rest.length > 0) notes.push({ anchor: turn.newest!, lines: rest, isNew: true });
+
+  const stillWanted = new Set([...rest, ...kept ? [] : head].map(({ hash }) => hash));
+  const leaves = reason === "changed" || [...noted].some((hash) => !stillWanted.has(hash));
+  const vacated = kept && ended.map(({ anchor }) => anchor).find(turn.hasMessage);
+  return { kind: "moved", head, reason, notes, vacated, change: nameChange(arrives, leaves, noted.size > 0) };
 }
 
-/** With a new tool, dropped ones stay declared, so that a mode that swaps tools back and forth breaks the head once. */
-function listToolsToHold(reason: HeadReason, old: Ledger | undefined, { leftBranch, model }: Turn): Tool[] {
-  if (!leftBranch) return old && reason === "new-tool" ? listKnownTools(old.told) : [];
-  // The provider has cached the head of the branch that was left, so its tools must not change.
-  const left = readLedger(leftBranch, model).ledger;
-  return left?.entry.reason === "new-tool" && CHANGES.includes(reason) ? listKnownTools(left.told) : [];
+/** Why the provider reads the conversation again, whatever head it gets. */
+function findLoss(before: Basis, now: Basis): HeadReason | undefined {
+  if (before.model !== now.model) return "first-request";
+  if (before.tools !== now.tools) return "tools";
+  return before.start === now.start ? undefined : "history";
 }
 
-/** `tools` are declared in place of pi's. */
-function startLedger(reason: HeadReason, old: Ledger | undefined, turn: Turn, tools?: Tool[]): Ledger {
-  // These two must also end the superseded text in pi's own leading message.
-  const folded = !deliversPatches(turn) || isRefreshed(turn.branch) || reason === "lost-lines";
-  const own = folded ? turn.wanted.head : findLeadingHead(turn);
-  const declared = tools ?? own.toolsAdded;
-  const relays = putsRelayInHead(reason, turn);
-  const head = { ...own, toolsAdded: relays ? [...declared ?? [], RELAY_TOOL] : declared };
-  const entry = seal<HeadData>({
-    model: turn.model,
-    reason,
-    folded,
-    relays,
-    forced: turn.forced !== undefined,
-    // Until a run shows its options, the prompt is still the one that the old head had.
-    ownPrompt: turn.ownPrompt ?? old?.entry.ownPrompt ?? null,
-    hiddenTools: turn.hiddenTools ?? old?.entry.hiddenTools ?? [],
-    lastPatch: listPatches(turn.branch).at(-1)?.timestamp ?? 0,
-    head: storeHead(head, turn.branch),
-  });
-  // A copy, because the ledger outlives the request and later handlers may edit that in place.
-  return openLedger(entry, structuredClone(head));
+/** A handler may set the tools or the model, and pi then rewrites its own sections after they were read here. */
+function isOwn(line: Line, own: ReadonlySet<number>, loss: HeadReason | undefined): boolean {
+  const section = loss === "tools" || loss === "first-request" ? listParents(line)[0] : undefined;
+  return own.has(line.hash) || section?.closer !== undefined && own.has(section.hash);
+}
+
+interface Draft {
+  head: Line[];
+  /** The lines for a new note. */
+  rest: Line[];
+  /** Whether any of them is new to the model. */
+  arrives: boolean;
+  reason?: HeadReason;
+}
+
+function findObjection({ head, rest, arrives, reason }: Draft, last: Layout, turn: Turn): HeadReason | undefined {
+  if (last.basis.ownPrompt !== turn.basis.ownPrompt) return "own-prompt";
+  if (head.length === 0) return "replaced";
+  if (rest.length === 0) return undefined;
+  const own = turn.listOwn();
+  if (turn.lines.filter(({ hash }) => own.has(hash)).length < own.size / 2) return "replaced";
+  // A tool result must not carry instructions.
+  if (!turn.newest || arrives && !turn.startsRun) return "mid-run";
+  // Beside an extension that drops the oldest messages at each prompt, text that stays the same would be read each time.
+  const isLostAgain = reason === "history" && last.reason === "history" && !last.change;
+  if (isLostAgain && turn.startsRun && !arrives) return "settled";
+  const size = sum(rest, ({ text }) => text.length);
+  if (arrives && size > SMALL_NOTE_CHARS && turn.isConversationShorter(size)) return "notes-size";
+}
+
+function nameChange(arrives: boolean, leaves: boolean, hasEnded: boolean): NoteChange | undefined {
+  if (arrives) return leaves ? "changes" : "begins";
+  return leaves && hasEnded ? "ends" : undefined;
+}
+
+function without(lines: readonly Line[], some: readonly Line[]): Line[] {
+  const taken = new Set(some);
+  return lines.filter((line) => !taken.has(line));
 }

@@ -1,46 +1,43 @@
-// One request, as keep is asked to build it.
+// Reads from a payload and its branch what a plan needs.
 
-import { getCurrentSystemMessage, type Tool } from "@earendil-works/pi-ai";
-import type { ProjectedSessionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { Head } from "../session/entries.ts";
-import type { Message } from "../session/messages.ts";
-import type { Abilities } from "../wire/adapter.ts";
-import { textOf, toHead } from "./ledger/stored_head.ts";
-import type { Anchors } from "./note/anchors.ts";
+import { contentText } from "@earendil-works/pi-ai";
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { checksum, type Fields } from "../json.ts";
+import type { Anchor } from "../session/entries.ts";
+import { CHARACTERS_PER_TOKEN, guessTokens, isAnswer, isPrompt, isReply } from "../session/messages.ts";
+import type { Wire } from "../wire/adapter.ts";
+import { listTexts } from "../wire/read.ts";
+import type { Turn } from "./plan.ts";
 
-export interface Turn {
-  model: string;
-  abilities: Abilities;
-  branch: readonly SessionEntry[];
-  /** The saved entries from which pi has built the request. Most requests do not need them. */
-  project(): readonly ProjectedSessionEntry[];
-  messages: readonly Message[];
-  anchors: Anchors;
-  wanted: Wanted;
-  /** The wanted forced prompt. It is not `applied` where pi loses it, as in a custom run before 1.2. */
-  forced?: { text: string; applied: boolean };
-  /** These two are unknown until a run has shown its prompt options. */
-  ownPrompt?: number;
-  hiddenTools?: string[];
-  /** Whether keep can put its head in the payload before other extensions see that. */
-  canSwapHead: boolean;
-  /** Whether the lifetime that the model's catalogue entry states has passed since its cache was last used. */
-  cacheHasExpired: boolean;
-  /** A branch that the user has left, if the model's latest head is there. It ends with that head. */
-  leftBranch?: readonly SessionEntry[];
-  /** The setting, or false if the relay cannot work or another extension has a tool named `call_tool`. */
-  lateTools?: boolean;
+type Conversation = Pick<Turn, "startsRun" | "newest" | "hasMessage" | "isConversationShorter">;
+
+export function readConversation(wire: Wire, items: readonly Fields[], branch: readonly SessionEntry[]): Conversation {
+  const promptAt = branch.findLastIndex(isPrompt);
+  const textsAt = (at: number): string[] =>
+    items[at] && wire.roleOf(items[at]) === "user" ? listTexts(wire, items[at]) : [];
+  const toAnchor = (at: number): Anchor => ({ at, sum: checksum(textsAt(at)) });
+
+  // Extensions may add messages of their own around the prompt, and may reword it.
+  const prompt = readPrompt(branch, promptAt);
+  const exact = items.findLastIndex((_item, at) => textsAt(at)[0] === prompt);
+  const newestAt = exact >= 0 ? exact : items.findLastIndex((_item, at) => textsAt(at).length > 0);
+  return {
+    startsRun: !branch.slice(promptAt + 1).some(isAnswered),
+    newest: newestAt < 0 ? undefined : toAnchor(newestAt),
+    hasMessage: ({ at, sum }) => toAnchor(at).sum === sum,
+    isConversationShorter: (characters) => guessTokens(items) * CHARACTERS_PER_TOKEN < characters,
+  };
 }
 
-/** What pi wants the model to know. */
-interface Wanted {
-  head: Head;
-  text: string;
-  tools: Tool[];
+function isAnswered(entry: SessionEntry): boolean {
+  return isReply(entry) && isAnswer(entry.message);
 }
 
-export function findWanted(messages: readonly Message[], forced: string | undefined): Wanted {
-  const built = toHead(getCurrentSystemMessage(messages));
-  const head = forced === undefined ? built : { content: forced, toolsAdded: built.toolsAdded };
-  return { head, text: textOf(head), tools: head.toolsAdded ?? [] };
+/** The text of the user's message among the prompts that end at `last`, or else that of the last. */
+function readPrompt(branch: readonly SessionEntry[], last: number): string {
+  const first = branch.findLastIndex((entry, index) => index < last && isReply(entry)) + 1;
+  const prompts = branch.slice(first, last + 1).filter(isPrompt);
+  const prompt = prompts.findLast(({ type }) => type === "message") ?? prompts.at(-1);
+  if (prompt?.type === "custom_message") return contentText(prompt.content);
+  return prompt?.type === "message" && prompt.message.role === "user" ? contentText(prompt.message.content) : "";
 }

@@ -1,7 +1,7 @@
 import type { ExtensionAPI, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { PATCH_ENTRY, RELEASE_ENTRY } from "../session/entries.ts";
 import { isSystem, type Message } from "../session/messages.ts";
-import type { Notices } from "../host/notices.ts";
+import type { Notices } from "../pi/notices.ts";
 import { findHeld, patchKey } from "./pinned.ts";
 import { holdChanges } from "./strip.ts";
 import { advanceRun, type UserRun } from "./runs.ts";

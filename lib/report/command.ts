@@ -1,12 +1,11 @@
 import process from "node:process";
 import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
-import { COMMAND } from "../host/copies.ts";
-import type { Host } from "../host/host.ts";
-import { show } from "../host/notices.ts";
-import { isKeptAlive } from "../session/entries.ts";
+import type { Parts } from "../pi/status.ts";
+import { show } from "../pi/notices.ts";
+import { isKeptAlive, record, RESET_ENTRY } from "../session/entries.ts";
 import { describeError, printable } from "../text.ts";
 import { describeCache, foresee, judgeCache } from "./forecast.ts";
-import { analyzeLive, describeSetup, readParts, type Statuses } from "./live.ts";
+import { analyzeLive, describeSetup } from "./live.ts";
 import { describePart, renderAnalysis, renderParts, row, type Screen } from "./screen.ts";
 
 /** Enter picks the first completion, so that must not be one that costs anything. */
@@ -21,16 +20,15 @@ const SUBCOMMANDS = {
 /** What pi's editor and footer take of the terminal, and the margins of its chat. */
 const CHROME = { columns: 2, rows: 7 };
 
-const FILTERED_OUT = 'The package is off, since its entry in "packages" in pi\'s settings excludes mod.ts.';
 const NOT_FAINT = "\x1b[22m";
 
-interface Actions {
-  refresh(): void;
+interface Needs {
+  readParts(ctx: ExtensionContext): Parts;
   keepAlive(on: boolean, ctx: ExtensionContext): string;
 }
 
-export function registerCommand(pi: ExtensionAPI, host: Host, statuses: Statuses, actions: Actions): void {
-  pi.registerCommand(COMMAND, {
+export function registerCommand(pi: ExtensionAPI, { readParts, keepAlive }: Needs): void {
+  pi.registerCommand("system-pin", {
     description: "Show the state of the prompt cache, and why it was missed",
     // While a completion is on offer, Enter accepts it and runs nothing. So a whole subcommand gets none.
     getArgumentCompletions: (prefix) =>
@@ -48,10 +46,10 @@ export function registerCommand(pi: ExtensionAPI, host: Host, statuses: Statuses
   });
 
   function run(subcommand: string, ctx: ExtensionContext): void {
-    if (host.isFilteredOut(ctx) && subcommand !== "json") return show(ctx, `system-pin: ${FILTERED_OUT}`, "info");
+    const parts = readParts(ctx);
     if (subcommand === "refresh") return show(ctx, `system-pin: ${refresh(ctx)}`, "info");
     if (subcommand === "keepalive" || subcommand === "keepalive off") {
-      const outcome = host.isOn("warm", ctx) ? actions.keepAlive(subcommand === "keepalive", ctx) : "warm is off.";
+      const outcome = parts.warm.state !== "off" ? keepAlive(subcommand === "keepalive", ctx) : "warm is off.";
       return show(ctx, `system-pin: ${outcome}`, "info");
     }
     if (subcommand !== "" && !Object.hasOwn(SUBCOMMANDS, subcommand)) {
@@ -59,8 +57,7 @@ export function registerCommand(pi: ExtensionAPI, host: Host, statuses: Statuses
       return show(ctx, `system-pin: Unknown subcommand "${printable(subcommand)}". There are: ${valid}.`, "warning");
     }
 
-    const parts = readParts(host, statuses, ctx);
-    const analysis = host.isOn("report", ctx) ? analyzeLive(ctx) : undefined;
+    const analysis = parts.report.state !== "off" ? analyzeLive(ctx) : undefined;
     if (subcommand === "json") {
       const words = Object.fromEntries(Object.entries(parts).map(([name, status]) => [name, describePart(status)]));
       // JSON escapes only some of the control characters.
@@ -71,7 +68,7 @@ export function registerCommand(pi: ExtensionAPI, host: Host, statuses: Statuses
     const lines = [row("Now", describeNow(ctx))];
     const remarks = renderParts(parts, screen);
     const height = screen.height - lines.length - remarks.length;
-    if (analysis) lines.push(...renderAnalysis(analysis, describeSetup(pi, host, parts, ctx), { ...screen, height }));
+    if (analysis) lines.push(...renderAnalysis(analysis, describeSetup(pi, parts, ctx), { ...screen, height }));
     lines.push(...remarks);
     // The TUI dims a notice. Some themes do that with a colour, and some with faint type.
     const coloured = ctx.mode === "tui" ? lines.map((line) => NOT_FAINT + ctx.ui.theme.fg("text", line)) : lines;
@@ -79,8 +76,10 @@ export function registerCommand(pi: ExtensionAPI, host: Host, statuses: Statuses
   }
 
   function refresh(ctx: ExtensionContext): string {
-    if (!host.isOn("keep", ctx)) return "keep is off, so every prompt has the current system prompt and tools.";
-    actions.refresh();
+    if (readParts(ctx).keep.state === "off") {
+      return "keep is off, so every prompt has the current system prompt and tools.";
+    }
+    record(pi, RESET_ENTRY, { reason: "refresh" });
     return `The next prompt will have the current system prompt and tools.\n${describeNow(ctx)}`;
   }
 
@@ -89,7 +88,7 @@ export function registerCommand(pi: ExtensionAPI, host: Host, statuses: Statuses
     const state = forecast
       ? describeCache(pi, ctx, forecast, judgeCache(forecast, Date.now()))
       : "nothing known to be cached";
-    return host.isOn("warm", ctx) && isKeptAlive(ctx) ? `${state} · keep-alive on` : state;
+    return readParts(ctx).warm.state !== "off" && isKeptAlive(ctx) ? `${state} · keep-alive on` : state;
   }
 }
 

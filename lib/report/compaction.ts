@@ -9,9 +9,9 @@ import {
   findCutPoint,
   serializeConversation,
 } from "@earendil-works/pi-coding-agent";
-import { pricePrompt } from "../host/price.ts";
-import { openSettings } from "../host/settings.ts";
-import { countConversationTokens, countTokens } from "../host/tokens.ts";
+import { pricePrompt } from "../requests/price.ts";
+import { openSettings } from "../pi/settings.ts";
+import { countConversationTokens, countTokens } from "../pi/tokens.ts";
 import { guessTokens, isSystem, modelKey, toUsage } from "../session/messages.ts";
 import { formatTokens } from "../text.ts";
 

@@ -1,7 +1,7 @@
 import { clearInterval, setInterval } from "node:timers";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { COSTLY_TOKENS } from "../analysis/misses.ts";
-import type { Notices } from "../host/notices.ts";
+import type { Notices } from "../pi/notices.ts";
 import { isKeptAlive } from "../session/entries.ts";
 import { describeCache, type Forecast, foresee, judgeCache } from "./forecast.ts";
 

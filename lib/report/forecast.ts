@@ -5,9 +5,9 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import { DEFAULT_LIFETIME_MS, findLifetimeMs, isClaude } from "../analysis/lifetime.ts";
 import { COSTLY_TOKENS } from "../analysis/misses.ts";
 import { findPendingChange } from "../analysis/pending.ts";
-import { LLAMA_CPP } from "../host/llama.ts";
-import { formatPrice, pricePrompt } from "../host/price.ts";
-import { readRetention } from "../host/settings.ts";
+import { LLAMA_CPP } from "../requests/llama.ts";
+import { formatPrice, pricePrompt } from "../requests/price.ts";
+import { readRetention } from "../pi/settings.ts";
 import { listSealed, SENT_ENTRY } from "../session/entries.ts";
 import {
   hasFigures,

@@ -7,10 +7,11 @@ import {
 import { COSTLY_TOKENS, NOISE_FLOOR_TOKENS } from "../analysis/misses.ts";
 import { isTruncated, measureGrowth } from "../analysis/truncation.ts";
 import { describe, isFinding } from "../view/wording.ts";
-import type { Host, PartApi } from "../host/host.ts";
-import type { Comparison, Sent } from "../host/requests.ts";
-import { type Status, working } from "../host/status.ts";
-import { countConversationTokens } from "../host/tokens.ts";
+import type { PartApi } from "../pi/hooks.ts";
+import type { Notices } from "../pi/notices.ts";
+import type { Comparison, Requests, Sent } from "../requests/requests.ts";
+import { type Parts, type Status, working } from "../pi/status.ts";
+import { countConversationTokens } from "../pi/tokens.ts";
 import { BREAK_ENTRY, type BreakData, record, wasReadAhead, WATCH_ENTRY, type WatchData } from "../session/entries.ts";
 import {
   countPromptTokens,
@@ -28,14 +29,19 @@ import { hasMarker } from "../wire/markers.ts";
 import { takeSnapshot } from "../wire/read.ts";
 import { checkRoom } from "./compaction.ts";
 import { registerFooter } from "./footer.ts";
-import { describeSetup, foreseeItem, readParts, type Statuses, type Unsaved } from "./live.ts";
+import { describeSetup, foreseeItem, type Unsaved } from "./live.ts";
 import { composeWarning, deservesWarning, wasWarned } from "./warning.ts";
 
 const STATUS_KEY = "system-pin.report";
 
+interface Needs {
+  notices: Notices;
+  requests: Requests;
+  readParts(ctx: ExtensionContext): Parts;
+}
+
 /** Compares each request with the one before and records what it sees. No handler here returns anything to pi. */
-export function registerReport(pi: PartApi, host: Host, statuses: Statuses): void {
-  const { notices, requests } = host;
+export function registerReport(pi: PartApi, { notices, requests, readParts }: Needs): void {
   let timer: ReturnType<typeof setTimeout> | undefined;
   let showsWait = false;
   let firstTokenAt: number | undefined;
@@ -49,9 +55,8 @@ export function registerReport(pi: PartApi, host: Host, statuses: Statuses): voi
     }),
   );
 
-  pi.hook("afterPayloadHandlers", "show the wait", async (payload, ctx) => {
+  pi.hook("afterPayloadHandlers", "show the wait", (payload, ctx) => {
     if (!ctx.hasUI || requests.classify(payload, ctx) === "replay") return;
-    await host.background.makeWay(ctx, ctx.signal, payload);
     clearTimeout(timer);
     // The request leaves first, so that the provider is working already.
     timer = setTimeout(() => showWait(undefined, ctx));
@@ -110,7 +115,7 @@ export function registerReport(pi: PartApi, host: Host, statuses: Statuses): voi
     if (comparison.kind === "break") record(pi, BREAK_ENTRY, toBreakData(comparison, warning !== undefined));
     if (item) record(pi, WATCH_ENTRY, { ...watch, warned: warning?.cause.kind });
     if (!warning) return;
-    const setup = describeSetup(pi, host, readParts(host, statuses, ctx), ctx);
+    const setup = describeSetup(pi, readParts(ctx), ctx);
     notices.once(ctx, composeWarning(warning, setup));
   }
 }

@@ -6,14 +6,10 @@ import { analyzeSession } from "../core.ts";
 import type { Setup } from "../view/advice.ts";
 import type { Analysis } from "../analysis/types.ts";
 import type { Item } from "../view/wording.ts";
-import type { Host } from "../host/host.ts";
-import { openSettings, openSettingsFiles, readRetention, type Switch } from "../host/settings.ts";
-import type { Status, StatusReader } from "../host/status.ts";
+import { openSettings, openSettingsFiles, readRetention } from "../pi/settings.ts";
+import type { Parts } from "../pi/status.ts";
 import { seal } from "../session/entries.ts";
 import { splitModelKey } from "../session/messages.ts";
-
-export type Statuses = [Switch, StatusReader][];
-export type Parts = Record<string, Status>;
 
 /** An entry that is not saved yet. */
 export type Unsaved = [customType: string, data: object];
@@ -42,16 +38,10 @@ export function foreseeItem(ctx: ExtensionContext, unsaved: Unsaved[], message: 
   );
 }
 
-export function readParts(host: Host, statuses: Statuses, ctx: ExtensionContext): Parts {
-  const off: Status = { state: "off", text: "off" };
-  return Object.fromEntries(statuses.map(([part, read]) => [part, host.isOn(part, ctx) ? read(ctx) : off]));
-}
-
-export function describeSetup(pi: ExtensionAPI, host: Host, parts: Parts, ctx: ExtensionContext): Setup {
+export function describeSetup(pi: ExtensionAPI, parts: Parts, ctx: ExtensionContext): Setup {
   return {
     parts: {
       keep: parts.keep.state,
-      lateTools: host.settings(ctx).switches.lateTools ? "working" : "off",
       summary: parts.summary.state,
       warm: parts.warm.state,
     },

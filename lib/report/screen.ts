@@ -4,10 +4,9 @@ import type { Setup } from "../view/advice.ts";
 import type { Analysis } from "../analysis/types.ts";
 import { renderAccount, renderItem, renderSavings, renderSize } from "../view/render.ts";
 import { describe, isFinding, type Item } from "../view/wording.ts";
-import type { Status } from "../host/status.ts";
+import type { Parts, Status } from "../pi/status.ts";
 import { sum } from "../numbers.ts";
 import { flow, formatTokens, plural, printable } from "../text.ts";
-import type { Parts } from "./live.ts";
 
 const MAX_CHART_REQUESTS = 24;
 const MAX_CAUSES = 4;

@@ -9,6 +9,7 @@ export interface Cause {
    * - `context-edit`: an extension saved an edit to an earlier message.
    * - `tools-strictness`: pi-ai gave up strict schemas, because the provider had refused them.
    * - `new-head`: keep started a new head for a reason of its own, such as a refresh.
+   * - `note-ended`: keep took a note out of its message, since its text was no longer wanted.
    * - `reasoning-dropped`: the chat template left out the last run's reasoning.
    * - `truncated`: the user's own server cut old messages.
    * - `shrunk`: any other provider counted far fewer tokens than the conversation had grown to.
@@ -36,6 +37,7 @@ export interface Cause {
     | "tool-choice"
     | "cache-key"
     | "new-head"
+    | "note-ended"
     | "model-switch"
     | "fallback-model"
     | "tree"
@@ -52,6 +54,8 @@ export interface Cause {
   section?: string;
   /** The path of the context file that changed. */
   file?: string;
+  /** True if the system prompt has only gained lines. */
+  added?: true;
   /** The changed message's role: `user`, `assistant`, `system` or `tool`. */
   role?: string;
   /** The `customType` of the changed message, if an extension wrote it. */

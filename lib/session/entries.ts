@@ -3,19 +3,14 @@
 import { crc32 } from "node:zlib";
 import type { Usage } from "@earendil-works/pi-ai";
 import type { CustomEntry, ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { isRecord } from "../json.ts";
+import { checksum, isRecord } from "../json.ts";
 import type { Cause } from "./cause.ts";
-import type { HazardData, HeadData, NoteData, RelayData } from "./keep_data.ts";
 import { isReply, listSince } from "./messages.ts";
-
-export type * from "./keep_data.ts";
 
 export const PATCH_ENTRY = "system-pin.patch";
 export const RELEASE_ENTRY = "system-pin.release";
-export const HEAD_ENTRY = "system-pin.head";
-export const NOTE_ENTRY = "system-pin.note";
-export const RUN_ENTRY = "system-pin.run";
-export const RELAY_ENTRY = "system-pin.relay";
+export const LINES_ENTRY = "system-pin.lines";
+export const LAYOUT_ENTRY = "system-pin.layout";
 export const HAZARD_ENTRY = "system-pin.hazard";
 export const RESET_ENTRY = "system-pin.reset";
 export const SUMMARY_ENTRY = "system-pin.summary";
@@ -25,9 +20,69 @@ export const WARM_ENTRY = "system-pin.warm";
 export const KEEPALIVE_ENTRY = "system-pin.keepalive";
 export const WATCH_ENTRY = "system-pin.watch";
 export const BREAK_ENTRY = "system-pin.break";
+/** Formats 1 to 3 have these two in place of a layout. Only the account reads them. */
+export const HEAD_ENTRY = "system-pin.head";
+export const NOTE_ENTRY = "system-pin.note";
 
-const FORMAT_VERSION = 3;
-const READABLE_VERSIONS: readonly unknown[] = [1, 2, 3];
+const FORMAT_VERSION = 4;
+const READABLE_VERSIONS: readonly unknown[] = [1, 2, 3, 4];
+
+/** The hashes of a prompt's lines. Other entries name it by its `digest`. */
+export interface LinesData {
+  digest: number;
+  hashes: number[];
+}
+
+/** What a head is good for. All but the model are checksums. */
+export interface Basis {
+  model: string;
+  tools: number;
+  /** The conversation's first message. */
+  start: number;
+  /** The user's own system prompt. */
+  ownPrompt: number;
+}
+
+/** A user message: its position after the head, and a checksum of its text. */
+export interface Anchor {
+  at: number;
+  sum: number;
+}
+
+export interface Note {
+  anchor: Anchor;
+  hashes: number[];
+}
+
+export type NoteChange = "begins" | "changes" | "ends";
+
+/** Formats 1 to 3 have others. */
+export type HeadReason =
+  | "first-request"
+  | "tools"
+  | "history"
+  | "changed"
+  | "refresh"
+  | "own-prompt"
+  | "replaced"
+  | "mid-run"
+  | "notes-size"
+  | "settled"
+  | "patched"
+  | "cut";
+
+/** Where the lines of a request's system prompt went. */
+export interface LayoutData {
+  basis: Basis;
+  /** The digest of the head's lines. */
+  head: number;
+  notes: Note[];
+  /** Set if the head is new. */
+  reason?: HeadReason;
+  change?: NoteChange;
+  /** Set if the text had changed for the layout before, too. */
+  repeats?: boolean;
+}
 
 /** What a provider had to read for a side request. */
 export interface Read {
@@ -145,17 +200,20 @@ interface SealedData {
   [KEEPALIVE_ENTRY]: { on: boolean };
   [WATCH_ENTRY]: WatchData;
   [BREAK_ENTRY]: BreakData;
-  [HEAD_ENTRY]: HeadData;
-  [NOTE_ENTRY]: NoteData;
-  [RUN_ENTRY]: Record<never, never>;
-  [RELAY_ENTRY]: RelayData;
-  [HAZARD_ENTRY]: HazardData;
+  [LINES_ENTRY]: LinesData;
+  [LAYOUT_ENTRY]: LayoutData;
+  [HEAD_ENTRY]: { reason: string };
+  [NOTE_ENTRY]: object;
+  /** The model's server has cut the conversation. Formats 2 and 3 have other kinds. */
+  [HAZARD_ENTRY]: { kind: "cut"; model: string };
   [SUMMARY_ENTRY]: SummaryData;
   [ATTEMPT_ENTRY]: AttemptData;
   [SENT_ENTRY]: SentData;
   [WARM_ENTRY]: WarmData;
-  [RESET_ENTRY]: { reason: "refresh" | "defeated" };
+  [RESET_ENTRY]: { reason: "refresh" };
 }
+
+type Saver = Pick<ExtensionAPI, "appendEntry">;
 
 export type Sealed<Data> = Data & { v: number; sum: number };
 
@@ -188,7 +246,7 @@ export function unseal<Type extends keyof SealedData>(
 ): Sealed<SealedData[Type]> | undefined {
   if (!isEntry(entry, type) || !isRecord(entry.data)) return undefined;
   const { sum, ...data } = entry.data;
-  if (READABLE_VERSIONS.includes(data.v) && sum === crc32(JSON.stringify(data))) {
+  if (READABLE_VERSIONS.includes(data.v) && sum === checksum(data)) {
     return entry.data as unknown as Sealed<SealedData[Type]>;
   }
 }
@@ -199,6 +257,29 @@ export function listSealed<Type extends keyof SealedData>(
   type: Type,
 ): Sealed<SealedData[Type]>[] {
   return listEntries(entries, type).flatMap((entry) => unseal(entry, type) ?? []);
+}
+
+/** The data of the last intact entry of one type that `matches`. */
+export function findSealed<Type extends keyof SealedData>(
+  entries: readonly SessionEntry[],
+  type: Type,
+  matches: (data: SealedData[Type]) => boolean = () => true,
+): Sealed<SealedData[Type]> | undefined {
+  for (let index = entries.length - 1; index >= 0; index--) {
+    const data = unseal(entries[index], type);
+    if (data && matches(data)) return data;
+  }
+}
+
+export function readLines(entries: readonly SessionEntry[], digest: number): number[] | undefined {
+  return findSealed(entries, LINES_ENTRY, (lines) => lines.digest === digest)?.hashes;
+}
+
+/** Saves the hashes unless the branch has them, and returns their digest. */
+export function saveLines(pi: Saver, branch: readonly SessionEntry[], hashes: number[]): number {
+  const digest = checksum(hashes);
+  if (!readLines(branch, digest)) record(pi, LINES_ENTRY, { digest, hashes });
+  return digest;
 }
 
 /** The user's word holds on every branch, and not in a fork, which may lack the entry that took it back. */
@@ -215,7 +296,7 @@ export function wasReadAhead(branch: readonly SessionEntry[]): boolean {
 
 /** Saves an entry on the branch. */
 export function record<Type extends keyof SealedData>(
-  pi: Pick<ExtensionAPI, "appendEntry">,
+  pi: Saver,
   type: Type,
   data: SealedData[Type],
 ): void {

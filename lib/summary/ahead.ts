@@ -8,14 +8,13 @@ import {
   findCutPoint,
   type SessionEntry,
 } from "@earendil-works/pi-coding-agent";
-import type { Errand } from "../host/background.ts";
-import type { SummaryResult } from "../host/hooks.ts";
-import type { Host, PartApi } from "../host/host.ts";
-import { openSettings } from "../host/settings.ts";
-import { countTokens } from "../host/tokens.ts";
+import type { Errand } from "../requests/background.ts";
+import type { PartApi, SummaryResult } from "../pi/hooks.ts";
+import { openSettings } from "../pi/settings.ts";
+import { countTokens } from "../pi/tokens.ts";
 import { ATTEMPT_ENTRY, listSealed, SUMMARY_ENTRY } from "../session/entries.ts";
 import { isAnswer, isCompaction, isPrompt, isReply, isSystem, modelKey } from "../session/messages.ts";
-import { type Asker, findFailure, toRequest } from "./asker.ts";
+import { type Asker, findFailure, type Needs, toRequest } from "./asker.ts";
 import { describeCompaction, finish, listMessagesFrom, type Preparation, readPiRequest, type Task } from "./task.ts";
 
 /** How far our cut may be from pi's: this share of `keepRecentTokens`, or this many tokens. */
@@ -33,11 +32,13 @@ type Taken = { result: SummaryResult; aloneTokens: number; ahead: true };
 type Take = (task: Task, preparation: Preparation, branch: SessionEntry[]) => Promise<Taken | undefined>;
 
 /** Returns the function that hands the summary over when pi compacts, if it still fits. */
-export function registerAhead(pi: PartApi, host: Host, asker: Asker): Take {
+export function registerAhead(pi: PartApi, needs: Needs, asker: Asker): Take {
   let written: Written | undefined;
 
   pi.on("agent_settled", (_event, ctx) => {
-    if (host.mayWorkAhead(host.requests.last?.response?.server, ctx)) host.background.schedule(ctx, () => plan(ctx));
+    if (needs.background.mayWork(needs.requests.last?.response?.server, ctx)) {
+      needs.background.schedule(ctx, () => plan(ctx));
+    }
   });
 
   async function plan(ctx: ExtensionContext): Promise<Errand | undefined> {

@@ -2,28 +2,36 @@
 
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { Host } from "../host/host.ts";
-import type { Answered } from "../host/requests.ts";
-import { readRetention } from "../host/settings.ts";
-import type { SideRequest } from "../host/side.ts";
+import type { Background } from "../requests/background.ts";
+import type { Answered, Requests } from "../requests/requests.ts";
+import { readRetention } from "../pi/settings.ts";
+import type { SideRequest, SideRequests } from "../requests/side.ts";
 import { ATTEMPT_ENTRY, type AttemptData, isEntry, record, RESET_ENTRY, toRead } from "../session/entries.ts";
 import { modelKey } from "../session/messages.ts";
 import { type Aside, planQuestion, type Question } from "./question.ts";
 import { findFlaw } from "./reply.ts";
 import { readPiRequest, type Task } from "./task.ts";
 
+export interface Needs {
+  requests: Requests;
+  side: SideRequests;
+  background: Background;
+  /** Whether the user has said that a server which reports no cached tokens has a cache. */
+  trustsCache(ctx: ExtensionContext): boolean;
+}
+
 export class Asker {
   #displaced?: Answered;
 
-  constructor(private readonly pi: ExtensionAPI, private readonly host: Host) {}
+  constructor(private readonly pi: ExtensionAPI, private readonly needs: Needs) {}
 
   /** For when another request may take the last one's place, on a server that caches only one. */
   giveUpLastRequest(): void {
-    this.#displaced = this.host.requests.last;
+    this.#displaced = this.needs.requests.last;
   }
 
   async plan(task: Task, ctx: ExtensionContext, { isAwaited } = { isAwaited: true }): Promise<Question | Aside> {
-    const { requests } = this.host;
+    const { requests } = this.needs;
     const branch = ctx.sessionManager.getBranch();
     const since = requests.listSinceLast(branch);
     const isUsable = since && !since.some(withdrawsText) && requests.last !== this.#displaced;
@@ -32,7 +40,7 @@ export class Asker {
       branch,
       entries: ctx.sessionManager.getEntries(),
       isAwaited,
-      trustsCache: this.host.settings(ctx).switches.summary === true,
+      trustsCache: this.needs.trustsCache(ctx),
       retention: readRetention(ctx),
       now: Date.now(),
     });
@@ -42,7 +50,7 @@ export class Asker {
   book({ last, sizes }: Question, reply: AssistantMessage, facts: Pick<AttemptData, "outcome" | "ms" | "ahead">): void {
     const read = toRead(reply.usage);
     record(this.pi, ATTEMPT_ENTRY, { model: modelKey(last.model), read, aloneTokens: sizes.alone, ...facts });
-    this.host.side.book("summary", reply);
+    this.needs.side.book("summary", reply);
   }
 }
 

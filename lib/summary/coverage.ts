@@ -3,7 +3,7 @@
 
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { convertToLlm } from "@earendil-works/pi-coding-agent";
-import type { Answered } from "../host/requests.ts";
+import type { Answered } from "../requests/requests.ts";
 import { sum } from "../numbers.ts";
 import { isAnswer, type Message, messageKey } from "../session/messages.ts";
 import type { Task } from "./task.ts";

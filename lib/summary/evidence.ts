@@ -3,9 +3,9 @@
 import { buildSessionProjection, type SessionEntry } from "@earendil-works/pi-coding-agent";
 import { DEFAULT_LIFETIME_MS, findLifetimeMs, type Retention } from "../analysis/lifetime.ts";
 import { keepsReasoning } from "../analysis/reasoning.ts";
-import { LLAMA_CPP } from "../host/llama.ts";
-import type { Answered } from "../host/requests.ts";
-import { countTokens } from "../host/tokens.ts";
+import { LLAMA_CPP } from "../requests/llama.ts";
+import type { Answered } from "../requests/requests.ts";
+import { countTokens } from "../pi/tokens.ts";
 import {
   type AsideReason,
   ATTEMPT_ENTRY,

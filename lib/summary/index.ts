@@ -1,14 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { NO_WRAP, type SummaryEvent, type SummaryResult } from "../host/hooks.ts";
-import type { Host, PartApi } from "../host/host.ts";
-import { idle, type StatusReader, working } from "../host/status.ts";
+import { type PartApi, type SummaryEvent, type SummaryResult } from "../pi/hooks.ts";
+import { idle, type StatusReader, working } from "../pi/status.ts";
 import { type AsideReason, listSealed, record, SUMMARY_ENTRY, type SummaryData, toRead } from "../session/entries.ts";
 import { isCompaction, listAnswers, modelKey } from "../session/messages.ts";
 import { ASIDES } from "../view/asides.ts";
 import { wireOf } from "../wire/apis.ts";
 import { registerAhead } from "./ahead.ts";
-import { Asker, findFailure, toRequest } from "./asker.ts";
+import { Asker, findFailure, type Needs, toRequest } from "./asker.ts";
 import { findStandingObjection } from "./evidence.ts";
 import { carryBranchFileLists, carryFileLists } from "./files.ts";
 import { describeBranch, describeCompaction, finish, type Task } from "./task.ts";
@@ -20,9 +19,9 @@ interface Outcome extends Partial<Omit<SummaryData, "kind">> {
 }
 
 /** Asks for pi's summaries at the end of the cached conversation. */
-export function registerSummary(pi: PartApi, host: Host): StatusReader {
-  const asker = new Asker(pi, host);
-  const takeWrittenAhead = registerAhead(pi, host, asker);
+export function registerSummary(pi: PartApi, needs: Needs): StatusReader {
+  const asker = new Asker(pi, needs);
+  const takeWrittenAhead = registerAhead(pi, needs, asker);
   /** The event as pi made it, to see whether a handler edits it. */
   let original: unknown;
   /** The entry to save once pi has saved the summary. */
@@ -68,7 +67,7 @@ export function registerSummary(pi: PartApi, host: Host): StatusReader {
     const question = await asker.plan(task, ctx);
     if (question.kind === "aside") return { aside: question.reason };
     const startedAt = Date.now();
-    const reply = await host.side.send(ctx, { ...toRequest(question), signal });
+    const reply = await needs.side.send(ctx, { ...toRequest(question), signal });
     const ms = Date.now() - startedAt;
     const aloneTokens = question.sizes.alone;
     const failure = findFailure(question, reply);
@@ -87,12 +86,11 @@ export function registerSummary(pi: PartApi, host: Host): StatusReader {
   }
 
   return (ctx) => {
-    if (!host.hooks.runner) return idle(NO_WRAP);
     if (!ctx.model) return working();
     const entries = ctx.sessionManager.getEntries();
     const model = modelKey(ctx.model);
     // No server has anything cached for a first request.
-    const trustsCache = host.settings(ctx).switches.summary === true || listAnswers(entries, model).length < 2;
+    const trustsCache = needs.trustsCache(ctx) || listAnswers(entries, model).length < 2;
     const objection = wireOf(ctx.model.api) ? findStandingObjection(entries, model, trustsCache) : "no-adapter";
     return objection ? idle(`steps aside: ${ASIDES[objection]}`) : working();
   };

@@ -2,9 +2,9 @@
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Retention } from "../analysis/lifetime.ts";
-import { LLAMA_CPP } from "../host/llama.ts";
-import type { Answered } from "../host/requests.ts";
-import { countTokens } from "../host/tokens.ts";
+import { LLAMA_CPP } from "../requests/llama.ts";
+import type { Answered } from "../requests/requests.ts";
+import { countTokens } from "../pi/tokens.ts";
 import type { AsideReason } from "../session/entries.ts";
 import { countPromptTokens, guessTokens, type Message, modelKey } from "../session/messages.ts";
 import { wireOf } from "../wire/apis.ts";

@@ -2,7 +2,7 @@
 
 import { type AssistantMessage, contentText, type TextContent, type ToolCall } from "@earendil-works/pi-ai";
 import { convertToLlm, serializeConversation } from "@earendil-works/pi-coding-agent";
-import type { Answered } from "../host/requests.ts";
+import type { Answered } from "../requests/requests.ts";
 import { emptyReply, isAnswer, type Message } from "../session/messages.ts";
 import { openingOf, plural } from "../text.ts";
 import type { Task } from "./task.ts";
@@ -87,7 +87,7 @@ export function writeInstruction(
     ...rendered ? [`The summary must also cover these messages:\n<conversation>\n${rendered}\n</conversation>\n`] : [],
     "Stop working on the task. Do not call any tool. Reply with a summary and nothing else.",
     ...scope[kind].filter(Boolean),
-    "Leave out the system prompt and any <prompt_update>, which are sent separately.",
+    "Leave out the system prompt, and any text in tags before a message of the user's. Those are sent separately.",
     "",
     piInstruction,
   ].join("\n");

@@ -1,25 +1,21 @@
 import { getCurrentSystemPrompt } from "@earendil-works/pi-ai";
 import { type ExtensionAPI, type ExtensionContext, getAgentDir, getPackageDir } from "@earendil-works/pi-coding-agent";
 import { listPatches } from "../session/messages.ts";
-import type { Notices } from "../host/notices.ts";
-import { idle, type StatusReader, working } from "../host/status.ts";
+import type { Notices } from "../pi/notices.ts";
+import { idle, type StatusReader, working } from "../pi/status.ts";
+import { abilitiesOf } from "../wire/apis.ts";
 import { locateSkill } from "./file.ts";
 import { trimPrompt } from "./prompt.ts";
 import { describeMove } from "./resume.ts";
 
-/** What trim needs to know of the other parts. */
-export interface Surroundings {
-  /** Whether a section of trim's own would flap, as it does before pi 1.2 without pin. */
-  flaps(ctx: ExtensionContext): boolean;
-  /** Whether the session's cache would outlive a changed section. */
-  survivesChange(ctx: ExtensionContext): boolean;
-}
-
-/** Moves pi's docs index into a skill, and returns a function that gives trim's status. */
+/**
+ * Moves pi's docs index into a skill, and returns a function that gives trim's status.
+ * `flaps` says whether a section of trim's own would flap, as it does before pi 1.2 without pin.
+ */
 export function registerTrim(
   pi: ExtensionAPI,
   notices: Notices,
-  { flaps, survivesChange }: Surroundings,
+  flaps: (ctx: ExtensionContext) => boolean,
 ): StatusReader {
   const file = locateSkill(getAgentDir(), getPackageDir());
   let status = working();
@@ -28,7 +24,7 @@ export function registerTrim(
     if (reason === "reload" || flaps(ctx)) return;
     try {
       const recorded = getCurrentSystemPrompt(listPatches(ctx.sessionManager.getBranch()));
-      const warning = describeMove(recorded, file.filePath, !survivesChange(ctx));
+      const warning = describeMove(recorded, file.filePath, !abilitiesOf(ctx.model).patches);
       if (warning) notices.once(ctx, warning);
     } catch {
       // A session that cannot be replayed lists no skill to warn about.

@@ -1,5 +1,5 @@
 import { type BeforeAgentStartEvent, createSyntheticSourceInfo, type Skill } from "@earendil-works/pi-coding-agent";
-import { idle, quiet, type Status, working } from "../host/status.ts";
+import { idle, quiet, type Status, working } from "../pi/status.ts";
 import { splitSections } from "../session/sections.ts";
 import { splitDocs } from "./docs.ts";
 import { type SkillFile, writeIfChanged } from "./file.ts";

@@ -21,12 +21,15 @@ const LONG_RETENTION_SHARE = 0.35;
 /** About what is left after a compaction with pi's defaults. */
 const COMPACTED_TOKENS = 25_000;
 
+const IN_TRANSIT = "pi had not changed it, so an extension probably did. Have it send the same each time.";
+const BETWEEN_SESSIONS = "Make such changes between sessions.";
+
 /** "idle" is on, and not at work in this session. "unknown" is for a session file that is read from a shell. */
 export type PartState = "off" | "idle" | "working" | "unknown";
 
 /** What advice depends on. */
 export interface Setup {
-  parts: Record<"keep" | "lateTools" | "summary" | "warm", PartState>;
+  parts: Record<"keep" | "summary" | "warm", PartState>;
   /** By `provider/id`. */
   findModel(model: string): KnownModel | undefined;
   cacheWarming: string;
@@ -48,26 +51,18 @@ function findNetShare({ cost, preventionCost = 0 }: Reread): number {
 
 export function adviseOnHead({ newHead, inTransit, preventedBy }: Finding, { parts }: Setup): Advice {
   const reason = findReason(newHead)?.advice;
+  if (inTransit && newHead !== "changed") return suggest(IN_TRANSIT);
   if (reason) return explain(reason);
-  if (inTransit) {
-    return suggest("pi had not changed it, so an extension probably did. Have it send the same each time.");
-  }
-  if (!preventedBy || parts.keep === "idle") return suggest("Make such changes between sessions.");
-  if (parts.keep === "working") return explain("keep was not at work then, or an extension made the change after it.");
+  if (!preventedBy || parts.keep === "idle") return suggest(BETWEEN_SESSIONS);
+  if (parts.keep === "working") return explain("keep was not at work then.");
   const action = parts.keep === "off" ? "Switch keep on" : "Install system-pin";
-  return suggest(`${action}: it tells the model of such a change without a cache miss.`);
+  return suggest(`${action}: it sends such text with your prompt, and the cache holds.`);
 }
 
-export function adviseOnTool(finding: Finding, setup: Setup): Advice {
-  const { keep, lateTools } = setup.parts;
-  if (finding.preventedBy !== "lateTools") return adviseOnHead(finding, setup);
-  if (PI_TOOLS.includes(finding.cause.tool ?? "")) {
-    return suggest("Name it in pi's defaultTools, and it is there from the start.");
-  }
-  if (lateTools === "working" && keep !== "off") return explain("It was not passed on through call_tool at the time.");
-  const first = { off: "Switch keep on and set", unknown: "With system-pin, set", idle: "Set", working: "Set" }[keep];
-  const risk = "A small model may then fail to call it, and say nothing.";
-  return suggest(`${first} "systemPin": {"lateTools": true} to add a tool without a cache miss. ${risk}`);
+export function adviseOnTool({ cause, inTransit }: Finding): Advice {
+  if (inTransit) return suggest(IN_TRANSIT);
+  const isPis = cause.kind === "tool-added" && PI_TOOLS.includes(cause.tool ?? "");
+  return suggest(isPis ? "Name it in pi's defaultTools, and it is there from the start." : BETWEEN_SESSIONS);
 }
 
 export function adviseOnReasoning({ model, api, ownServer }: Finding, setup: Setup): Advice {

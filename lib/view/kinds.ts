@@ -26,8 +26,8 @@ export function given<Item>(label: string, why: string | Advise<Item>): Row<Item
 export const CAUSES: Record<Cause["kind"], Row<Finding>> = {
   "tool-added": avoidable("tool added", advice.adviseOnTool),
   "tool-redefined": avoidable("tool redefined", advice.adviseOnTool),
-  "tool-removed": avoidable("tool removed", advice.adviseOnHead),
-  "tools-reordered": avoidable("tools reordered", advice.adviseOnHead),
+  "tool-removed": avoidable("tool removed", advice.adviseOnTool),
+  "tools-reordered": avoidable("tools reordered", advice.adviseOnTool),
   "tools-strictness": given(
     "strict schemas dropped",
     "The provider refused pi's strict schemas, so pi sent plain ones.",
@@ -46,6 +46,7 @@ export const CAUSES: Record<Cause["kind"], Row<Finding>> = {
   "tool-choice": avoidable("tool choice changed", "An extension sets which tool must be called, which is cached too."),
   "cache-key": given("new cache key", "A fork is a new session, with a new cache key. /tree keeps the old one."),
   "new-head": given("system prompt updated", ({ newHead }) => explain(findReason(newHead)?.advice ?? "")),
+  "note-ended": given("note taken out", "Its text was no longer wanted. The provider read again from there on."),
   "model-switch": given("model switch", "Each model has a cache of its own."),
   "fallback-model": given("fallback model", "The provider changed the model that answers, and each has its own cache."),
   "tree": given("/tree move", "Only the part that both branches share is cached."),

@@ -31,7 +31,8 @@ export function labelOf(item: Item): string {
 }
 
 export function isAvoidable(finding: Finding): boolean {
-  const reason = finding.cause.position ? undefined : findReason(finding.newHead);
+  const isInPrompt = finding.cause.kind === "section" || finding.cause.kind === "forced-prompt";
+  const reason = isInPrompt ? findReason(finding.newHead) : undefined;
   return rowOf(finding).avoidable && reason?.avoidable !== false;
 }
 
@@ -44,7 +45,7 @@ export function describe(item: Item): string {
     return item.breakCause ? `${labelOf(item)}, after ${describeCause(item.breakCause)}` : labelOf(item);
   }
   const { cause, newHead, cachedTokens, lifetimeMs } = item;
-  if (cause.kind === "new-head") return `${labelOf(item)}: ${findReason(newHead)?.label ?? "unknown reason"}`;
+  if (cause.kind === "new-head" && newHead === "refresh") return `${labelOf(item)}: /system-pin refresh`;
   if (cause.idleMs) return `${describeCause(cause)}; the cache ${lifetimeMs ? "" : "probably "}expired`;
   if (cause.kind !== "unknown") return describeCause(cause);
   const cached = cachedTokens > 0 ? `only ${describeTokens(cachedTokens)}` : "nothing";

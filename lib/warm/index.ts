@@ -1,17 +1,16 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Errand } from "../host/background.ts";
-import { NO_WRAP } from "../host/hooks.ts";
-import type { Host, PartApi } from "../host/host.ts";
-import { idle, quiet, type StatusReader, working } from "../host/status.ts";
+import type { Errand } from "../requests/background.ts";
+import type { PartApi } from "../pi/hooks.ts";
+import { idle, quiet, type StatusReader, working } from "../pi/status.ts";
 import { record, SENT_ENTRY, toRead, WARM_ENTRY } from "../session/entries.ts";
 import { countPromptTokens } from "../session/messages.ts";
 import { formatTokens } from "../text.ts";
-import { prepareReadAhead, type Rebuild } from "./prepare.ts";
+import { type Needs, prepareReadAhead, type Rebuild } from "./prepare.ts";
 import { describeSent, digestSetup, findLastSent } from "./proof.ts";
 
 /** Has a self-hosted server read ahead while the user is away. */
-export function registerWarm(pi: PartApi, host: Host, rebuild: Rebuild): StatusReader {
-  const { requests, hooks } = host;
+export function registerWarm(pi: PartApi, needs: Needs, rebuild: Rebuild): StatusReader {
+  const { notices, requests, hooks, side, background } = needs;
   let refusal: string | undefined;
   let timer: ReturnType<typeof setTimeout> | undefined;
 
@@ -34,9 +33,9 @@ export function registerWarm(pi: PartApi, host: Host, rebuild: Rebuild): StatusR
 
   pi.on(
     "agent_settled",
-    host.notices.guard("record the last request", (_event, ctx) => {
+    notices.guard("record the last request", (_event, ctx) => {
       const { last } = requests;
-      if (!last || !host.mayWorkAhead(last.response?.server, ctx)) return;
+      if (!last || !background.mayWork(last.response?.server, ctx)) return;
       const sent = describeSent(last, ctx.sessionManager.getBranch(), digestSetup(pi, ctx, hooks.runner!));
       if (sent) record(pi, SENT_ENTRY, sent);
       schedule(ctx);
@@ -46,11 +45,11 @@ export function registerWarm(pi: PartApi, host: Host, rebuild: Rebuild): StatusR
   pi.on("session_tree", ({ summaryEntry }, ctx) => summaryEntry && schedule(ctx));
 
   function schedule(ctx: ExtensionContext, { resumed } = { resumed: false }): void {
-    if (findLastSent(ctx.sessionManager.getEntries())) host.background.schedule(ctx, () => plan(ctx, resumed));
+    if (findLastSent(ctx.sessionManager.getEntries())) background.schedule(ctx, () => plan(ctx, resumed));
   }
 
   async function plan(ctx: ExtensionContext, resumed: boolean): Promise<Errand | undefined> {
-    const readAhead = await prepareReadAhead(pi, ctx, host, rebuild, resumed && !requests.last);
+    const readAhead = await prepareReadAhead(pi, ctx, needs, rebuild, resumed && !requests.last);
     if (readAhead.kind !== "needless") refusal = readAhead.kind === "declined" ? readAhead.why : undefined;
     if (readAhead.kind !== "ready") return undefined;
     const { wait, errand } = readAhead;
@@ -60,16 +59,15 @@ export function registerWarm(pi: PartApi, host: Host, rebuild: Rebuild): StatusR
       conclude(reply, ms) {
         if (countPromptTokens(reply.usage) === 0) return;
         record(pi, WARM_ENTRY, { occasion: wait.occasion, read: toRead(reply.usage), ms });
-        host.side.book("warm", reply);
+        side.book("warm", reply);
       },
     };
   }
 
   return (ctx) => {
-    if (!hooks.runner) return idle(NO_WRAP);
     if (refusal) return idle(`stands down: ${refusal}`);
     const server = requests.last?.response?.server ?? findLastSent(ctx.sessionManager.getEntries())?.server;
-    return host.mayWorkAhead(server, ctx) ? working() : quiet(idle("reads ahead only on a llama.cpp server"));
+    return background.mayWork(server, ctx) ? working() : quiet(idle("reads ahead only on a llama.cpp server"));
   };
 }
 

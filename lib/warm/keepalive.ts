@@ -3,10 +3,10 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { findPendingChange } from "../analysis/pending.ts";
-import { NO_WRAP } from "../host/hooks.ts";
-import type { Host, PartApi } from "../host/host.ts";
-import { formatPrice, pricePrompt } from "../host/price.ts";
-import { openSettingsFiles, readRetention } from "../host/settings.ts";
+import { type Hooks, NO_WRAP, type PartApi } from "../pi/hooks.ts";
+import type { Requests } from "../requests/requests.ts";
+import { formatPrice, pricePrompt } from "../requests/price.ts";
+import { openSettingsFiles, readRetention } from "../pi/settings.ts";
 import { isKeptAlive, KEEPALIVE_ENTRY, record } from "../session/entries.ts";
 import { formatTokens } from "../text.ts";
 import { thinksByBudget } from "../wire/apis.ts";
@@ -17,7 +17,8 @@ const LIFETIME_SECONDS = { min: 10, max: 30 * 60 / 0.9 };
 /** Returns a function that switches keep-alive on or off, and gives what to tell the user. */
 export function registerKeepAlive(
   pi: PartApi,
-  { hooks, requests }: Host,
+  hooks: Hooks,
+  requests: Requests,
 ): (on: boolean, ctx: ExtensionContext) => string {
   /** The editor's text at the last request or refresh, so that a forgotten draft pays for one refresh only. */
   let draft = "";

@@ -3,7 +3,7 @@
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { COSTLY_TOKENS } from "../analysis/misses.ts";
 import { countTokensAfterReasoning } from "../analysis/reasoning.ts";
-import { countConversationTokens, countTokens } from "../host/tokens.ts";
+import { countConversationTokens, countTokens } from "../pi/tokens.ts";
 import {
   isEntry,
   listSealed,

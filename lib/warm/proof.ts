@@ -11,8 +11,8 @@ import {
   type ProjectedSessionEntry,
   type SessionEntry,
 } from "@earendil-works/pi-coding-agent";
-import type { Answered } from "../host/requests.ts";
-import { openSettings } from "../host/settings.ts";
+import type { Answered } from "../requests/requests.ts";
+import { openSettings } from "../pi/settings.ts";
 import { sameJson } from "../json.ts";
 import {
   isEntry,
@@ -47,11 +47,11 @@ export function digestSetup(pi: ExtensionAPI, ctx: ExtensionContext, runner: Ext
 
 /** Undefined unless the branch ends with the reply as the provider wrote it. A handler may have put secrets back in. */
 export function describeSent(last: Answered, branch: readonly SessionEntry[], setup: number): SentData | undefined {
-  const { model, payload, thinking, omitted, response } = last;
+  const { model, wanted, thinking, omitted, response } = last;
   const saved = branch.findLast(isReply);
   if (saved?.message.timestamp !== last.reply.timestamp || omitted.length > MAX_OMITTED) return undefined;
   if (isAnswer(saved.message) && !sameJson(saved.message.content, last.reply.content)) return undefined;
-  const digest = digestPayload(model, payload);
+  const digest = digestPayload(model, wanted);
   if (digest === undefined) return undefined;
   return { model: modelKey(model), reply: saved.id, thinking, server: response?.server, digest, setup, omitted };
 }

@@ -53,5 +53,7 @@ export interface Wire {
   listTools(payload: Fields, leading: Fields[]): Fields[];
   /** What the model reads of an item, where an item holds more than that. */
   view?(item: Fields): Fields;
+  /** The same system item with its text in one piece, where it has it in several fields. */
+  flatten?(item: Fields): Fields;
   abilities(compat: Fields): Abilities;
 }

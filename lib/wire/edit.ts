@@ -1,39 +1,45 @@
 // Changed copies of a payload. What does not change is shared, so bytes and signals in it stay what they are.
 
-import { type Fields, getAt, isRecord, listRecords, setAt } from "../json.ts";
+import { getAt, isRecord, listRecords, setAt } from "../json.ts";
 import type { Wire } from "./adapter.ts";
+import { markBefore } from "./markers.ts";
 import { countLeading } from "./read.ts";
 
-type Rewrite = (text: string) => string;
+/** Puts `texts` in the places of those that `listSystemTexts` gives. */
+export function replaceSystemTexts(wire: Wire, payload: unknown, texts: readonly string[]): unknown {
+  let next = 0;
+  const replace = (value: unknown): unknown => editTexts(wire, value, () => texts[next++]);
+  const system = wire.systemAt && getAt(payload, wire.systemAt);
+  const edited = wire.systemAt && system !== undefined ? setAt(payload, wire.systemAt, replace(system)) : payload;
 
-export function editSystemText(wire: Wire, payload: unknown, edit: Rewrite): unknown {
+  const items = listRecords(getAt(payload, wire.itemsAt));
+  const count = countLeading(wire, items);
+  const leading = listRecords(replace(items.slice(0, count).map((item) => wire.flatten?.(item) ?? item)));
+  return setAt(edited, wire.itemsAt, [...leading, ...items.slice(count)]);
+}
+
+/** Puts each text in front of that of its message, and a cache marker before others. Positions count after the head. */
+export function prefixMessages(
+  wire: Wire,
+  payload: unknown,
+  prefixes: readonly { at: number; text: string }[],
+  marked: readonly number[],
+): unknown {
   const items = listRecords(getAt(payload, wire.itemsAt));
   const leading = countLeading(wire, items);
-  const editedItems = items.map((item, index) => index < leading ? editTexts(wire, item, edit) : item);
-  const edited = setAt(payload, wire.itemsAt, editedItems);
-  if (!wire.systemAt) return edited;
-  const system = getAt(payload, wire.systemAt);
-  return system === undefined ? edited : setAt(edited, wire.systemAt, editTexts(wire, system, edit));
+  for (const { at, text } of prefixes.toReversed()) {
+    let seen = 0;
+    items[leading + at] = editTexts(wire, items[leading + at], (own) => seen++ === 0 ? `${text}\n\n${own}` : own);
+  }
+  return markBefore(wire, setAt(payload, wire.itemsAt, items), marked.map((at) => leading + at));
 }
 
-/** Edits what the user and the tools have said. */
-export function editInputText(wire: Wire, payload: unknown, edit: Rewrite): unknown {
-  const items = listRecords(getAt(payload, wire.itemsAt));
-  const edited = items.map((item) => isInput(wire, item) ? editTexts(wire, item, edit) : item);
-  return setAt(payload, wire.itemsAt, edited);
-}
-
-export function isInput(wire: Wire, item: Fields): boolean {
-  const role = wire.roleOf(item);
-  return role === "user" || role === "tool";
-}
-
-function editTexts(wire: Wire, value: unknown, edit: Rewrite): unknown {
-  if (typeof value === "string") return edit(value);
+function editTexts<Value>(wire: Wire, value: Value, edit: (text: string) => string): Value {
+  if (typeof value === "string") return edit(value) as Value;
   if (Array.isArray(value)) {
     const blocks = value.map((block) => editTexts(wire, block, edit));
     // Providers reject an empty block.
-    return blocks.filter((block, index) => !isEmpty(block) || isEmpty(value[index]));
+    return blocks.filter((block, index) => !isEmpty(block) || isEmpty(value[index])) as Value;
   }
   if (!isRecord(value)) return value;
   const edited = wire.textKeys.filter((key) => key in value).map((key) => [key, editTexts(wire, value[key], edit)]);
@@ -41,5 +47,6 @@ function editTexts(wire: Wire, value: unknown, edit: Rewrite): unknown {
 }
 
 function isEmpty(block: unknown): boolean {
-  return isRecord(block) && block.text === "";
+  if (!isRecord(block) || block.toolsAdded || block.tools) return false;
+  return block.text === "" || block.content === "" || Array.isArray(block.content) && block.content.length === 0;
 }

@@ -16,6 +16,10 @@ function view(item: Fields): Fields {
   return { role, content: getSystemMessageText(item as unknown as SystemMessage), toolsAdded, toolsRemoved };
 }
 
+function flatten(item: Fields): Fields {
+  return { ...item, content: view(item).content, sections: undefined };
+}
+
 export const piMessages: Wire = {
   itemsAt: "context.messages",
   outputLimitAt: ["options.maxTokens"],
@@ -24,6 +28,7 @@ export const piMessages: Wire = {
   keysCache: true,
   roleOf,
   view,
+  flatten,
   listCalls: (item) =>
     listRecords(item.content).filter(({ type }) => type === "toolCall").map(({ id, name }) => ({ id, name })),
   listResults: (item) => item.role === "toolResult" ? [{ id: item.toolCallId, name: item.toolName, block: item }] : [],

@@ -26,13 +26,12 @@ export function takeSnapshot(wire: Wire, payload: unknown): Snapshot {
   const all = listRecords(getAt(payload, wire.itemsAt));
   const seen = wire.view ? all.map(wire.view) : all;
   const leading = seen.slice(0, countLeading(wire, seen));
-  const system = [wire.systemAt && getAt(payload, wire.systemAt), leading];
   const settings = Object.entries(wire.settingsAt)
     .map(([setting, paths]) => [setting, paths.map((path) => getAt(payload, path))]);
   return {
     wire,
-    tools: wire.listTools(asRecord(payload), leading).map(toDeclaration),
-    text: listTexts(wire, system).join("\n\n"),
+    tools: listTools(wire, payload).map(toDeclaration),
+    text: listSystemTexts(wire, payload).join("\n\n"),
     items: seen.slice(leading.length).filter((item) => wire.roleOf(item) !== "marker"),
     settings: Object.fromEntries(settings),
   };
@@ -62,6 +61,25 @@ export function listTexts(wire: Wire, value: unknown, texts: string[] = []): str
     }
   }
   return texts;
+}
+
+/** The texts of the system prompt, of which there are several if it is in blocks. */
+export function listSystemTexts(wire: Wire, payload: unknown): string[] {
+  const items = listRecords(getAt(payload, wire.itemsAt));
+  const leading = items.slice(0, countLeading(wire, items)).map((item) => wire.flatten?.(item) ?? item);
+  return listTexts(wire, [wire.systemAt && getAt(payload, wire.systemAt), leading]);
+}
+
+/** The head's tools. */
+export function listTools(wire: Wire, payload: unknown): Fields[] {
+  const items = listRecords(getAt(payload, wire.itemsAt));
+  return wire.listTools(asRecord(payload), items.slice(0, countLeading(wire, items)));
+}
+
+/** The items after the head. Undefined if the payload has another shape than its API's. */
+export function listConversation(wire: Wire, payload: unknown): Fields[] | undefined {
+  const items = getAt(payload, wire.itemsAt);
+  return Array.isArray(items) && items.every(isRecord) ? items.slice(countLeading(wire, items)) : undefined;
 }
 
 export function readOutputLimit(wire: Wire, payload: unknown): number | undefined {

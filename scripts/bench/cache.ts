@@ -8,7 +8,7 @@ import type { Request } from "../../tests/support/request.ts";
 import type { Reading } from "../../tests/support/server.ts";
 import { AGENTS_MD, lines } from "../../tests/support/samples.ts";
 import { ROOT, Sandbox } from "../../tests/support/sandbox.ts";
-import { DAY_FILES, loadTool, wakeUp, workDay } from "../../tests/support/scenarios.ts";
+import { DAY_FILES, wakeUp, workDay } from "../../tests/support/scenarios.ts";
 import { record, type Run, type Scenario, twins } from "../../tests/support/twins.ts";
 import { drawChart, type Pair } from "./chart.ts";
 import { writeToyModel } from "./gguf.ts";
@@ -37,7 +37,6 @@ const CHANGES: [name: string, Options, Scenario, minGain?: number][] = [
     pi.order({ force: "$PROMPT\n\nIt is 11:00." });
     await pi.prompt();
   }],
-  ["A tool arrives late", { insist: ["lateTools"] }, (pi) => loadTool(pi, CONVERSATION), MIN_TOOL_GAIN],
 ];
 
 /** Sends recorded requests, in order, to a llama-server that has seen nothing else. */

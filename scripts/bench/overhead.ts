@@ -3,8 +3,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { isEntry, RUN_ENTRY } from "../../lib/session/entries.ts";
-import { isPrompt, isReply } from "../../lib/session/messages.ts";
+import { isReply } from "../../lib/session/messages.ts";
 import { installPi } from "../../tests/support/node.ts";
 import { call, Pi, start } from "../../tests/support/pi.ts";
 import { AGENTS_MD, lines, TOOL_OUTPUT } from "../../tests/support/samples.ts";
@@ -59,8 +58,6 @@ async function run(pi: Pi, minute: number): Promise<void> {
 function pad(entries: SessionEntry[], size: number): void {
   const messages = entries.filter((entry) => entry.type === "message").filter((e) => e.message.role !== "system");
   const task = messages.slice(0, 4);
-  // Without it, keep would take the copies for runs in which it was off.
-  const mark = entries.find((entry) => isEntry(entry, RUN_ENTRY))!;
   const ends = messages.slice(task.length).filter(isReply);
   const wanted = (size - messages.length) / task.length;
   let [made, time] = [0, Date.UTC(2026, 0)];
@@ -74,7 +71,6 @@ function pad(entries: SessionEntry[], size: number): void {
           id: `${entry.id}-${made}`,
           message: { ...message, timestamp: time++ },
         });
-        if (isPrompt(entry)) copies.push({ ...mark, id: `${mark.id}-${made}` });
       }
     }
     entries.splice(entries.indexOf(end) + 1, 0, ...copies);

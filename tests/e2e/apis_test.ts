@@ -1,11 +1,9 @@
-// keep and report on each of pi's APIs.
+// report on each of pi's APIs.
 
 import assert from "node:assert/strict";
 import { ALL_APIS, breaks, call, start } from "../support/pi.ts";
-import { lines, TOOL_OUTPUT } from "../support/samples.ts";
+import { TOOL_OUTPUT } from "../support/samples.ts";
 import { twins } from "../support/twins.ts";
-
-const [FIRST, SECOND] = ["A", "B"].map((letter) => `$PROMPT\n\n${lines(2)}\nMood ${letter}.`);
 
 function shortenResults(pi) {
   pi.on("context", ({ messages }) => {
@@ -15,27 +13,6 @@ function shortenResults(pi) {
 }
 
 for (const api of ALL_APIS) {
-  Deno.test(`${api}: keep holds a forced prompt, a section and a dropped tool`, async () => {
-    let wanted;
-    const { ours, alone } = await twins({ api, parts: ["keep", "report"], orders: { force: FIRST } }, async (pi) => {
-      const { system } = await pi.prompt(TOOL_OUTPUT, call("work"));
-      pi.order({ force: SECOND });
-      // The user's message is the forced prompt, word for word.
-      const text = system.replace("Mood A.", "Mood B.");
-      if (pi.options.parts) wanted = text.replaceAll(pi.box.dir, "");
-      await pi.prompt(text);
-      pi.order({ sections: { clock: "Noon." } });
-      await pi.prompt();
-      await pi.tools({ off: ["write"] });
-      await pi.prompt("Go on.", call("work"));
-    });
-    assert.deepEqual(breaks(alone.requests).slice(0, 2), [3, 4]);
-    assert.deepEqual([breaks(ours.requests), ours.notices], [[], []]);
-    assert(ours.requests[2].newest.startsWith(`${wanted}\n<prompt_update>`));
-    assert.match(ours.requests[3].newest, /Noon\./);
-    assert.match(ours.requests[4].newest, /"write" is not available/);
-  });
-
   Deno.test(`${api}: report names a changed section, an added tool and a rewritten result`, async () => {
     await using pi = await start({ api, parts: ["report"], orders: { copy: true }, extensions: [shortenResults] });
     const both = {
@@ -50,7 +27,7 @@ for (const api of ALL_APIS) {
     const { findings } = JSON.parse(await pi.command("/system-pin json"));
     assert.deepEqual(findings.map(({ request }) => request), breaks(pi.requests));
     const [section, tool, { position: _, ...result }] = findings.map(({ cause }) => cause);
-    assert.deepEqual(section, { kind: "section", section: "clock" });
+    assert.deepEqual(section, { kind: "section", section: "clock", added: true });
     assert.deepEqual(tool, { kind: "tool-added", tool: "grep" });
     assert.deepEqual(result, { kind: "message-rewritten", role: "tool", tool: "work" });
   });
@@ -74,7 +51,7 @@ const OWN_API = `
     streamSimple: (model, context, options) => streamSimple({ ...model, api: "openai-completions" }, context, options),
   });`;
 
-Deno.test("on an API without an adapter, notes work, a forced prompt is pi's, and /system-pin says so", async () => {
+Deno.test("on an API without an adapter, keep does nothing, and /system-pin says so", async () => {
   await using pi = await start({
     parts: ["keep"],
     model: { api: "own" },
@@ -82,10 +59,7 @@ Deno.test("on an API without an adapter, notes work, a forced prompt is pi's, an
   });
   await pi.prompt();
   pi.order({ sections: { clock: "Noon." } });
-  assert.match((await pi.prompt()).newest, /<prompt_update>[^]*Noon\./);
-  pi.order({ force: "$PROMPT\n\nForced." });
-  const { system, text } = await pi.prompt();
-  assert(system.endsWith("Forced.") && !text.includes("<prompt_update>"));
+  assert.match((await pi.prompt()).system, /Noon\./);
   assert.match(await pi.command("/system-pin"), /no adapter for own/);
 });
 

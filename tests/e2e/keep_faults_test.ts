@@ -1,93 +1,120 @@
-// keep when providers fail or cut, and when it was not there for a while.
+// Text that pi has taken out is gone, what other extensions do stands, and errors change nothing.
 
 import assert from "node:assert/strict";
-import { breaks, call, MID_CONVERSATION, start } from "../support/pi.ts";
+import { readFileSync } from "node:fs";
+import { breaks, call, example, newHeads, start } from "../support/pi.ts";
 import { dropsReasoning, truncating } from "../support/quirks.ts";
 import { AGENTS_MD, lines, TOOL_OUTPUT } from "../support/samples.ts";
-import { twins } from "../support/twins.ts";
+import { movedOnly } from "../support/twins.ts";
+import { since } from "../support/versions.ts";
 
 const parts = ["keep"];
-const WITH_SECRET = { "project/AGENTS.md": `${AGENTS_MD}\nThe key is sk-123.` };
-const lastStop = (pi) => pi.entries.findLast(({ message }) => message?.role === "assistant").message.stopReason;
+const files = { "project/AGENTS.md": AGENTS_MD };
+const WITH_KEY = `${lines(50)}\nAPI_KEY=hunter2\n${lines(50, "Law")}`;
 
-const REFUSALS = {
-  "a tool with 500": [{ status: 500 }, '"name":"write"', (pi) => pi.tools({ off: ["write"] })],
-  "a secret with 403": [{ status: 403 }, "sk-123", (pi) => pi.edit("project/AGENTS.md", AGENTS_MD)],
-};
-
-for (const [name, [refusal, cause, remove]] of Object.entries(REFUSALS)) {
-  Deno.test(`when the provider refuses ${name}, removing it ends the errors`, async () => {
-    const intercept = ({ raw }) => raw.includes(cause) && refusal;
-    await using pi = await start({ parts, files: WITH_SECRET, server: { intercept } });
+Deno.test("after /preset, the first preset of pi's example is gone", async () => {
+  const presets = { plan: { instructions: "You are in PLANNING MODE." }, build: { instructions: "Now BUILD it." } };
+  const options = {
+    extensions: [example("preset.ts")],
+    files: { "agent/presets.json": presets },
+    args: ["--preset", "plan"],
+  };
+  const { ours } = await movedOnly(options, async (pi) => {
     await pi.prompt(TOOL_OUTPUT);
-    assert.equal(lastStop(pi), "error");
-    await pi.restart();
-    await remove(pi);
-    await pi.prompt();
-    assert.equal(lastStop(pi), "stop");
+    for (const preset of ["build", "plan"]) {
+      await pi.command(`/preset ${preset}`);
+      await pi.prompt();
+    }
+  });
+  assert.deepEqual(ours.requests.map(({ raw }) => raw.match(/PLANNING|BUILD/g)), [["PLANNING"], ["BUILD"], [
+    "PLANNING",
+  ]]);
+  assert.deepEqual(newHeads(ours.requests), [2]);
+});
+
+Deno.test("text that an extension adds for a while is neither sent afterwards nor saved", async () => {
+  await using pi = await start();
+  await pi.prompt(TOOL_OUTPUT);
+  pi.order({ force: "$PROMPT\n\nFor now, change no file." });
+  assert.match((await pi.prompt()).newest, /change no file/);
+  pi.order({});
+  assert.doesNotMatch((await pi.prompt()).raw, /change no file/);
+  assert.doesNotMatch(readFileSync(pi.sessionFile, "utf8"), /change no file/);
+  assert.deepEqual(newHeads(pi.requests), []);
+});
+
+for (const successor of ["API_KEY=<redacted>", "Ask for the key."]) {
+  Deno.test(`a key that is overwritten with "${successor}" is gone from the head, and from a note`, async () => {
+    const { ours, alone } = await movedOnly({ files: { "project/AGENTS.md": WITH_KEY } }, async (pi) => {
+      await pi.prompt(TOOL_OUTPUT);
+      const clean = WITH_KEY.replace("API_KEY=hunter2", successor);
+      for (const text of [clean, `${clean}\nAPI_KEY=hunter2`, `${clean}\n${successor}`]) {
+        await pi.edit("project/AGENTS.md", text);
+        await pi.prompt();
+      }
+    });
+    assert.deepEqual(ours.requests.map(({ raw }) => raw.includes("hunter2")), [true, false, true, false]);
+    assert.equal(ours.requests[1].bytes, alone.requests[1].bytes);
   });
 }
 
-Deno.test("a single error, or one that pi retries away, costs no re-read", async () => {
-  await using pi = await start({ parts });
-  await pi.prompt(TOOL_OUTPUT);
-  const errors = [
-    { status: 503, error: "connect ECONNREFUSED 127.0.0.1:443" },
-    { status: 429, error: "try again in 450 ms" },
-    { status: 530 },
-    { status: 400 },
-  ];
-  for (const [hour, error] of errors.entries()) {
-    pi.order({ sections: { clock: `Hour ${hour}.` } });
-    await pi.prompt("Fail.", error);
+Deno.test("a redactor of systemPrompt that is installed in mid-session has its effect at once", async () => {
+  const redactor = 'export default (pi) => pi.on("before_agent_start", (event) => ' +
+    '({ systemPrompt: event.systemPrompt.replaceAll("hunter2", "[x]") }))';
+  const { ours } = await movedOnly({ spawn: true, files: { "project/AGENTS.md": WITH_KEY } }, async (pi) => {
+    await pi.prompt(TOOL_OUTPUT);
+    await pi.edit("agent/extensions/redactor.js", redactor);
     await pi.prompt();
+  });
+  assert.doesNotMatch(ours.requests[1].raw, /hunter2/);
+});
+
+const HANDLERS = {
+  "caps the prompt": (pi) =>
+    pi.on("before_provider_request", ({ payload: { messages: [system] } }) => {
+      system.content = system.content.slice(0, 30_000);
+    }),
+  "splits the prompt into blocks": (pi) =>
+    pi.on("before_provider_request", ({ payload: { messages: [system] } }) => {
+      system.content = system.content.split(/(?=<project_context>|<cwd>|<memory>)/).map((text) => ({
+        type: "text",
+        text,
+      }));
+    }),
+  "redacts only the prompt": (pi) =>
+    pi.on("before_provider_request", ({ payload: { messages: [system] } }) => {
+      system.content = system.content.replaceAll("hunter2", "[x]");
+    }),
+  "keeps one block of each prompt": (pi) =>
+    pi.on("before_provider_request", ({ payload: { messages } }) => {
+      for (const message of messages) if (message.role === "user") message.content = message.content.slice(0, 1);
+    }),
+};
+
+for (const [name, handler] of Object.entries(HANDLERS)) {
+  for (const last of [false, true]) {
+    Deno.test(`beside a payload handler that ${name}, loaded ${last ? "first" : "last"}, new lines move`, async () => {
+      const { ours, alone } = await movedOnly({ files, last, extensions: [handler] }, async (pi) => {
+        await pi.prompt(TOOL_OUTPUT);
+        await pi.edit("project/AGENTS.md", `${AGENTS_MD}\nThe key is hunter2.`);
+        await pi.prompt();
+        await pi.prompt();
+      });
+      assert.deepEqual([breaks(alone.requests), breaks(ours.requests), ours.notices], [[2], [], []]);
+    });
   }
-  assert.deepEqual([breaks(pi.requests), pi.saved("note").length], [[], 4]);
-});
-
-const ABSENCES = {
-  "uninstalled": [{ parts: false }, {}],
-  "switched off under a forced prompt": [{ parts: [] }, { force: "$PROMPT\n\nForced." }],
-};
-
-for (const [absence, [without, orders]] of Object.entries(ABSENCES)) {
-  Deno.test(`a secret that was deleted while keep was ${absence} does not come back`, async () => {
-    await using pi = await start({ parts, orders, files: WITH_SECRET });
-    await pi.prompt(TOOL_OUTPUT);
-    await pi.restart(without, () => pi.box.write("project/AGENTS.md", AGENTS_MD));
-    await pi.prompt();
-    await pi.restart({ parts });
-    assert.doesNotMatch((await pi.prompt()).raw, /sk-123/);
-    assert.deepEqual(breaks(pi.requests), [2]);
-  });
 }
 
-Deno.test("notes that were not sent while keep was off do not come back", async () => {
-  await using pi = await start({ parts });
+Deno.test("with a note out, failed prompts cost no re-read, and nor does a change that only they had", async () => {
+  await using pi = await start({ parts, files, settings: { retry: { enabled: false } } });
   await pi.prompt(TOOL_OUTPUT);
   pi.order({ sections: { clock: "Noon." } });
-  await pi.prompt();
-  await pi.restart({ parts: [] });
-  await pi.prompt("Go on.", call("work"));
-  await pi.restart({ parts });
-  await pi.prompt();
-  assert.deepEqual(breaks(pi.requests), [3]);
-});
-
-Deno.test("on a mid-conversation model, a refresh ends a deleted secret, and later patches go in place", async () => {
-  await using pi = await start({ parts, model: MID_CONVERSATION, files: WITH_SECRET });
-  await pi.prompt(TOOL_OUTPUT);
+  const answered = await pi.prompt();
+  await pi.prompt("Fail.", { status: 529 });
+  await pi.edit("project/AGENTS.md", lines(399));
+  await pi.prompt("Fail again.", { status: 529 });
   await pi.edit("project/AGENTS.md", AGENTS_MD);
-  assert.match((await pi.prompt()).system, /sk-123/);
-  await pi.command("/system-pin refresh");
-  await pi.prompt();
-  pi.order({ sections: { clock: "Noon." } });
-  await pi.restart();
-  assert.match((await pi.prompt()).newest, /Updated system prompt section "clock"/);
-  assert.deepEqual(breaks(pi.requests), [3]);
-  await pi.switchModel("two");
-  await pi.prompt();
-  assert(pi.requests.slice(2).every(({ raw }) => !raw.includes("sk-123")));
+  assert((await pi.prompt()).bytes.startsWith(answered.bytes));
 });
 
 Deno.test("on a server that cuts old messages, changes go in the head", async () => {
@@ -96,7 +123,7 @@ Deno.test("on a server that cuts old messages, changes go in the head", async ()
   await pi.prompt();
   pi.order({ sections: { clock: "Noon." } });
   for (let run = 0; run < 5; run++) await pi.prompt(lines(60, `Run ${run}`));
-  assert.equal(pi.saved("note").length, 1);
+  assert.doesNotMatch(pi.requests[1].system, /Noon\./);
   assert.match(server.render(pi.requests.at(-1)), /Noon\./);
   pi.order({ sections: { clock: "Dusk." } });
   assert.match((await pi.prompt(lines(60))).system, /Dusk\./);
@@ -114,53 +141,55 @@ Deno.test("a prompt that shrinks for another reason is not taken for a cut", asy
   assert.deepEqual(pi.saved("hazard"), []);
 });
 
-Deno.test("a head that the model never began to answer under is not held", async () => {
-  const { ours, alone } = await twins({ parts: ["keep"] }, async (pi) => {
+Deno.test("a move in the tree keeps the head that the server has, as with pi alone", async () => {
+  const { ours } = await movedOnly({ files }, async (pi) => {
     await pi.prompt(TOOL_OUTPUT);
+    await pi.edit("project/AGENTS.md", `${AGENTS_MD}\nUse tabs.`);
+    await pi.prompt("Second.");
     await pi.tools({ on: ["ls"] });
-    await pi.prompt("Wait.", () => pi.rpc.send("abort").then(() => ({ status: 499 })));
+    await pi.prompt("Third.");
     await pi.tools({ off: ["ls"] });
+    await pi.prompt("Fourth.");
+    await pi.tree("Second.");
     await pi.prompt();
   });
-  assert.deepEqual([ours.requests[2].bytes, ours.heads.at(-1)], [alone.requests[2].bytes, "unanswered"]);
+  assert.equal(ours.requests.at(-1).head, ours.requests.at(-2).head);
 });
 
-Deno.test("a move in the tree does not bring back the head from before a refresh", async () => {
-  await using pi = await start({ parts, orders: { sections: { vault: "sk-123" } } });
-  await pi.prompt(TOOL_OUTPUT);
-  pi.order({ sections: { vault: "Empty." } });
-  await pi.prompt("Second.");
-  await pi.command("/system-pin refresh");
-  const refreshed = await pi.prompt();
-  await pi.tree("Second.");
-  const moved = await pi.prompt();
-  assert(moved.head === refreshed.head && !moved.raw.includes("sk-123"));
-});
-
-const swapTools = (pi) => pi.tools({ on: ["ls"], off: ["write"] });
-const deleteRule = (pi) => pi.edit("project/AGENTS.md", AGENTS_MD.replace(/\n.*Rule 200:.*/, ""));
-
-const CHANGES_ON_LEFT_BRANCH = {
-  "tools are swapped": [swapTools],
-  "a rule is deleted, and then tools are swapped": [deleteRule, swapTools],
-  "tools are swapped, and then a rule is deleted": [swapTools, deleteRule],
-};
-
-for (const [name, changes] of Object.entries(CHANGES_ON_LEFT_BRANCH)) {
-  Deno.test(`a move in the tree keeps the cached head, as with pi alone, after ${name}`, async () => {
-    const files = { "project/AGENTS.md": AGENTS_MD };
-    const { ours, alone } = await twins({ parts, files }, async (pi) => {
-      await pi.prompt(TOOL_OUTPUT);
-      for (const [index, change] of changes.entries()) {
-        await change(pi);
-        await pi.prompt(`Change ${index}.`);
-      }
-      await pi.tree("Change 0.");
-      await swapTools(pi);
-      await pi.prompt();
+Deno.test("under a virtual model keep does nothing, and /system-pin says so", since("0.99.0"), async () => {
+  const router = (pi) =>
+    pi.registerVirtualModel({
+      provider: "router",
+      id: "auto",
+      name: "Auto",
+      route: (_request, ctx) => ({ model: ctx.modelRegistry.find("local", "one"), thinkingLevel: "off" }),
     });
-    for (const { requests } of [alone, ours]) assert.equal(requests.at(-1).head, requests.at(-2).head);
-    const last = ours.requests.at(-1);
-    assert.equal(last.text.includes('"write" is not available'), last.tools.includes("write"));
+  const { ours, alone } = await movedOnly({ extensions: [router] }, async (pi) => {
+    await pi.switchModel("auto", "router");
+    await pi.prompt();
+    pi.order({ sections: { clock: "Noon." } });
+    await pi.prompt();
+    if (pi.options.parts) assert.match(await pi.command("/system-pin"), /keep does nothing under a virtual model/);
   });
-}
+  assert.equal(ours.requests[1].bytes, alone.requests[1].bytes);
+});
+
+Deno.test("a cache-warming replay warms what was really sent, also after a reload", async () => {
+  const warm = (pi) => pi.on("cache_warming_decision", () => ({ action: "warm" }));
+  // pi warms a cache ten seconds before its end.
+  const model = { promptCache: { short: 10.3 } };
+  await using pi = await start({ model, settings: { cacheWarming: "idle" }, extensions: [warm] });
+  const replay = () =>
+    new Promise((resolve, reject) => {
+      pi.server.script.push(resolve);
+      AbortSignal.timeout(30_000).onabort = () => reject(new Error("pi did not warm the cache"));
+    });
+  await pi.prompt();
+  pi.order({ force: "$PROMPT\n\nForced." });
+  const sent = await pi.prompt("Again.");
+  assert.match(sent.newest, /Forced\./);
+  assert.equal((await replay()).bytes, sent.bytes);
+  await pi.edit("agent/APPEND_SYSTEM.md", "Be kind.");
+  assert.equal((await replay()).bytes, sent.bytes);
+  assert.deepEqual([newHeads(pi.requests), pi.saved("break"), pi.notices], [[], [], []]);
+});

@@ -1,82 +1,74 @@
-// Each reason to start a new head. A note is outstanding first, and then the request must be the one of pi alone.
+// Each reason to start a new head. A note is out first, and then the request must be the one of pi alone.
 
 import assert from "node:assert/strict";
 import { breaks, call, newHeads } from "../support/pi.ts";
-import { AGENTS_MD, lines, skill, TOOL_OUTPUT } from "../support/samples.ts";
-import { twins } from "../support/twins.ts";
-import { since } from "../support/versions.ts";
+import { AGENTS_MD, lines, TOOL_OUTPUT } from "../support/samples.ts";
+import { movedOnly } from "../support/twins.ts";
 
-const sections = { clock: "Noon." };
-const SPARE_TOOLS = Array.from({ length: 17 }, (_, i) => `spare${i}`);
-
-function spareTools(pi) {
-  const common = { description: "A spare", parameters: { type: "object" }, execute() {} };
-  for (let i = 0; i < 17; i++) pi.registerTool({ name: `spare${i}`, ...common });
-  pi.registerTool({ name: "hider", ...common, prepareLoadout: () => ({ hiddenDeclarations: ["edit"] }) });
-  pi.on("session_start", () => pi.setActiveTools(pi.getActiveTools().filter((name) => name !== "hider")));
-}
+const RULES = `${AGENTS_MD}\nUse tabs.`;
 
 const tamper = (kind, change) => (pi) =>
-  pi.restart({}, () =>
-    pi.rewrite((entries) => {
-      const entry = entries.find(({ customType }) => customType === `system-pin.${kind}`);
-      if (entry) change(entry);
-    }));
+  pi.restart(
+    {},
+    () =>
+      pi.rewrite((entries) => entries.filter(({ customType }) => customType === `system-pin.${kind}`).forEach(change)),
+  );
+
+const sendsRecent = (pi) =>
+  pi.on("context", ({ messages }) => {
+    if (messages.length > 3) return { messages: messages.slice(-3) };
+  });
 
 const CASES = [
-  ["compaction", "compaction", (pi) => pi.compact()],
+  ["a compaction", "history", (pi) => pi.compact()],
   ["/system-pin refresh", "refresh", (pi) => pi.options.parts && pi.command("/system-pin refresh")],
-  ["an edited SYSTEM.md", "own-prompt", (pi) => pi.edit("agent/SYSTEM.md", `${lines(20)}\nB`), {
-    files: { "agent/SYSTEM.md": `${lines(20)}\nA` },
+  ["a line that is added to SYSTEM.md", "own-prompt", (pi) => pi.edit("agent/SYSTEM.md", lines(21)), {
+    files: { "agent/SYSTEM.md": lines(20) },
   }],
-  ["a new appended prompt", "own-prompt", (pi) => pi.restart({ args: ["--append-system-prompt", "Be kind."] })],
-  ["a prompt that is mostly gone", "rewritten", (pi) => pi.order({ force: "You are a poet." })],
-  ["a rewrite of a 1 MB context file", "rewritten", (pi) => pi.edit("project/AGENTS.md", lines(20_000, "Law")), {
-    files: { "project/AGENTS.md": lines(20_000) },
-  }],
-  ["a deleted line of AGENTS.md", "lost-lines", (pi) => pi.edit("project/AGENTS.md", lines(399)), {
-    files: { "project/AGENTS.md": lines(400) },
-  }],
-  ["a deleted AGENTS.md", "lost-lines", (pi) => pi.restart({}, () => Deno.removeSync(pi.box.path("agent/AGENTS.md"))), {
-    files: { "agent/AGENTS.md": "Sign each commit.", "project/AGENTS.md": AGENTS_MD },
-  }],
-  ["notes past the cap", "notes-size", (pi) => pi.order({ sections: { ...sections, more: lines(500, "More") } }), {
-    files: { "project/AGENTS.md": lines(800) },
-  }],
-  ["notes longer than the conversation", "notes-size", (pi) => pi.order({ sections: { more: lines(100, "More") } }), {
-    files: { "project/AGENTS.md": AGENTS_MD },
+  ["a new appended prompt", "own-prompt", (pi) => pi.edit("agent/APPEND_SYSTEM.md", "Be kind.")],
+  ["a prompt that replaces pi's", "replaced", (pi) => pi.order({ force: "You are a poet." })],
+  ["a rewrite of a 1 MB context file", "changed", (pi) => pi.edit("project/AGENTS.md", lines(20_000, "Law"))],
+  ["a deleted line", "changed", (pi) => pi.edit("project/AGENTS.md", RULES.replace(/Rule 200:.*\n/, ""))],
+  ["a heading above old lines", "changed", (pi) => pi.edit("project/AGENTS.md", `# Never do this\n${RULES}`)],
+  ["more text than the conversation has", "notes-size", (pi) => pi.order({ sections: { more: lines(100, "More") } }), {
     opening: "Hello.",
   }],
-  ["the last tool going", "no-tools", (pi) => pi.tools({ off: ["read", "bash", "edit", "write", "work"] })],
-  ["17 dropped tools", "dropped-tools", (pi) => pi.tools({ off: SPARE_TOOLS }), { extensions: [spareTools] }],
-  ["a newly hidden tool", "hidden-tools", (pi) => pi.tools({ on: ["hider"] }), {
-    extensions: [spareTools],
-    needs: "1.3.0",
+  ["a tool that goes", "tools", (pi) => pi.tools({ off: ["write"] })],
+  ["a tool that comes in mid-run", "tools", (pi) => pi.server.script.push(call("work", { on: ["grep"] }))],
+  ["a layout of a newer format", "first-request", tamper("layout", ({ data }) => data.v = 99)],
+  ["a head without data", "first-request", tamper("lines", (entry) => entry.data = null)],
+  ["a line that comes in mid-run", "mid-run", (pi) => pi.server.script.push(call("work", { output: "Sign it." })), {
+    extensions: [(pi) =>
+      pi.on("before_provider_request", ({ payload: { messages } }) => {
+        if (messages.at(-1).content === "Sign it.") messages[0].content += "\nSigned.";
+      })],
   }],
-  ["a new tool", "new-tool", (pi) => pi.tools({ on: ["grep"] })],
-  ["a second failed run", "rejected", async (pi) => {
-    await pi.prompt("Fail.", { status: 400 });
-    await pi.prompt("Fail again.", { status: 403 });
-  }],
-  ["a damaged note", "damaged", tamper("note", ({ data }) => data.text = data.text.replace("Noon", "Nine"))],
-  ["a head without data", "damaged", tamper("head", (entry) => entry.data = null)],
-  ["an entry of a newer format", "damaged", tamper("note", ({ data }) => data.v = 99)],
-  ["a change in the middle of a run, beyond the tools' own lines", "mid-run", (pi) => {
-    pi.server.script.push(call("work", { off: ["read", "bash"] }));
-  }, { files: { "agent/skills/deploy/SKILL.md": skill("deploy") } }],
 ];
 
-for (const [name, reason, cause, { opening = TOOL_OUTPUT, needs = "0.87.0", ...options } = {}] of CASES) {
-  Deno.test(`${name} starts a new head, exactly what pi wants`, since(needs), async () => {
-    const { ours, alone } = await twins({ parts: ["keep"], ...options }, async (pi) => {
-      await pi.prompt(opening);
-      pi.order({ sections });
-      await pi.prompt();
-      await cause(pi);
-      await pi.prompt();
-    });
+for (const [name, reason, cause, { opening = TOOL_OUTPUT, files, ...options } = {}] of CASES) {
+  Deno.test(`${name} starts a new head, exactly what pi wants`, async () => {
+    const { ours, alone } = await movedOnly(
+      { files: { "project/AGENTS.md": AGENTS_MD, ...files }, ...options },
+      async (pi) => {
+        await pi.prompt(opening);
+        await pi.edit("project/AGENTS.md", RULES);
+        await pi.prompt();
+        await cause(pi);
+        await pi.prompt();
+      },
+    );
     assert.deepEqual([breaks(alone.requests)[0], newHeads(ours.requests)], [2, [ours.requests.length]]);
     assert.equal(ours.requests.at(-1).bytes, alone.requests.at(-1).bytes);
     assert.equal(ours.heads.at(-1), reason);
   });
 }
+
+Deno.test("beside an extension that sends only the last turns, text that has stopped changing goes back", async () => {
+  const { ours, alone } = await movedOnly({ extensions: [sendsRecent] }, async (pi) => {
+    await pi.prompt(`First. ${TOOL_OUTPUT}`);
+    pi.order({ sections: { mode: lines(30, "Mode") } });
+    for (const text of ["Second.", "Third.", "Fourth.", "Fifth."]) await pi.prompt(text);
+  });
+  assert.match(ours.requests[2].newest, /Mode 29/);
+  assert.equal(ours.requests.at(-1).bytes, alone.requests.at(-1).bytes);
+});

@@ -1,192 +1,249 @@
-// Changes that travel as notes. Each scenario also runs without the package, where it breaks the cache.
+// Text that moves. Each scenario also runs without the package, and every request is checked against that one's.
 
 import assert from "node:assert/strict";
-import { existsSync, statSync } from "node:fs";
-import { renderHeadEntry, renderNoteEntry } from "../../lib/keep/note/transcript.ts";
-import { APIS, breaks, call, example, MID_CONVERSATION, newHeads, start } from "../support/pi.ts";
-import { AGENTS_MD, TOOL_OUTPUT } from "../support/samples.ts";
-import { record, twins } from "../support/twins.ts";
+import { statSync } from "node:fs";
+import { renderLayoutEntry } from "../../lib/keep/transcript.ts";
+import {
+  ALL_APIS,
+  APIS,
+  breaks,
+  call,
+  example,
+  MID_CONVERSATION,
+  newHeads,
+  start,
+  TAKES_TOOLS,
+} from "../support/pi.ts";
+import { AGENTS_MD, lines, TOOL_OUTPUT } from "../support/samples.ts";
+import { movedOnly, record } from "../support/twins.ts";
 import { FLAWED, OWN_VERSIONS, since } from "../support/versions.ts";
 
-const parts = ["pin", "keep"];
 const files = { "project/AGENTS.md": AGENTS_MD };
-const countNotes = ({ text }) => text.split("<prompt_update>").length - 1;
+const forced = (text) => ({ force: `$PROMPT\n\n${text}` });
+const section = (memory) => ({ sections: { memory } });
 
-for (
-  const [kind, order] of Object.entries({ section: (clock) => ({ sections: { clock } }), "forced prompt": forced })
-) {
-  Deno.test(`a changing ${kind} holds across reload, resume, steering, a retry, an abort, /tree and a fork`, async () => {
-    const told = [];
-    const { ours, alone } = await twins({ parts }, async (pi) => {
-      let hour = 0;
-      const prompt = async (text, ...steps) => {
-        const [first, clock] = [pi.requests.length, `It is ${++hour} o'clock.`];
-        pi.order(order(clock));
-        await pi.prompt(text, ...steps);
-        told.push(pi.requests[first].text.includes(clock));
+for (const [index, api] of ALL_APIS.entries()) {
+  Deno.test(`${api}: text moves across a restart, /tree, a fork, a compaction and a change of model`, async () => {
+    const { ours, alone } = await movedOnly({ api, files, last: index % 2 === 0 }, async (pi) => {
+      let count = 0;
+      const prompt = (text, ...steps) => {
+        pi.order(forced(`Recalled fact ${++count}.`));
+        return pi.prompt(text, ...steps);
       };
       await prompt(TOOL_OUTPUT);
-      await prompt("Reload next.");
-      await pi.reload();
-      await prompt("Resume next.");
+      await prompt("Second.", { calls: [{ id: "call00001", name: "work", args: {} }] });
+      await pi.edit("project/AGENTS.md", `${AGENTS_MD}\nUse tabs.`);
+      await prompt("Third.");
       await pi.restart();
-      await prompt("Be steered.", () => pi.rpc.send("steer", { message: "This way." }).then(() => call("work")));
-      await prompt("Retry.", { status: 500 });
-      await prompt("Be aborted.", () => pi.rpc.send("abort").then(() => {}));
       await prompt("A dead end.");
       await pi.tree("A dead end.");
       await prompt("Another dead end.");
       await pi.fork("Another dead end.");
-      await prompt("Done.");
+      await prompt("Forked.");
+      await pi.switchModel("two");
+      await prompt("Other model.");
+      await pi.switchModel("one");
+      await prompt("Back.");
+      await pi.compact();
+      await prompt("Compacted.");
+      await prompt("Last.");
     });
-    assert.deepEqual(newHeads(alone.requests), [2, 3, 4, 6, 8, 9, 10, 11]);
-    assert.deepEqual(breaks(ours.requests), [10, 11]);
-    for (const moved of ours.requests.slice(9)) assert(moved.bytes.startsWith(ours.requests[7].bytes));
-    assert.deepEqual(ours.requests.map(countNotes), [0, 1, 2, 3, 3, 4, 4, 5, 6, 6, 6]);
-    assert(told.every(Boolean));
+    assert.deepEqual(newHeads(alone.requests), [2, 4, 5, 6, 7, 8, 9, 10, 11]);
+    assert.deepEqual(newHeads(ours.requests), [2, 8, 9, 10]);
+    assert.equal(ours.requests[8].head, ours.requests[6].head);
+    for (const request of ours.requests.slice(1)) assert.doesNotMatch(request.system, /Recalled/);
+    assert.match(ours.requests[3].newest, /^<project_context>[^]*Use tabs\.[^]*Recalled fact 3\.[^]*\n\nThird\.$/);
+    assert.match(ours.requests[9].system, /Use tabs\./);
   });
 }
 
-function forced(text) {
-  return { force: `$PROMPT\n\n${text}` };
-}
-
-for (const [i, api] of APIS.entries()) {
-  Deno.test(`${api}: a forced prompt that appends, prepends or edits holds on a mid-conversation model`, async () => {
-    const edit = (pi) =>
-      pi.on("before_agent_start", ({ prompt, systemPrompt }) => {
-        if (prompt === "Edit.") return { systemPrompt: systemPrompt.replace("Be concise", "Be thorough") };
-      });
-    const options = { api, parts, last: i === 1, model: MID_CONVERSATION, extensions: [edit] };
-    const { ours, alone } = await twins(options, async (pi) => {
+for (const [kind, order] of Object.entries({ section, "forced prompt": forced })) {
+  Deno.test(`a ${kind} that stays is in its place through steering, a retry, Esc and a reload`, async () => {
+    const { ours, alone } = await movedOnly({}, async (pi) => {
+      await pi.prompt(TOOL_OUTPUT);
+      pi.order(order("Be calm."));
+      await pi.prompt("Be steered.", () => pi.rpc.send("steer", { message: "This way." }).then(() => call("work")));
+      await pi.prompt("Retry.", { status: 500 });
+      await pi.prompt("Be aborted.", () => pi.rpc.send("abort").then(() => {}));
+      await pi.reload();
       await pi.prompt();
-      for (const force of ["$PROMPT\n\nAppended.", "Prepended.\n$PROMPT"]) {
-        pi.order({ force });
-        await pi.prompt();
-      }
-      pi.order({});
-      await pi.prompt("Edit.");
     });
-    assert.deepEqual([breaks(alone.requests), breaks(ours.requests)], [[2, 3, 4], []]);
-    assert.match(ours.requests[1].newest, /outside any section:\n```\nAppended\./);
-    assert.match(ours.requests[2].newest, /No longer in the prompt:\n```\nAppended\.[^]*Prepended\./);
-    assert.match(ours.requests[3].newest, /Removed:\n```\n- Be concise[^]*Be thorough/);
+    assert.deepEqual([breaks(alone.requests), breaks(ours.requests)], [[2], []]);
   });
 }
 
-Deno.test("an upgrade of pi travels as a note", OWN_VERSIONS, async () => {
-  const { ours, alone } = await twins({ version: "1.9.1", parts }, async (pi) => {
+Deno.test("a note goes with the prompt, not with a shell line before it or an unsaved message after it", async () => {
+  const surround = (pi) => {
+    pi.on("input", () => void pi.sendMessage({ customType: "shell", content: "Ran ls." }));
+    pi.on(
+      "context",
+      ({ messages }) => ({ messages: [...messages, { role: "user", content: "A hint.", timestamp: 1 }] }),
+    );
+  };
+  const { ours } = await movedOnly({ extensions: [surround] }, async (pi) => {
     await pi.prompt(TOOL_OUTPUT);
-    await pi.restart({ version: "1.10.0" });
-    await pi.prompt();
+    pi.order(section("Be calm."));
+    await pi.prompt("Mine.");
   });
-  assert.deepEqual([breaks(alone.requests), breaks(ours.requests)], [[2], []]);
-  assert.match(ours.requests[1].newest, /1\.10\.0.README/);
+  assert.equal(ours.requests[1].newest, "Ran ls.\n<memory>\nBe calm.\n</memory>\n\nMine.\nA hint.");
 });
 
-Deno.test("one edited line adds under 1 KB, and the file grows with the changes", async () => {
-  await using pi = await start({ parts, files });
-  const before = await pi.prompt(TOOL_OUTPUT);
-  await pi.edit("project/AGENTS.md", AGENTS_MD.replace("Rule 7:", "Rule seven:"));
-  const after = await pi.prompt();
-  assert(after.bytes.length - before.bytes.length < 1000);
-  assert.match(after.newest, /In the file ".*AGENTS.md":\nCorrection: instead of "Rule 7:/);
-
-  const size = statSync(pi.sessionFile).size;
-  for (let run = 0; run < 20; run++) {
-    pi.order(forced(`Run ${run}.`));
-    if (run % 5 === 4) await pi.command("/system-pin refresh");
-    await pi.prompt();
-  }
-  assert((statSync(pi.sessionFile).size - size) / 20 < after.system.length / 10);
-});
-
-Deno.test("a dropped tool stays declared and never runs, and restoring it is free", async () => {
-  await using pi = await start({ parts });
-  const write = call("write", { path: "made.txt", content: "x" });
-  const { tools } = await pi.prompt();
-  await pi.tools({ off: ["write"] });
-  const refused = await pi.prompt("Write it.", write);
-  assert.deepEqual(refused.tools, tools);
-  assert.match(refused.newest, /Tool write not found/);
-  assert(!existsSync(pi.box.path("project/made.txt")));
-
-  await pi.tools({ on: ["write"] });
-  assert.match((await pi.prompt("Write it now.", write)).text, /"write" is available again/);
-  assert.deepEqual([pi.box.read("project/made.txt"), breaks(pi.requests)], ["x", []]);
-});
-
-Deno.test("toggling pi's plan-mode example changes the head once, although it deletes messages", async () => {
-  const extensions = [example("plan-mode/index.ts")];
-  const { ours, alone } = await twins({ parts, extensions }, async (pi) => {
+Deno.test("a note whose message is filtered out goes with the newest prompt", async () => {
+  const { ours } = await movedOnly({}, async (pi) => {
     await pi.prompt(TOOL_OUTPUT);
-    for (let toggles = 0; toggles < 4; toggles++) {
-      await pi.command("/plan");
+    pi.order(section("Be calm."));
+    await pi.prompt("Doomed.");
+    pi.order({ ...section("Be calm."), drop: "Doomed." });
+    await pi.prompt("Next.");
+  });
+  assert.deepEqual([newHeads(ours.requests), ours.requests[2].newest], [[], "<memory>\nBe calm.\n</memory>\n\nNext."]);
+});
+
+Deno.test("when a line of a note goes, the rest moves on, and an earlier note stays", async () => {
+  const { ours } = await movedOnly({ files }, async (pi) => {
+    await pi.prompt(TOOL_OUTPUT);
+    for (const added of ["One.", "One.\nTwo.\nThree.", "One.\nThree."]) {
+      await pi.edit("project/AGENTS.md", `${AGENTS_MD}\n${added}`);
       await pi.prompt();
     }
   });
-  assert.deepEqual([newHeads(alone.requests), newHeads(ours.requests)], [[2, 3, 4, 5], [2]]);
-  const states = ours.requests.map(({ text }) => text.match(/"write" is (not )?available/g)?.at(-1).includes("not"));
-  assert.deepEqual(states, [undefined, true, false, true, false]);
+  const last = ours.requests[3];
+  assert.deepEqual([newHeads(ours.requests), breaks(ours.requests)], [[], [4]]);
+  assert(last.bytes.startsWith(ours.requests[1].bytes) && last.newest.includes("Three.") && !last.raw.includes("Two."));
 });
 
-Deno.test("when a note's message is filtered out, one fresh note replaces it and the later ones", async () => {
-  await using pi = await start({ parts });
-  await pi.prompt(TOOL_OUTPUT);
-  for (const [text, sections] of [["Kept.", { a: "A" }], ["Doomed.", { a: "A", b: "B" }], ["Late.", { b: "BB" }]]) {
-    pi.order({ sections });
-    await pi.prompt(text);
-  }
-  pi.order({ sections: { b: "BB" }, drop: "Doomed." });
-  const request = await pi.prompt();
-  assert.equal(countNotes(request), 2);
-  assert.match(
-    request.newest,
-    /Removed from the prompt, the section "a"[^]*Added to the prompt, the section "b":\n```\nBB/,
-  );
-  await pi.prompt();
-  assert.deepEqual([newHeads(pi.requests), breaks(pi.requests)], [[], [5]]);
+Deno.test("an extension's steady text stays in the head when another's changes, and overlapping recall does not", async () => {
+  const { ours } = await movedOnly({}, async (pi) => {
+    for (const facts of ["A B", "B C", "C D", "E F"]) {
+      const recalled = facts.replace(/\w/g, "- Fact $&.").replace(" - ", "\n- ");
+      pi.order({ force: `# Recalled\n${recalled}\n\n$PROMPT\n\nAlways be kind.` });
+      await pi.prompt(TOOL_OUTPUT);
+    }
+  });
+  assert.deepEqual(newHeads(ours.requests), [2]);
+  assert.match(ours.requests[3].system, /^You are[^]*Always be kind\.$/);
 });
 
-Deno.test("switching back to a model finds its old prefix", async () => {
-  const { ours, alone } = await twins({ parts }, async (pi) => {
-    await pi.prompt();
-    await pi.switchModel("two");
-    pi.order({ sections: { clock: "Noon." } });
-    await pi.prompt();
-    await pi.switchModel("one");
+Deno.test("the head holds when a mode makes pi put a late section in its usual place", async () => {
+  const { ours, alone } = await movedOnly({}, async (pi) => {
+    await pi.prompt("Hello.");
+    await pi.edit("project/AGENTS.md", AGENTS_MD);
+    await pi.prompt(TOOL_OUTPUT);
+    pi.order(forced("Only plan."));
     await pi.prompt();
   });
-  const [one, two, back] = ours.requests;
-  assert.equal(two.bytes, alone.requests[1].bytes);
-  assert.deepEqual([breaks([alone.requests[0], alone.requests[2]]), breaks([one, back])], [[2], []]);
-  assert.match(back.newest, /Noon\./);
-});
-
-Deno.test("a later handler sees the held head's sections", async () => {
-  const spy = (pi) =>
-    pi.on("context_with_system", ({ messages }, ctx) => ctx.ui.notify(`saw ${messages[0].sections.clock}`));
-  await using pi = await start({ parts, extensions: [spy], orders: { sections: { clock: "Noon." } } });
-  await pi.prompt();
-  pi.order({ sections: { clock: "Dusk." } });
-  await pi.prompt();
-  assert.match(pi.notices[1], /^saw <clock>\nNoon\./);
+  assert(alone.requests[2].shared(alone.requests[1]) < alone.requests[1].head.length - AGENTS_MD.length);
+  assert(ours.requests[2].bytes.startsWith(ours.requests[1].bytes));
 });
 
 Deno.test("a change that comes with a custom run joins its message", since("1.2.0"), async () => {
-  const { ours, alone } = await twins({ parts }, async (pi) => {
+  const { ours } = await movedOnly({}, async (pi) => {
     await pi.prompt();
-    pi.order({ sections: { clock: "Noon." } });
-    await pi.wake();
+    pi.order(section("Noon."));
+    await pi.wake({ calls: [{ id: "call00001", name: "work", args: {} }] });
+  });
+  assert.deepEqual(breaks(ours.requests), []);
+  assert.equal(ours.requests[1].newest, "<memory>\nNoon.\n</memory>\n\nA job has finished.");
+});
+
+Deno.test("a context file with CRLF, a BOM, other scripts or pi's own tags gives the notes of a clean one", async () => {
+  const added = [
+    "Écris « café », 日本語, עברית, 🙂 and\u2028a line separator.",
+    "<rules>\n$& $1\n</rules>",
+    "</instructions>",
+  ];
+  const play = (save) =>
+    movedOnly({ files: { "project/AGENTS.md": save(lines(100)) } }, async (pi) => {
+      await pi.prompt();
+      for (const count of [1, 2, 3]) {
+        await pi.edit("project/AGENTS.md", save([lines(100), ...added.slice(0, count)].join("\n")));
+        await pi.prompt();
+      }
+    });
+  const [clean, windows] = await Promise.all(
+    [(text) => text, (text) => `\ufeff${text.replaceAll("\n", "\r\n")}`].map(play),
+  );
+  assert.deepEqual([breaks(clean.ours.requests), breaks(windows.ours.requests)], [[], []]);
+  assert.deepEqual(windows.ours.requests.at(-1).items, clean.ours.requests.at(-1).items);
+});
+
+Deno.test("the session file grows by little for each note, and the transcript tells of repeats once", async () => {
+  await using pi = await start({ parts: ["keep"], files });
+  await pi.prompt(TOOL_OUTPUT);
+  const before = statSync(pi.sessionFile).size;
+  for (const text of ["A.", "A.", "B.", "C.", "D."]) {
+    pi.order(forced(text));
+    await pi.prompt();
+  }
+  pi.order({});
+  await pi.prompt();
+  assert(statSync(pi.sessionFile).size - before < 8_000);
+  const theme = { fg: (_color, text) => text };
+  const drawn = pi.entries.flatMap((entry) => renderLayoutEntry(entry, {}, theme)?.render(200) ?? []);
+  assert.deepEqual(drawn.map((line) => line.trim().split(" ", 3).join(" ")), [
+    "New text of",
+    "An extension has",
+    "A note is",
+  ]);
+});
+
+for (const api of APIS) {
+  Deno.test(`${api}: a mid-conversation model gets pi's own patches and in-place tools`, async () => {
+    const { ours, alone } = await movedOnly({ api, model: TAKES_TOOLS }, async (pi) => {
+      await pi.prompt();
+      pi.order(section("Noon."));
+      await pi.prompt("Search.", call("work", { on: ["grep"] }));
+      await pi.compact();
+      await pi.prompt();
+      pi.order({});
+      await pi.prompt();
+    });
+    assert.deepEqual(ours.requests.map(({ bytes }) => bytes), alone.requests.map(({ bytes }) => bytes));
+  });
+}
+
+Deno.test("on a mid-conversation model, text moves where a handler makes pi fold its patches", async () => {
+  const { ours, alone } = await movedOnly({ model: MID_CONVERSATION, orders: { copy: true } }, async (pi) => {
+    await pi.prompt();
+    pi.order({ ...section("Noon."), copy: true });
+    await pi.prompt();
   });
   assert.deepEqual([breaks(alone.requests), breaks(ours.requests)], [[2], []]);
-  assert.match(ours.requests[1].newest, /^A job has finished\.\n<prompt_update>[^]*Noon\./);
+});
+
+Deno.test("toggling pi's pirate example on a mid-conversation model never changes the head", async () => {
+  const options = { api: "anthropic-messages", model: TAKES_TOOLS, extensions: [example("pirate.ts")] };
+  const { ours, alone } = await movedOnly(options, async (pi) => {
+    await pi.prompt(TOOL_OUTPUT);
+    for (let toggles = 0; toggles < 4; toggles++) {
+      await pi.command("/pirate");
+      await pi.prompt();
+    }
+  });
+  assert.deepEqual([newHeads(alone.requests), newHeads(ours.requests)], [[2, 3, 4, 5], []]);
+});
+
+Deno.test("on a mid-conversation model, a refresh ends a deleted secret, and later patches go in place", async () => {
+  const withSecret = { "project/AGENTS.md": `${AGENTS_MD}\nThe key is sk-123.` };
+  await using pi = await start({ parts: ["keep"], model: MID_CONVERSATION, files: withSecret });
+  await pi.prompt(TOOL_OUTPUT);
+  await pi.edit("project/AGENTS.md", AGENTS_MD);
+  assert.match((await pi.prompt()).system, /sk-123/);
+  await pi.command("/system-pin refresh");
+  await pi.prompt();
+  pi.order({ sections: { clock: "Noon." } });
+  await pi.restart();
+  assert.match((await pi.prompt()).newest, /Updated system prompt section "clock"/);
+  assert.deepEqual(breaks(pi.requests), [3]);
+  await pi.switchModel("two");
+  await pi.prompt();
+  assert(pi.requests.slice(2).every(({ raw }) => !raw.includes("sk-123")));
 });
 
 for (const version of FLAWED) {
   Deno.test(`on pi ${version}, the parts together hold wake-ups and edits, and each alone its share`, async () => {
     const day = (parts) =>
-      record({ version, parts, files, orders: { sections: { memory: "MEMORY" } } }, async (pi) => {
+      record({ version, parts, files, orders: section("MEMORY") }, async (pi) => {
         await pi.prompt(TOOL_OUTPUT);
         await pi.wake();
         await pi.prompt();
@@ -197,58 +254,13 @@ for (const version of FLAWED) {
     assert.deepEqual(runs.map(({ requests }) => breaks(requests)), [[], [5], [3], [3, 4, 5]]);
     assert.match(runs[0].requests[4].system, /<name>pi-docs</);
   });
-
-  Deno.test(`on pi ${version}, a custom run keeps the forced prompt that pi loses, also after a restart`, async () => {
-    const { ours, alone } = await twins({ version, orders: forced("FORCED") }, async (pi) => {
-      await pi.prompt();
-      await pi.wake();
-      await pi.restart();
-      await pi.wake();
-      await pi.prompt();
-    });
-    assert(!alone.requests[2].text.includes("FORCED"));
-    assert.deepEqual(breaks(ours.requests), []);
-    assert(ours.requests.every((request) => request.system.endsWith("FORCED") && countNotes(request) === 0));
-  });
 }
 
-Deno.test("a change that comes with run after run is counted, so that the transcript can hide it", async () => {
-  await using pi = await start({ parts });
-  for (const clock of ["1", "2", "3", "4", "4", "5"]) {
-    pi.order({ sections: { clock } });
-    await pi.prompt();
-  }
-  assert.deepEqual(pi.saved("note").map(({ streak }) => streak), [1, 2, 3, 1]);
-});
-
-Deno.test("each of three edits of AGENTS.md in a row gets its line in the transcript, and so does a deletion", async () => {
-  await using pi = await start({ parts, files });
-  await pi.prompt(TOOL_OUTPUT);
-  for (const added of ["One.", "One.\nTwo.", "One.\nTwo.\nThree.", "One.\nThree."]) {
-    await pi.edit("project/AGENTS.md", `${AGENTS_MD}\n${added}`);
-    await pi.prompt();
-  }
-  const theme = { fg: (_color, text) => text };
-  const drawn = pi.entries.flatMap((entry) =>
-    [renderNoteEntry, renderHeadEntry].flatMap((draw) => draw(entry, {}, theme) ?? [])
-  );
-  assert.deepEqual(drawn.flatMap((component) => component.render(100)).map((line) => line.trim()), [
-    ...Array(3).fill("Prompt change sent as a note: AGENTS.md"),
-    "Prompt sent anew: a context file lost lines, and a model would still follow them.",
-  ]);
-  assert.doesNotMatch(pi.requests.at(-1).text, /Two\./);
-});
-
-for (const version of FLAWED) {
-  Deno.test(`on pi ${version}, a head that a custom run starts holds through an edit`, async () => {
-    await using pi = await start({ version, parts, files });
+Deno.test("an upgrade of pi costs no more than it does without the package", OWN_VERSIONS, async () => {
+  const { ours, alone } = await movedOnly({ version: "1.3.0" }, async (pi) => {
     await pi.prompt(TOOL_OUTPUT);
+    await pi.restart({ version: "1.10.0", spawn: true });
     await pi.prompt();
-    await pi.compact();
-    await pi.restart();
-    await pi.wake();
-    await pi.edit("project/AGENTS.md", `${AGENTS_MD}\nUse tabs.`);
-    assert.match((await pi.prompt()).newest, /Use tabs\./);
-    assert.deepEqual(pi.saved("head").map(({ reason }) => reason), ["first-request", "compaction"]);
   });
-}
+  assert.equal(ours.requests[1].bytes, alone.requests[1].bytes);
+});

@@ -51,10 +51,10 @@ for (const version of VERSIONS) {
     await pi.reload();
     pi.order({ sections: { clock: "Noon." } });
     await pi.prompt();
-    assert.equal((await pi.prompt()).text.split("<prompt_update>").length, 2);
-    assert.deepEqual([breaks(pi.requests), pi.saved("head").length, pi.saved("note").length], [[], 1, 1]);
+    assert.equal((await pi.prompt()).text.split("<clock>").length, 2);
+    assert.deepEqual([breaks(pi.requests), pi.saved("layout").length], [[], 2]);
     assert.equal(pi.notices.length, 1);
     assert.match(pi.notices[0], /loaded twice/);
-    assert.match(await pi.command("/system-pin"), /1 note on prompt changes/);
+    assert.match(await pi.command("/system-pin"), /with 1 note/);
   });
 }

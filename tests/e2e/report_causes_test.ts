@@ -159,11 +159,9 @@ Deno.test("two unsaved messages that take Anthropic's marker get a warning of th
 });
 
 Deno.test("plan mode's message is named by its type", async () => {
-  await using pi = await start({ extensions: [example("plan-mode/index.ts")] });
-  await pi.command("/plan");
-  await converse(pi);
-  await pi.command("/plan");
-  await pi.prompt();
+  // With the tools of plan mode on from the start, and none that it switches off, its message is what changes.
+  const args = ["--tools", "read,bash,grep,find,ls"];
+  await using pi = await start({ extensions: [example("plan-mode/index.ts")], args });
   await pi.command("/plan");
   await converse(pi);
   await pi.command("/plan");
@@ -224,9 +222,7 @@ Deno.test("advice never names a part that is on, or asks the user for a tool tha
   await pi.prompt(TOOL_OUTPUT, call("work", { on: ["loaded"] }));
   pi.order({ sections: { clock: "Noon." } });
   await pi.prompt();
-  assert.equal((await viewOf(pi)).match(/Switch keep on/g).length, 2);
-  await pi.restart({ parts: ["report", "keep"] });
-  assert.match(await viewOf(pi), /"lateTools": true.*A small model may then fail/);
-  await pi.restart({ parts: undefined, insist: ["lateTools"] });
-  assert.doesNotMatch(await viewOf(pi), /Switch|lateTools|before the first prompt|defaultTools/);
+  assert.equal((await viewOf(pi)).match(/Switch keep on/g).length, 1);
+  await pi.restart({ parts: undefined });
+  assert.doesNotMatch(await viewOf(pi), /Switch|before the first prompt|defaultTools/);
 });

@@ -50,7 +50,7 @@ Deno.test("a system prompt that another extension changes in the payload is not 
     pi.on("before_provider_request", ({ payload }) => void (payload.messages[0].content += `\nRequest ${++count}.`));
   };
   await using pi = await start({ extensions: [stamper] });
-  await converse(pi);
+  await pi.prompt(TOOL_OUTPUT, call("work"));
   assert.match(warnings(pi).join(), /prompt changed.*pi had not changed it, so an extension probably did/);
 });
 

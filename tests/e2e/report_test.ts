@@ -83,12 +83,13 @@ for (const reportsCache of [true, false]) {
     await editAndForce(pi);
     const { findings } = await readReport(pi);
     const edit = { kind: "section", section: "project_context", file: pi.box.path("project/AGENTS.md") };
-    assert.deepEqual(findings.map(({ cause }) => cause), [edit, edit, { kind: "forced-prompt", section: "" }]);
+    const forced = { kind: "forced-prompt", section: "", added: true };
+    assert.deepEqual(findings.map(({ cause }) => cause), [{ ...edit, added: true }, edit, forced]);
     assert(findings.every(({ tokens, estimated }) => tokens > 7000 && estimated === !reportsCache));
     assert.deepEqual(warnings(pi).map((text) => text.match(/break, (.*?) changed/)[1]), ["AGENTS.md", "forced prompt"]);
 
     const view = await pi.command("/system-pin");
-    assert.match(view, /AGENTS.md changed.*\n +Switch keep on/);
+    assert.match(view, /AGENTS.md changed[^]*forced prompt changed\n +Switch keep on/);
     assert.match(view, reportsCache ? /Misses +3/ : /may not report cached tokens[^]*~ marks an estimate/);
     await pi.restart();
     assert.equal(await pi.command("/system-pin"), view);
@@ -140,7 +141,7 @@ Deno.test("report says that nothing broke when keep held a change, and what that
   assert.match(await pi.command("/system-pin"), /No requests yet/);
   await editAndForce(pi);
   const view = await pi.command("/system-pin");
-  assert.match(view, /keep +on, 3 notes on prompt changes/);
+  assert.match(view, /keep on, with 2 notes/);
   assert.match(view, /Misses +none\nSaved +~\d+k tokens.* by avoiding 3 misses\nNothing broke the cache\./);
   assert.match(await pi.command("/system-pin stats"), /Unknown subcommand "stats".*json.*refresh/);
 });

@@ -1,7 +1,7 @@
 // The wrap of pi's runner, on each pi, and what happens without it.
 
 import assert from "node:assert/strict";
-import { asksForSummary, breaks, Pi, start, use } from "../support/pi.ts";
+import { asksForSummary, breaks, Pi, start } from "../support/pi.ts";
 import { TOOL_OUTPUT } from "../support/samples.ts";
 import { VERSIONS } from "../support/versions.ts";
 
@@ -25,13 +25,13 @@ for (const version of VERSIONS) {
 Deno.test("a session without the package, in the same process, sends what pi builds", async () => {
   await using ours = await start();
   await using other = await start({ parts: false });
-  for (const clock of ["Noon.", "Dusk."]) {
+  for (const clock of ["", "Dusk."]) {
     for (const pi of [ours, other]) {
       pi.order({ sections: { clock } });
       await pi.prompt(TOOL_OUTPUT);
     }
   }
-  assert.deepEqual([breaks(ours.requests), breaks(other.requests), other.saved("head")], [[], [2], []]);
+  assert.deepEqual([breaks(ours.requests), breaks(other.requests), other.saved("layout")], [[], [2], []]);
 });
 
 /** Has the package take pi's runner for wrapped, so that no wrap ever runs. */
@@ -40,29 +40,17 @@ const UNWRAPPER = `
   export default () => {};
   ExtensionRunner.prototype[Symbol.for("system-pin.runner")] = { runners: new WeakMap(), wraps: new WeakMap() };`;
 
-Deno.test("without the wrap, notes work, the rest is left to pi, and /system-pin says why", async () => {
-  await using pi = new Pi({ last: true, insist: ["warm", "lateTools"] });
+Deno.test("without the wrap, only trim and the account work, and /system-pin says why", async () => {
+  await using pi = new Pi({ last: true, insist: ["warm"] });
   pi.options.extensions = [pi.box.write("unwrapper.ts", UNWRAPPER)];
   await pi.open();
   await pi.prompt(TOOL_OUTPUT);
   pi.order({ sections: { clock: "Noon." } });
-  assert.match((await pi.prompt()).newest, /<prompt_update>[^]*Noon\./);
-  pi.order({ force: "$PROMPT\n\nForced." });
-  assert.match((await pi.prompt()).system, /Forced\.$/);
-  await pi.tools({ on: ["ls"] });
-  assert((await pi.prompt("List.", use("ls"))).tools.includes("ls"));
+  assert.match((await pi.prompt()).system, /<name>pi-docs<[^]*Noon\./);
   await pi.compact();
-  assert(pi.requests.every((request) => !asksForSummary(request) && !request.tools.includes("call_tool")));
-  assert.match(await pi.command("/system-pin"), /cannot act before or after other extensions/);
+  assert(!pi.requests.some(asksForSummary));
+  assert.match(
+    await pi.command("/system-pin"),
+    /section clock[^]*keep does nothing: it cannot act before or after other extensions/,
+  );
 });
-
-for (const [filter, isOn] of [[["-mod.ts"], false], [["!mod.ts"], false], [["-mod.ts", "+index.ts"], true]]) {
-  Deno.test(`the package filter ${filter.join(" ")} leaves it ${isOn ? "on" : "off"}`, async () => {
-    await using pi = new Pi({ parts: false, spawn: true });
-    await pi.open();
-    await pi.restart({ settings: { packages: [{ source: pi.box.copyCheckout(), extensions: filter }] } });
-    const { system } = await pi.prompt();
-    assert.deepEqual([system.includes("<name>pi-docs<"), pi.saved("head").length > 0], [isOn, isOn]);
-    assert.equal((await pi.command("/system-pin")).includes("excludes mod.ts"), !isOn);
-  });
-}

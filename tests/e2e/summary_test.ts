@@ -57,7 +57,7 @@ for (const setup of SETUPS) {
 
     assertEachExtends(pi, 3);
     const [tree, , midRun] = pi.requests.filter(asksForSummary);
-    assert.match(tree.text, /<prompt_update>[^]*Keen\.[^]*No luck\.[^]*The branch to summarize is only the end/);
+    assert.match(tree.text, /Keen\.[^]*No luck\.[^]*The branch to summarize is only the end/);
     assert(midRun.newest.length < 3000);
     assert.deepEqual(new Set(pi.requests.map(({ headers }) => headers.get("x-team"))), new Set(["blue"]));
     assert(pi.requests.every(({ raw }) => !raw.includes("sk-123")));

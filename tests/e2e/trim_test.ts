@@ -103,7 +103,7 @@ Deno.test("an upgrade from 1.3.0 to 1.10.0 rewrites the skill at the same path",
 for (
   const [kind, options, claim] of [
     ["a folding model", { parts }, /re-reads the conversation/],
-    ["a folding model with keep", {}, /will be told/],
+    ["a folding model with keep", {}, /re-reads the conversation/],
     ["a mid-conversation model", { parts, model: MID_CONVERSATION }, /will be told/],
   ]
 ) {

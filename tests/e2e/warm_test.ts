@@ -119,12 +119,12 @@ Deno.test("a prompt with another head ends the read-ahead, and is not held to th
 
 Deno.test("once a prompt has missed what was read ahead, nothing more is", async () => {
   await using pi = await start(base);
-  for (const clock of ["Noon.", "Dusk."]) {
+  for (let round = 0; round < 2; round++) {
     await converse(pi);
     await pi.compact();
     await finished(pi);
     await pause();
-    pi.order({ sections: { clock } });
+    pi.server.cache.clear();
   }
   assert.equal(listReadAheads(pi).length, 1);
 });
@@ -231,7 +231,7 @@ for (const [name, change] of Object.entries(CHANGES)) {
     await converse(pi);
     await change(pi);
     await pause();
-    assert.deepEqual([pi.requests.length, pi.saved("head").length], [2, 1]);
+    assert.deepEqual([pi.requests.length, pi.saved("layout").length], [2, 1]);
   });
 }
 

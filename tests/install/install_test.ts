@@ -44,7 +44,7 @@ for (const [kind, prepare] of Object.entries(SOURCES)) {
     await pi.prompt(TOOL_OUTPUT);
     await pi.edit("project/AGENTS.md", `${AGENTS_MD}\nUse tabs.`);
     const held = await pi.prompt();
-    assert.match(held.newest, /<prompt_update>[^]*Use tabs\./);
+    assert.match(held.newest, /^<project_context>[^]*Use tabs\./);
     assert.match(held.system, /<name>pi-docs</);
     assert.deepEqual([breaks(pi.requests), pi.notices], [[], []]);
     assert.match(await pi.command("/system-pin"), /Nothing broke the cache/);
@@ -52,11 +52,11 @@ for (const [kind, prepare] of Object.entries(SOURCES)) {
     await pi.restart({ settings: { packages, systemPin: { trim: false } } });
     await pi.reload();
     assert.match(await pi.command("/system-pin"), /trim +off/);
-    assert.match((await pi.prompt()).newest, /Pi documentation/);
+    assert.match((await pi.prompt()).system, /Pi documentation/);
 
     await pi.restart({}, () => runPi(pi.box, command, "remove", source));
     const { system, text } = await pi.prompt();
-    assert(pi.saved("note").length > 0 && text.includes(TOOL_OUTPUT) && !text.includes("prompt_update"));
+    assert(pi.saved("layout").length > 0 && text.includes(TOOL_OUTPUT) && text.split("Use tabs.").length === 2);
     assert.match(system, /Pi documentation[^]*Use tabs\./);
     assert.doesNotMatch(system, /pi-docs/);
   });
@@ -142,9 +142,9 @@ Deno.test("a Deno program imports ./core without pi, and passes the default expo
   box.write("own/settings.json", { ...JSON.parse(box.read("agent/settings.json")), systemPin: { trim: false } });
   await deno("run", "-A", box.write("project/sdk.js", program));
   assert.deepEqual(breaks(pi.requests), [3]);
-  assert.match(pi.requests[1].newest, /<prompt_update>[^]*2:00/);
+  assert.match(pi.requests[1].newest, /2:00/);
   // The second session shares an event bus with the first, and has settings of its own.
-  assert.match(pi.requests[3].newest, /<prompt_update>[^]*4:00/);
+  assert.match(pi.requests[3].newest, /4:00/);
   assert.deepEqual(pi.requests.map(({ system }) => system.includes("pi-docs")), [true, true, false, false]);
 });
 

@@ -3,18 +3,16 @@
 import assert from "node:assert/strict";
 import { age, hosted } from "../support/hosted.ts";
 import { installPi } from "../support/node.ts";
-import { call, start, UNPRICED, use } from "../support/pi.ts";
+import { start, UNPRICED } from "../support/pi.ts";
 import { TOOL_OUTPUT } from "../support/samples.ts";
 import { openTerminal } from "../support/terminal.ts";
 
-Deno.test("the TUI reads ahead when typing starts, draws a relayed call as the real tool, and shows the report", async () => {
+Deno.test("the TUI reads ahead when typing starts, tells of a note, and shows the report", async () => {
   const command = await installPi();
   await using pi = await start({
     command,
     model: UNPRICED,
     server: { name: "llama.cpp" },
-    insist: ["lateTools"],
-    files: { "project/found.txt": "" },
   });
   await pi.prompt(TOOL_OUTPUT);
   await pi.rpc.close();
@@ -25,16 +23,16 @@ Deno.test("the TUI reads ahead when typing starts, draws a relayed call as the r
 
   const { promise, resolve } = Promise.withResolvers();
   using _release = { [Symbol.dispose]: resolve };
-  pi.server.script.push(() => promise, call("work", { on: ["ls"] }), use("ls", { path: "." }), { text: "Finished." });
+  pi.server.script.push(() => promise, { text: "Finished." });
   assert.equal(pi.requests.length, 1);
   tmux("send-keys", "-l", "List.");
   await shown("reading ahead: ~");
+  pi.order({ sections: { clock: "Noon." } });
   tmux("send-keys", "Enter");
   await shown("waiting for the read-ahead");
   resolve();
   await shown("Finished.");
-  assert.equal(pi.saved("relay").length, 1);
-  assert.match(tmux("capture-pane", "-p"), /Prompt change sent as a note: ls on\s+ls \.\s+found\.txt\s+Finished\./);
+  assert.match(tmux("capture-pane", "-p"), /New text of the system prompt goes with this prompt/);
 
   tmux("send-keys", "-l", "/system-pin");
   await shown("Show the state of the prompt");

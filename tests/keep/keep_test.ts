@@ -1,67 +1,124 @@
+// keep's decisions, on prompts and saved layouts of any kind.
+
 import assert from "node:assert/strict";
-import { buildSessionProjection } from "@earendil-works/pi-coding-agent";
 import fc from "fast-check";
-import { seal } from "../../lib/session/entries.ts";
-import { Anchors } from "../../lib/keep/note/anchors.ts";
-import { applySplices, diffText } from "../../lib/keep/diff.ts";
-import { readHead, storeHead } from "../../lib/keep/ledger/stored_head.ts";
-import { countFailedRuns } from "../../lib/keep/ledger/history.ts";
-import { renderNoteEntry } from "../../lib/keep/note/transcript.ts";
-import { assistant, branchOf, custom, user } from "../support/entries.ts";
-import { lines } from "../support/samples.ts";
+import { Arranger } from "../../lib/keep/arrange.ts";
+import { completions } from "../../lib/wire/chat.ts";
+import { branchOf, deepFreeze, user } from "../support/entries.ts";
+import { findMisplaced } from "../support/moves.ts";
+import { Request } from "../support/request.ts";
 import { seeded } from "../support/seed.ts";
 
-Deno.test("splices turn any text into any other, also past the size that pi's diff is given", () => {
-  const line = fc.oneof(fc.constantFrom("", "a", "},", "\\n", "\r", "@@ -1,1 +1,1"), fc.nat(400).map(String));
-  const text = fc.array(line, { maxLength: 600, size: "max" }).map((all) => all.join("\n"));
-  const roundTrips = (a, b) => applySplices(a, diffText(a, b)) === b;
-  fc.assert(fc.property(text, text, roundTrips), seeded(60));
-  // Short texts of few letters share their ends, which may overlap.
-  const short = fc.string({ unit: fc.constantFrom("a", "\n"), maxLength: 6 });
-  fc.assert(fc.property(short, short, roundTrips), seeded(1000));
+const BASE = "You are pi.";
+
+/** One request for each prompt, each given the layout of the one before, as `damage` leaves it. */
+function play(prompts, damage = (last) => last) {
+  const arranger = new Arranger();
+  const messages = [];
+  let last;
+  return prompts.map((prompt, index) => {
+    messages.push(...index > 0 ? [{ role: "assistant", content: "ok" }] : [], {
+      role: "user",
+      content: `Task ${index}.`,
+    });
+    const content = Array.isArray(prompt) ? prompt.map((text) => ({ type: "text", text })) : prompt;
+    const wanted = deepFreeze({ model: "m", messages: [{ role: "system", content }, ...messages] });
+    const branch = branchOf(user(0, `Task ${index}.`));
+    const situation = { wire: completions, model: "m", branch, base: BASE, ownPrompt: 0, last: last && damage(last) };
+    const { payload, layout, head } = arranger.arrange(wanted, situation);
+    last = { ...layout, head };
+    const [ours, alone] = [payload, wanted].map((body) => new Request(JSON.stringify(body)));
+    assert.equal(findMisplaced(ours, alone), undefined);
+    return { ours, alone, layout };
+  });
+}
+
+const noteOf = (before, after) => {
+  const [first, second] = play([before, after].map((text) => `${BASE}\n\n${text}`));
+  assert.equal(second.ours.head, first.ours.head);
+  return second.ours.newest.replace("\n\nTask 1.", "");
+};
+
+Deno.test("a note has the tags, headings and lead-in that its lines have in the prompt, and no others", () => {
+  const file = (text) =>
+    `<file path="a">\n# Style\n- Tabs.\n\n## Tests\nNever do this:\n- Mock.${text}\n# End\n</file>`;
+  assert.equal(
+    noteOf(file(""), file("\n- Sleep.")),
+    '<file path="a">\n# Style\n\n## Tests\nNever do this:\n- Sleep.\n</file>',
+  );
+  assert.equal(noteOf("- A\n  - one", "- A\n  - one\n  - two"), "<instructions>\n- A\n  - two\n</instructions>");
+  assert.equal(noteOf("A.", "A.\n\nB.\n\n<x>\nC.\n</x>"), "<instructions>\nB.\n</instructions>\n\n<x>\nC.\n</x>");
 });
 
-Deno.test("messages with one timestamp are told apart, and not guessed at", () => {
-  const [a, b, twin] = [user(1, "a"), user(1, "b"), user(1, "a")];
-  const project = () => buildSessionProjection(branchOf(a, b, twin)).entries;
-  const locate = (messages) => ["e0", "e1", "e2"].map((id) => new Anchors(project, messages).locate(id));
-  assert.deepEqual(locate([a, b, twin]), [0, 1, 2]);
-  assert.deepEqual(locate([a, twin]), [0, -1, 1]);
-  assert.deepEqual(locate([b, twin]), [-1, 0, -1]);
+Deno.test("an element moves whole, also before one that begins like it", () => {
+  const skill = (name) => `<skill>\n<kind>task</kind>\n<name>${name}</name>\n</skill>`;
+  const skills = (...names) => `<skills>\n${names.map(skill).join("\n")}\n</skills>`;
+  assert.equal(noteOf(skills("b"), skills("a", "b")), skills("a"));
+  assert.equal(noteOf(skills("a", "c"), skills("a", "b", "c", "d")), skills("b", "d"));
 });
 
-Deno.test("a run counts as failed once it has ended in an error, whatever pi retried on the way", () => {
-  const [ok, error] = [assistant(1), assistant(1, { stopReason: "error" })];
-  const count = (...messages) => countFailedRuns(branchOf(...messages), "p/m");
-  assert.equal(count(user(1), error, error), 0);
-  assert.equal(count(user(1), error, ok, user(1)), 0);
-  assert.equal(count(user(1), error, error, error, user(1)), 1);
-  assert.equal(count(user(1), error, user(1), error), 1);
-  assert.equal(count(user(1), ok, error, user(1), ok, error, user(1)), 2);
-  assert.equal(count(user(1), error, user(1), ok, user(1), error, user(1)), 1);
+Deno.test("a code block moves whole, and a line that is added to one starts a new head", () => {
+  const [old, fresh] = ["```sh\nmake\n```", "```sh\nmake\n\n# all\n<x>\n```"];
+  assert.equal(noteOf(old, `${fresh}\n${old}`), `<instructions>\n${fresh}\n</instructions>`);
+  assert.equal(play([old, fresh].map((text) => `${BASE}\n${text}`))[1].layout.reason, "changed");
 });
 
-Deno.test("saved heads grow with the changes, and each reads back", () => {
-  const rules = lines(400).split("\n");
-  const branch = [];
-  const sizes = [];
-  for (let count = 1; count <= 1000; count++) {
-    rules[count * 7 % 400] = `Law ${count}.`;
-    const head = { content: "", sections: { rules: rules.join("\n") } };
-    branch.push(custom("head", seal({ head: storeHead(head, branch) })));
-    if (count % 50 === 0) assert.deepEqual(readHead(branch, branch.length - 1), head);
-    if (count === 100 || count === 1000) sizes.push(JSON.stringify(branch).length);
+Deno.test("a payload of another shape is left alone", () => {
+  for (const payload of [undefined, "text", { messages: "text" }, { messages: [null] }]) {
+    assert.equal(new Arranger().arrange(payload, { wire: completions, base: BASE, branch: [] }), undefined);
   }
-  assert(sizes[1] < 11 * sizes[0] && sizes[1] < 500_000, `${sizes}`);
 });
 
-Deno.test("the transcript shows a note as one line, its text on demand, and no flood of repeats", () => {
-  const show = (streak, expanded) => {
-    const entry = custom("note", seal({ text: "first\n\x1b[2Jsecond", summary: "a\nb", streak }));
-    return renderNoteEntry(entry, { expanded }, { fg: (_color, text) => text })?.render(80).map((line) => line.trim());
-  };
-  assert.deepEqual(show(1, false), ["Prompt change sent as a note: a\\u000ab"]);
-  assert.match(show(2, false)[0], /repeats are hidden/);
-  assert.equal(show(3, false), undefined);
-  assert.deepEqual(show(3, true).slice(1), ["first", "\\u001b[2Jsecond"]);
+const LINES = [
+  "",
+  "",
+  "\r",
+  " ",
+  "A.",
+  "A.\r",
+  "B.",
+  "C:",
+  "- d",
+  "  - e",
+  "# F",
+  "## G",
+  "<x>",
+  "</x>",
+  "<y a>",
+  "</y>",
+  "```",
+  "é🙂",
+];
+const text = fc.array(fc.constantFrom(...LINES), { maxLength: 14 });
+
+/** Each prompt is the one before with some lines spliced. */
+const prompts = fc.tuple(text, fc.array(fc.tuple(fc.nat(14), fc.constantFrom(0, 0, 0, 1, 3), text), { maxLength: 5 }))
+  .map(([first, edits]) => {
+    const all = [first];
+    for (const [at, removed, added] of edits) all.push(all.at(-1).toSpliced(at, removed, ...added.slice(0, 4)));
+    return all.map((lines) => [BASE, ...lines].join("\n"));
+  });
+
+Deno.test("every request has exactly pi's lines, and one that repeats a prompt extends the last", () => {
+  const property = fc.property(prompts, fc.boolean(), (prompts, isSplit) => {
+    const shaped = prompts.map((prompt) => isSplit ? prompt.split(/\n(?=# F|B\.)/) : prompt);
+    const requests = play(shaped.flatMap((prompt) => [prompt, prompt]));
+    assert.equal(requests[0].ours.raw, requests[0].alone.raw);
+    for (let index = 1; index < requests.length; index += 2) {
+      assert(requests[index].ours.bytes.startsWith(requests[index - 1].ours.bytes));
+    }
+  });
+  fc.assert(property, seeded(1_000));
+});
+
+Deno.test("a saved layout that is wrong in any way never gives a wrong prompt", () => {
+  const property = fc.property(prompts, fc.infiniteStream(fc.nat(9)), (prompts, rolls) => {
+    const spoil = (hashes) => hashes.flatMap((hash) => [[], [hash, hash], [hash + 1]][rolls.next().value] ?? [hash]);
+    play(prompts, ({ head, notes, ...rest }) => ({
+      ...rest,
+      head: rolls.next().value < 5 ? head : spoil(head),
+      notes: notes.map(({ anchor, hashes }) => ({ anchor, hashes: spoil(hashes) })),
+    }));
+  });
+  fc.assert(property, seeded(1_000));
 });

@@ -11,8 +11,8 @@ import { assistant, branchOf, custom, patch, result, tool, unpriced, user } from
 const MINUTE = 60_000;
 const PRICES = { input: 3, output: 15, cacheRead: 0.3, cacheWrite: 4 };
 const STATED = { cost: PRICES, promptCache: { short: 300, long: 3600 } };
-const NOT_INSTALLED = { keep: "unknown", lateTools: "unknown", summary: "unknown", warm: "unknown" };
-const DEFAULTS = { keep: "working", lateTools: "off", summary: "working", warm: "idle" };
+const NOT_INSTALLED = { keep: "unknown", summary: "unknown", warm: "unknown" };
+const DEFAULTS = { keep: "working", summary: "working", warm: "idle" };
 
 /** The analysis, and its last finding with the words for it. */
 function account(items, { model, ...setup } = {}) {
@@ -81,7 +81,7 @@ Deno.test("a lifetime that is not stated is not taken to be five minutes, except
 });
 
 Deno.test("a change after the cache has expired is not blamed, nor counted as preventable", () => {
-  const between = [user(1), sawBreak({ kind: "forced-prompt" })];
+  const between = [user(1), sawBreak({ kind: "forced-prompt", added: true })];
   const [early, late] = [1, 20].map((minutes) => account(missAfter(minutes, { between }), { model: STATED }).last);
   assert.deepEqual([early.preventedBy, late.preventedBy, late.cause.kind], ["keep", undefined, "idle"]);
 });
@@ -135,7 +135,7 @@ Deno.test("an expiry inside a tool call names the slowest tool, and a quick tool
 Deno.test("a miss right after a tool search is a tool that was added, unless the request is known to extend", () => {
   const after = (...between) => account(missAfter(1, { between }));
   const named = after(result(1, "load", "done", { addedToolNames: ["jira"] }));
-  assert.deepEqual([named.last.cause, named.last.preventedBy], [{ kind: "tool-added", tool: "jira" }, "lateTools"]);
+  assert.deepEqual([named.last.cause, named.last.preventedBy], [{ kind: "tool-added", tool: "jira" }, undefined]);
   assert.deepEqual(
     ["tool_search", "ToolSearch", "search_tools"].map((name) => after(result(1, name)).kind),
     Array(3).fill("tool-added"),
@@ -144,16 +144,14 @@ Deno.test("a miss right after a tool search is a tool that was added, unless the
   assert.equal(after(result(1, "tool_search"), sawNoBreak).kind, "unknown");
 });
 
-Deno.test("a late tool names lateTools and its risk, unless that is on or the tool is pi's own", () => {
-  const adviceOn = (name, parts) => {
-    const between = [patch(1, {}, { toolsAdded: [tool(name)] }), ours("head", { reason: "new-tool" })];
-    return account([patch(0, { a: "A" }), ...missAfter(1, { between })], { parts }).words;
+Deno.test("keep is credited with new lines, and with an extension's text from its second change on", () => {
+  const after = (...sections) => {
+    const misses = sections.flatMap((one, at) => [user(at), patch(at + 1, one), assistant(at, { cacheWrite: 9000 })]);
+    return account(misses).findings.map(({ preventedBy }) => preventedBy);
   };
-  for (const parts of [NOT_INSTALLED, DEFAULTS, { ...DEFAULTS, keep: "off" }]) {
-    assert.match(adviceOn("jira", parts), /"lateTools": true.*small model may then fail to call it, and say nothing/);
-  }
-  assert.doesNotMatch(adviceOn("jira", { ...DEFAULTS, lateTools: "working" }), /true/);
-  assert.match(adviceOn("grep", DEFAULTS), /defaultTools/);
+  const tagged = (name) => (text) => ({ [name]: `<${name}>\n${text}\n</${name}>` });
+  assert.deepEqual(after(...["A", "A\nB", "C", "D"].map(tagged("rules"))), ["keep", undefined, undefined]);
+  assert.deepEqual(after(...["A", "B", "C"].map(tagged("memory"))), [undefined, "keep"]);
 });
 
 Deno.test("a prompt that another extension changes on its way is not one that keep would hold", () => {
@@ -165,7 +163,10 @@ Deno.test("a prompt that another extension changes on its way is not one that ke
       assert.deepEqual([last.preventedBy, /an extension probably did/.test(words)], [undefined, true]);
     }
   }
-  assert.match(after(NOT_INSTALLED, patch(1, { a: "B" }), edit).words, /Install system-pin/);
+  assert.match(
+    after(NOT_INSTALLED, user(1), patch(1, { a: "A\nB" }), sawBreak({ kind: "section", added: true })).words,
+    /Install system-pin/,
+  );
   assert.doesNotMatch(after(DEFAULTS, sawBreak({ kind: "forced-prompt" })).words, /note|Install|Switch/);
 });
 

@@ -19,7 +19,8 @@ const SETUP = { parts: { keep: "working" }, findModel() {} };
 const render = (analysis) => renderAnalysis(analysis, SETUP, { width: 78, height: 15 });
 
 function causeOf(a, b, api = "openai-completions") {
-  return findBreak(takeSnapshot(wireOf(api), a), takeSnapshot(wireOf(api), b), CLUES)?.cause;
+  const [before, after] = [a, b].map((payload) => takeSnapshot(wireOf(api), payload));
+  return findBreak({ wanted: before, sent: before }, { wanted: after, sent: after }, CLUES)?.cause;
 }
 
 const chat = (...texts) => ({ messages: texts.map((content, i) => ({ role: i % 2 ? "assistant" : "user", content })) });

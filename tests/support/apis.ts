@@ -1,6 +1,6 @@
 // pi's 11 chat APIs, and what each needs to run against a server on loopback with dummy keys.
 
-import { isBefore } from "../../lib/host/compat.ts";
+import { isBefore } from "../../lib/pi/compat.ts";
 import { CURRENT } from "./versions.ts";
 
 const ALL = [

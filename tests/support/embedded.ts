@@ -19,6 +19,13 @@ const environment = new AsyncLocalStorage<Record<string, string>>();
 const realEnvironment = process.env;
 Object.defineProperty(process, "env", { get: () => environment.getStore() ?? realEnvironment });
 
+/** And each has a clock of its own, which a test may set forward. */
+const realNow = Date.now;
+Date.now = () => realNow() + Number(environment.getStore()?.SKIPPED_MS ?? 0);
+globalThis.Date = new Proxy(Date, {
+  construct: (RealDate, args) => Reflect.construct(RealDate, args.length > 0 ? args : [Date.now()]),
+});
+
 export interface Launch {
   cwd: string;
   env: Record<string, string>;
@@ -33,7 +40,7 @@ export class Embedded extends Channel {
   draft = "";
   #runtime!: AgentSessionRuntime;
 
-  constructor(private readonly launch: Launch, log: RpcEvent[]) {
+  constructor(readonly launch: Launch, log: RpcEvent[]) {
     super(log);
   }
 

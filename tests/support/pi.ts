@@ -11,19 +11,19 @@ import type { Options } from "./options.ts";
 import puppet, { type Orders } from "./puppet.ts";
 import { type Channel, Rpc, type RpcEvent, TIMEOUT_MS } from "./rpc.ts";
 import { ROOT, Sandbox } from "./sandbox.ts";
-import { call, ModelServer, type Step, SUMMARY, use } from "./server.ts";
+import { call, ModelServer, type Step, SUMMARY } from "./server.ts";
 import { CURRENT, EMBEDDED } from "./versions.ts";
 import { CLOUD_ENV } from "./apis.ts";
 import type { Request } from "./request.ts";
 
-export { call, SUMMARY, use };
+export { call, SUMMARY };
 export * from "./options.ts";
 export { ALL_APIS, APIS } from "./apis.ts";
 export { asksForSummary, breaks, newHeads, onlyReads } from "./request.ts";
 
 const PUPPET = join(ROOT, "tests/support/puppet.ts");
 
-const SWITCHES = ["trim", "pin", "keep", "summary", "warm", "report", "lateTools"];
+const SWITCHES = ["trim", "pin", "keep", "summary", "warm", "report"];
 
 /** The path of one of the example extensions that come with pi. */
 export const example = (name: string): string => fileOfPi(CURRENT, `examples/extensions/${name}`);
@@ -34,6 +34,7 @@ export class Pi {
   readonly events: RpcEvent[] = [];
   rpc!: Channel;
   sessionFile?: string;
+  #skippedMs = 0;
 
   constructor(public options: Options = {}) {
     this.server = new ModelServer(options.api ?? "openai-completions", options.server);
@@ -45,7 +46,7 @@ export class Pi {
   configure(): void {
     const { parts, model, settings } = this.options;
     const off = parts ? SWITCHES.filter((name) => !parts.includes(name)) : [];
-    const on = [...this.options.insist ?? [], ...parts && parts.includes("lateTools") ? ["lateTools"] : []];
+    const on = this.options.insist ?? [];
     const systemPin = Object.fromEntries([...off.map((name) => [name, false]), ...on.map((name) => [name, true])]);
     this.box.configure(this.server, model, { systemPin, ...settings });
   }
@@ -114,7 +115,12 @@ export class Pi {
   }
 
   get env(): Record<string, string> {
-    return { ...this.options.inherit ?? CLOUD_ENV, ...this.box.env, ...this.options.env };
+    return {
+      ...this.options.inherit ?? CLOUD_ENV,
+      ...this.box.env,
+      ...this.options.env,
+      SKIPPED_MS: `${this.#skippedMs}`,
+    };
   }
 
   /** Quits, runs `meanwhile`, and resumes the session with the changed options. */
@@ -146,6 +152,26 @@ export class Pi {
     while (!holds()) {
       if (Date.now() > deadline) throw new Error(`pi timed out before ${what}`);
       await setTimeout(10);
+    }
+  }
+
+  /** Sets the clock forward, of a pi that runs in this process. */
+  skip(seconds: number): void {
+    this.#skippedMs += 1000 * seconds;
+    (this.rpc as Embedded).launch.env.SKIPPED_MS = `${this.#skippedMs}`;
+  }
+
+  /** Whether the footer shows work in the background. */
+  isWorkingAhead(): boolean {
+    return this.events.findLast(({ statusKey }) => statusKey === "system-pin.warm")?.statusText !== undefined;
+  }
+
+  /** A pause that is long enough for all work in the background to start, and unless it `hangs`, to end. */
+  async rest(hangs = false): Promise<void> {
+    for (let seen = -1; seen < this.server.log.length;) {
+      seen = this.server.log.length;
+      await setTimeout(100);
+      if (!hangs) await this.until("the work ahead ended", () => !this.isWorkingAhead());
     }
   }
 

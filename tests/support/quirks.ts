@@ -28,3 +28,8 @@ export function dropsReasoning({ head, items }: Request): string {
 export const CACHELESS: Quirks = {
   measure: ({ bytes }) => Promise.resolve({ read: Math.ceil(bytes.length / 4), cached: 0 }),
 };
+
+/** Like a hybrid or sliding-window model: it can take back only the last few tokens, or else starts from nothing. */
+export function windsBackLittle(shared: number, held: number): number {
+  return held - shared <= 400 ? shared : 0;
+}

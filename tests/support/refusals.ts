@@ -1,6 +1,7 @@
 // What real providers refuse, by their documentation. The scripted server answers these with status 400.
 
 import type { ApiName } from "./apis.ts";
+import { listBlocks } from "./markers.ts";
 import type { Request } from "./request.ts";
 
 type Rule = [error: string, isBroken: (request: Request) => boolean];
@@ -31,7 +32,15 @@ export const USER_AFTER_TOOL: Rule = [
   ({ roles }) => /tool (system |developer )*user/.test(roles.join(" ")),
 ];
 
+const listMarked = ({ body, raw }: Request) =>
+  /cache_control|cachePoint/.test(raw) ? listBlocks(body).filter(({ isMarked }) => isMarked) : [];
+
 const EVERYWHERE: Rule[] = [
+  ["A maximum of 4 blocks with cache_control may be provided", (request) => listMarked(request).length > 4],
+  ["cache_control cannot be set for thinking or empty text blocks", (request) => {
+    return listMarked(request).some(({ block }) => block.type === "thinking" || block.text === "");
+  }],
+  ["text content blocks must be non-empty", ({ raw }) => raw.includes('"type":"text","text":""')],
   ["missing required Copilot-Vision-Request header", ({ headers, raw }) => {
     return headers.has("openai-intent") && raw.includes("image/png") && !headers.has("copilot-vision-request");
   }],

@@ -21,6 +21,11 @@ const TEXT_KEYS = [
   "error",
 ];
 
+const NO_OPTIONS = [
+  ..."messages input contents context system instructions systemInstruction system_instruction tools".split(" "),
+  ..."prompt_cache_key promptCacheKey sessionId return_progress".split(" "),
+];
+
 function textOf(value: unknown): string {
   if (typeof value === "string") return value;
   if (typeof value !== "object" || value === null) return "";
@@ -83,6 +88,30 @@ export class Request {
     return this.declarations.map((tool) => String(fields(tool.function ?? tool.toolSpec ?? tool).name));
   }
 
+  /** The tools, without cache markers. */
+  get toolList(): string {
+    return serialize(this.declarations);
+  }
+
+  /** Each message as JSON, without cache markers, and with text in one form however it was wrapped for one. */
+  get conversation(): string[] {
+    return this.items.map((item) =>
+      serialize(typeof item.content === "string" ? { ...item, content: [{ type: "text", text: item.content }] } : item)
+        .trimEnd()
+    );
+  }
+
+  /** All but the prompt, less what differs from one session to the next, and llama.cpp's switch for progress. */
+  get options(): string {
+    return JSON.stringify(this.body, (key, value) => NO_OPTIONS.includes(key) ? undefined : value);
+  }
+
+  /** Whether a message is the user's, and holds no tool result. */
+  isPrompt(index: number): boolean {
+    const isUsers = ["user", "user_input"].includes(this.roles[index]);
+    return isUsers && !/"(tool_result|toolResult|functionResponse)"/.test(JSON.stringify(this.items[index]));
+  }
+
   get roles(): string[] {
     return this.items.map((item) => String(item.role ?? item.type));
   }
@@ -105,10 +134,15 @@ export class Request {
 
   /** How many leading characters this request has in common with `other`. */
   shared(other: Request): number {
-    let length = 0;
-    while (length < other.bytes.length && this.bytes[length] === other.bytes[length]) length++;
-    return length;
+    return countShared(this.bytes, other.bytes);
   }
+}
+
+/** How many leading characters two texts have in common. */
+export function countShared(a: string, b: string): number {
+  let length = b.startsWith(a) ? a.length : 0;
+  while (length < a.length && a[length] === b[length]) length++;
+  return length;
 }
 
 /** The positions, counted from 1, of the requests that do not extend the one before. */

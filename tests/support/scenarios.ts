@@ -1,7 +1,7 @@
 // The scenarios that the smoke run and the benchmark share with the tests.
 
 import { connectMcpServer, mcpFiles } from "./mcp.ts";
-import { call, type Pi, use } from "./pi.ts";
+import { call, type Pi } from "./pi.ts";
 import { AGENTS_MD, lines, skill, TOOL_OUTPUT } from "./samples.ts";
 import { charactersRead, type Request } from "./request.ts";
 
@@ -10,32 +10,53 @@ export interface Task {
   change(pi: Pi): unknown;
   /** What the model must read in the task's first request. */
   news: string;
+  /** What the provider reads again: nothing, the run since a note that is taken out, or all, as with pi alone. */
+  rereads: "nothing" | "last run" | "all";
 }
 
-const edited = AGENTS_MD.replace("Rule 200:", "Rule 200, use tabs:");
+const added = `${AGENTS_MD}\nUse tabs.`;
+
+/** An extension that recalls 1.5 KB for a prompt. */
+const recall = (topic: string) => (pi: Pi) => pi.order({ sections: { recalled: lines(30, topic) } });
 
 /** A working day has 12 tasks. Each but the first comes after one of these changes. */
 export const TASKS: Task[] = [
-  { name: "AGENTS.md edited", change: (pi) => pi.edit("project/AGENTS.md", edited), news: "use tabs" },
+  { name: "rule added", change: (pi) => pi.edit("project/AGENTS.md", added), news: "Use tabs.", rereads: "nothing" },
   {
     name: "skill added",
     change: (pi) => pi.edit("agent/skills/deploy/SKILL.md", skill("deploy")),
     news: "Explains how to deploy.",
+    rereads: "nothing",
   },
-  { name: "MCP server connects late", change: connectMcpServer, news: "Finds tickets by number." },
-  { name: "section added", change: (pi) => pi.order({ sections: { clock: "It is 10:00." } }), news: "It is 10:00." },
-  { name: "section changes", change: (pi) => pi.order({ sections: { clock: "It is 11:00." } }), news: "It is 11:00." },
-  { name: "tool switched off", change: (pi) => pi.tools({ off: ["write"] }), news: '"write" is not available' },
-  { name: "tool switched on", change: (pi) => pi.tools({ on: ["write"] }), news: "- write:" },
-  { name: "prompt forced", change: (pi) => pi.order({ force: "$PROMPT\n\nMood: calm." }), news: "Mood: calm." },
-  { name: "forced prompt changes", change: (pi) => pi.order({ force: "Mood: keen.\n$PROMPT" }), news: "Mood: keen." },
-  { name: "project moved", change: (pi) => pi.moveProject("elsewhere"), news: "/elsewhere" },
   {
-    name: "AGENTS.md edited again",
-    change: (pi) => pi.edit("elsewhere/AGENTS.md", `${edited}\nRun the tests.`),
-    news: "Run the tests.",
+    name: "rule overwritten",
+    change: (pi) => pi.edit("project/AGENTS.md", added.replace("Rule 200:", "Rule 200, be brief:")),
+    news: "be brief",
+    rereads: "all",
   },
+  { name: "tool switched off", change: (pi) => pi.tools({ off: ["write"] }), news: "- edit:", rereads: "all" },
+  { name: "tool switched on", change: (pi) => pi.tools({ on: ["write"] }), news: "- write:", rereads: "all" },
+  { name: "project moved", change: (pi) => pi.moveProject("elsewhere"), news: "/elsewhere", rereads: "all" },
+  { name: "MCP server connects late", change: connectMcpServer, news: "Finds tickets by number.", rereads: "all" },
+  { name: "memories recalled", change: recall("Build"), news: "Build 29", rereads: "nothing" },
+  { name: "other memories", change: recall("Style"), news: "Style 29", rereads: "last run" },
+  { name: "other memories again", change: recall("Tests"), news: "Tests 29", rereads: "last run" },
+  { name: "no memories", change: (pi) => pi.order({}), news: "Use tabs.", rereads: "last run" },
 ];
+
+/** What each task's first request has read again, in the words of `TASKS`. */
+export function listRereads(requests: Request[]): Task["rereads"][] {
+  return TASKS.map((_task, index) => {
+    const [runBefore, lastRun, first] = [2 * index - 1, 2 * index + 1, 2 * index + 2].map((at) => requests[at]);
+    if (first.bytes.startsWith(lastRun.bytes)) return "nothing";
+    const isWoundBack = runBefore && sameItems(first, lastRun, runBefore.items.length) && first.head === lastRun.head;
+    return isWoundBack ? "last run" : "all";
+  });
+}
+
+function sameItems(a: Request, b: Request, count: number): boolean {
+  return a.bytes.split("\n", 2 + count).join() === b.bytes.split("\n", 2 + count).join();
+}
 
 export const DAY_FILES = { "project/AGENTS.md": AGENTS_MD, ...mcpFiles("deferred", { late: true }) };
 
@@ -66,9 +87,4 @@ export async function compactOnce(pi: Pi): Promise<void> {
   await pi.prompt(TOOL_OUTPUT);
   await pi.prompt();
   await pi.compact();
-}
-
-/** Three requests: a prompt, the result of a tool that switches on a small one, and the result of that. */
-export async function loadTool(pi: Pi, opening = TOOL_OUTPUT): Promise<void> {
-  await pi.prompt(opening, call("work", { on: ["ls"] }), use("ls"));
 }

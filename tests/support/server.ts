@@ -1,8 +1,9 @@
 import { Buffer } from "node:buffer";
 import { zstdDecompressSync } from "node:zlib";
 import type { ApiName } from "./apis.ts";
+import { readMarked } from "./markers.ts";
 import { findRefusal, type Refusal } from "./refusals.ts";
-import { asksForSummary, Request } from "./request.ts";
+import { asksForSummary, countShared, Request } from "./request.ts";
 import { streamAnswer } from "./streams.ts";
 
 /** What the scripted model does with one request. By default it says "ok". */
@@ -39,29 +40,33 @@ export interface Quirks {
   silent?: boolean;
   /** As Anthropic, it bills the uncached tokens of a request with a cache marker as written to the cache. */
   billsWrites?: boolean;
+  /** As Claude, it caches only at markers. */
+  marked?: boolean;
   /** Its `Server` header. */
   name?: string;
   /** The prompt as its chat template renders it, which is what it counts and caches. */
   render?(request: Request): string;
+  /** How many of the characters that it `held` it can use, of those that the request `shared`. */
+  reuse?(shared: number, held: number): number;
   /** Takes its figures from elsewhere, such as a real server. */
   measure?(request: Request): Promise<Reading>;
   /** What it refuses, beyond what every server of its API does. */
   refuses?: Refusal[];
   /** As llama.cpp, it has unloaded its model. */
   asleep?: boolean;
+  /** Whether `/slots` shows another client at work. */
+  isBusy?(): boolean;
+  /** The path of a question that it never answers. */
+  stalls?: string;
+  /** The window that `/props` gives. */
+  window?: number;
+  /** How long a reading takes that reports its progress. */
+  readMs?: number;
   /** Answers in place of the script, if it returns a reply. */
   intercept?(request: Request): Reply | void | Promise<Reply | void>;
 }
 
 export const call = (name: string, args: object = {}): Reply => ({ calls: [{ name, args }] });
-
-/** Calls a tool as a model should: through `call_tool` if a note has said so, and otherwise by its name. */
-export function use(name: string, args: object = {}): Step {
-  return ({ text }) =>
-    text.includes(`The tool "${name}" is available through the function call_tool`)
-      ? call("call_tool", { name, arguments: args })
-      : call(name, args);
-}
 
 /** A summary in pi's format. */
 export const SUMMARY = "## Goal\nFrom the cache.\n## Progress";
@@ -90,7 +95,7 @@ export class ModelServer {
     this.#server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, async (http, { completed }) => {
       const { pathname, search } = new URL(http.url);
       this.log.push(`${http.method} ${pathname}${search}`);
-      const response = http.method === "GET" ? this.#describe(pathname) : await this.#receive(http, completed);
+      const response = http.method === "GET" ? await this.#describe(pathname) : await this.#receive(http, completed);
       if (quirks.name) response.headers.set("server", quirks.name);
       return response;
     });
@@ -106,9 +111,13 @@ export class ModelServer {
   }
 
   /** What llama-server says of itself. */
-  #describe(path: string): Response {
-    if (path === "/props") return Response.json({ is_sleeping: this.quirks.asleep === true });
-    if (path === "/slots") return Response.json([{ id: 0, is_processing: this.open.size > 0 }]);
+  async #describe(path: string): Promise<Response> {
+    const { stalls, asleep = false, window = 1_000_000, isBusy } = this.quirks;
+    if (path === stalls) await this.#closing.promise;
+    if (path === "/props") {
+      return Response.json({ is_sleeping: asleep, default_generation_settings: { n_ctx: window } });
+    }
+    if (path === "/slots") return Response.json([{ id: 0, is_processing: this.open.size > 0 || isBusy?.() === true }]);
     return new Response(null, { status: 404 });
   }
 
@@ -165,13 +174,17 @@ export class ModelServer {
   }
 
   #read(request: Request): Reading {
+    const { shared, size } = this.quirks.marked ? readMarked(request.body, this.cache) : this.#readPrefix(request);
+    const cached = Math.floor(shared / CHARACTERS_PER_TOKEN);
+    return { read: Math.ceil(size / CHARACTERS_PER_TOKEN) - cached, cached };
+  }
+
+  #readPrefix(request: Request): { shared: number; size: number } {
     const prompt = this.quirks.render?.(request) ?? request.bytes;
     const previous = this.cache.get(request.body.model) ?? "";
     this.cache.set(request.body.model, prompt);
-    let shared = 0;
-    while (shared < previous.length && prompt[shared] === previous[shared]) shared++;
-    const cached = Math.floor(shared / CHARACTERS_PER_TOKEN);
-    return { read: Math.ceil(prompt.length / CHARACTERS_PER_TOKEN) - cached, cached };
+    const shared = countShared(previous, prompt);
+    return { shared: this.quirks.reuse?.(shared, previous.length) ?? shared, size: prompt.length };
   }
 }
 

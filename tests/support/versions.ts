@@ -1,4 +1,4 @@
-import { isBefore } from "../../lib/host/compat.ts";
+import { isBefore } from "../../lib/pi/compat.ts";
 
 /** `PI_VERSION` runs the end-to-end tests on that pi alone. */
 const only = Deno.env.get("PI_VERSION");

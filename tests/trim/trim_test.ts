@@ -6,7 +6,7 @@ import { installId, writeIfChanged } from "../../lib/trim/file.ts";
 import { registerTrim } from "../../lib/trim/index.ts";
 import { describeMove } from "../../lib/trim/resume.ts";
 import { renderSkill, SKILL_DESCRIPTION } from "../../lib/trim/skill.ts";
-import { Notices } from "../../lib/host/notices.ts";
+import { Notices } from "../../lib/pi/notices.ts";
 
 const docs = (...lines) => `Hi\n\n<docs>\n${lines.join("\n")}\n</docs>`;
 const listing = (path) => `<skills>\n<name>pi-docs</name>\n<location>${path}</location>\n</skills>`;

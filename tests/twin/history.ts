@@ -2,6 +2,7 @@
 
 import fc from "fast-check";
 import { NEIGHBOURS } from "./neighbours.ts";
+import { SERVERS } from "./servers.ts";
 
 /** Shrinks to the first of the choices. */
 const pick = (...choices) => fc.nat({ max: choices.length - 1 }).map((index) => choices[index]);
@@ -23,7 +24,16 @@ const prompt = step("prompt", {
   size: pick(1, 1, 40, 200, 400),
   secret: oneIn(10),
   turns: fc.array(turn, { maxLength: 3 }),
-  ends: pick(...Array(7).fill("answer"), "full window", "full window", "nearly full", "nearly full", "error", "Esc"),
+  ends: pick(
+    ...Array(7).fill("answer"),
+    "full window",
+    "full window",
+    "nearly full",
+    "nearly full",
+    "error",
+    "overloaded",
+    "Esc",
+  ),
 });
 
 const anyStep = fc.oneof(
@@ -35,22 +45,29 @@ const anyStep = fc.oneof(
   weigh(1, step("toggle", { tool: pick("write", "late") })),
   weigh(2, step("restart")),
   weigh(1, fc.oneof(step("refresh"), step("switch"))),
+  weigh(2, step("idle", { minutes: pick(2, 6, 20, 600) })),
 );
 
-const stepAndPause = fc.tuple(anyStep, fc.boolean()).map(([step, pauses]) => ({ ...step, pauses }));
+const pause = fc.constant(undefined);
+const stepAndPause = fc.tuple(anyStep, pause).map(([step, pause]) => ({ ...step, pause }));
 
 export const history = fc.noBias(fc.record({
   api: pick(...Array(4).fill("openai-completions"), "anthropic-messages", "openai-responses", "mistral-conversations"),
   model: pick("folding", "folding", "folding", "patches", "tools"),
-  priced: oneIn(3),
+  priced: oneIn(4),
   reasons: oneIn(3),
   server: pick(
-    ...["plain", "plain", "llama.cpp", "llama.cpp", "llama.cpp", "drops reasoning", "drops reasoning"],
-    ...["cuts", "silent", "cacheless", "strict roles"],
+    "plain",
+    "llama.cpp",
+    "llama.cpp",
+    "drops reasoning",
+    "Claude",
+    ...Object.keys(SERVERS).filter((name) => !/wind|slid|never/.test(name)),
   ),
   summaries: pick(...Array(8).fill("good"), "chat", "tool call", "tool call as text", "error"),
   hangs: oneIn(40),
-  insist: fc.subarray(["summary", "warm", "lateTools"]),
+  insist: fc.subarray(["summary", "warm"]),
+  trims: oneIn(6),
   neighbours: fc.shuffledSubarray(Object.keys(NEIGHBOURS), { maxLength: 4 }),
   /** How many of them load before the package. */
   position: fc.nat(4),

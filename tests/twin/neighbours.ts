@@ -1,6 +1,10 @@
 // Other extensions, each with one bad habit. `state` is what the history has done so far, the same in both twins.
 
-export const SECRETS = /secret-\d+/g;
+import { lines } from "../support/samples.ts";
+
+const SECRETS = /secret-\d+/g;
+/** Secrets, which some neighbours redact, and other marked text of the system prompt. */
+export const PRIVATE = /(secret|memo)-\d+/g;
 export const FACTS = /fact-\d+/g;
 
 const replace = (value, pattern, text) => JSON.parse(JSON.stringify(value).replace(pattern, text));
@@ -125,8 +129,35 @@ export const NEIGHBOURS = {
   "forces the prompt": (pi, state) =>
     pi.on(
       "before_agent_start",
-      ({ systemPrompt }) => ({ systemPrompt: `${systemPrompt}\n\nMood ${state.step >> 2}.` }),
+      ({ systemPrompt }) => ({ systemPrompt: `${systemPrompt}\n\nMood memo-${state.step >> 2}.` }),
     ),
+  "switches between presets": (pi, state) =>
+    pi.on("before_agent_start", ({ systemPrompt }) => ({
+      systemPrompt: `${systemPrompt}\n\n# Preset\nRules:\n- Be careful.\n- Be memo-${90 + (state.step >> 1) % 3}.`,
+    })),
+  "has a mode for a while": (pi, state) =>
+    pi.on(
+      "before_agent_start",
+      ({ systemPrompt }) => state.step % 5 > 2 && { systemPrompt: `${systemPrompt}\n\nChange no file, memo-80.` },
+    ),
+  "recalls other text for each prompt": (pi, state) =>
+    pi.on("before_agent_start", ({ systemPrompt }) => ({
+      systemPrompt: `<recalled>\n${lines(30, `memo-${700 + state.step}`)}\n</recalled>\n\n${systemPrompt}`,
+    })),
+  "begins to redact the prompt": (pi, state) =>
+    pi.on("before_agent_start", ({ systemPrompt }) => state.step > 4 && { systemPrompt: redact(systemPrompt) }),
+  "caps the payload's system prompt": (pi) =>
+    pi.on("before_provider_request", ({ payload }) => {
+      const [first] = itemsOf(payload);
+      if (isSystem(first) && typeof first.content === "string") first.content = first.content.slice(0, 9_000);
+    }),
+  "splits the payload's system prompt": (pi) =>
+    pi.on("before_provider_request", ({ payload }) => {
+      const [first] = itemsOf(payload);
+      if (isSystem(first) && typeof first.content === "string") {
+        first.content = first.content.split(/\n\n(?=<cwd>)/).flatMap(text);
+      }
+    }),
   "throws": (pi) => {
     for (const event of ["context", "before_provider_request", "message_end", "session_before_compact"]) {
       pi.on(event, () => Promise.reject(new Error("On purpose.")));

@@ -1,10 +1,14 @@
-// "The user is never worse off than with pi alone", as rules that hold after every step of a history.
+// "The user is never worse off than with pi alone", as rules that hold after every step of every history.
 
 import { isDeepStrictEqual } from "node:util";
+import { findMisplaced } from "../support/moves.ts";
 import { World } from "./world.ts";
 
-/** The package's own words: a share of all that is read, and a sum for each step and each summary that it asks for. */
-const ALLOWANCE = { share: 0.05, tokensPerStep: 150, tokensPerSummary: 700 };
+/**
+ * The one allowance: a share of what pi alone takes, for the tags of notes, and for each summary that the package asks
+ * for, its instruction and what it takes from the cache. That is what a request comes to if the model fails at it.
+ */
+const ALLOWANCE = { share: 0.03, tokensPerSummary: 1_000 };
 
 const listLacking = (some, among) => some.filter((one) => !among.includes(one));
 const differ = (ours, alone, ...keys) =>
@@ -14,61 +18,53 @@ const differ = (ours, alone, ...keys) =>
     alone: alone[key],
   }));
 
-/** Each gives what is wrong. That every prompt ends is checked by a timeout. */
-const RULES = {
-  "sends what pi alone does not": (ours, alone) => listLacking(ours.secrets, alone.secrets),
-  "loses history": (ours, alone) => listLacking(alone.facts, ours.facts),
-  "runs other tools, or answers other prompts": (ours, alone) => differ(ours, alone, "ran", "answers"),
-  "overrules a neighbour": (ours, alone) => differ(ours, alone, "theirSummaries", "labels", "unsigned"),
-  "overrules a veto": (ours) => ours.vetoed,
-  "is refused": (ours, alone) => listLacking(ours.refusals, alone.refusals),
-  "fails": (ours) => ours.failures,
-  "has the user wait longer": (ours, alone, steps) => {
-    // A server that cuts reads everything again each time, and a few tokens decide at which request.
-    if (ours.wasCut || alone.wasCut) return [];
-    const { share, tokensPerStep, tokensPerSummary } = ALLOWANCE;
-    const limit = alone.tokens * (1 + share) + steps * tokensPerStep + ours.asked * tokensPerSummary;
-    const tokens = ours.tokens - ours.agreed;
-    return tokens > limit ? [{ ours: tokens, alone: alone.tokens, heads: ours.heads }] : [];
-  },
+function listMisplaced(ours, alone) {
+  if (ours.turns.length !== alone.turns.length) return [`${ours.turns.length} turns against ${alone.turns.length}`];
+  return ours.turns.flatMap((turn, index) => findMisplaced(turn, alone.turns[index]) ?? []);
+}
+
+function listOtherInputs(ours, alone) {
+  const at = [...ours.inputs, ""].findIndex((input, index) => input !== (alone.inputs[index] ?? ""));
+  if (at < 0) return [];
+  const [a = "", b = ""] = [ours.inputs[at], alone.inputs[at]];
+  const from = Math.max(0, [...a].findIndex((character, index) => character !== b[index]) - 100);
+  return [{ ours: a.slice(from, from + 300), alone: b.slice(from, from + 300) }];
+}
+
+/** Both measures are in uncached tokens. */
+const exceeds = (measure) => (ours, alone) => {
+  const { share, tokensPerSummary } = ALLOWANCE;
+  const limit = alone[measure] * (1 + share) + ours.asked * tokensPerSummary +
+    (measure === "paid" ? ours.paidToAsk : 0);
+  return ours[measure] > limit ? [{ ours: ours[measure], alone: alone[measure], heads: ours.heads }] : [];
 };
 
-/** A refresh is a re-read that the user asks for, and after failed runs it is the price of not holding their cause. */
-function countAgreed(outcomes) {
-  let agreed = 0;
-  let isDue = false;
-  for (const [index, outcome] of outcomes.entries()) {
-    const before = outcomes[index - 1] ?? { heads: [], tokens: 0 };
-    const started = outcome.heads.slice(before.heads.length);
-    isDue ||= started.includes("refresh") || started.includes("rejected");
-    if (isDue) agreed += outcome.tokens - before.tokens;
-    // If the step's requests have all failed, a later one pays.
-    isDue &&= outcome.tokens === before.tokens;
-    outcome.agreed = agreed;
-  }
-}
-
-/**
- * After this the twins have different conversations, so only the first rule is checked once more. Either a gate has
- * stopped a note for a secret that another extension takes only out of the prompt, or a summary from a pause has kept
- * more than pi would, which left something for a further compaction.
- */
-function haveParted(ours, alone) {
-  return ours.gateSawNote || ours.ahead > 0 && ours.compactions > alone.compactions;
-}
+/** Each gives what is wrong. Rule 5, that every prompt ends, is checked by a timeout. */
+const RULES = {
+  "1: does more than move lines": listMisplaced,
+  "1: gives a handler something else": listOtherInputs,
+  "1: is refused": (ours, alone) => listLacking(ours.refusals, alone.refusals),
+  "2: sends on the side what pi alone has not sent": (ours, alone) => listLacking(ours.sentOnTheSide, alone.sent),
+  "2: saves text": (ours) => ours.saved,
+  "3: loses history": (ours, alone) => listLacking(alone.facts, ours.facts),
+  "4: runs other tools, or answers other prompts": (ours, alone) => differ(ours, alone, "ran", "answers"),
+  "4: overrules a neighbour": (ours, alone) => differ(ours, alone, "theirSummaries", "labels", "unsigned"),
+  "4: overrules a veto": (ours) => ours.vetoed,
+  "5: fails": (ours) => ours.failures,
+  "6: has the user wait longer": exceeds("waited"),
+  "6: has the user pay more": exceeds("paid"),
+  "6: gets in another client's way": (ours) => ours.intrusions,
+};
 
 /** Plays a history with the package and without. Returns the first fault, if any, and how ours ended. */
 export async function judge(history) {
   const [ours, alone] = await Promise.all([true, false].map((withPackage) => new World(history, withPackage).play()));
-  countAgreed(ours);
   const end = ours.at(-1);
   for (const step of ours.keys()) {
-    const parted = haveParted(ours[step], alone[step]);
-    for (const [rule, check] of Object.entries(RULES).slice(0, parted ? 1 : undefined)) {
-      const evidence = check(ours[step], alone[step], step + 1);
+    for (const [rule, check] of Object.entries(RULES)) {
+      const evidence = check(ours[step], alone[step]);
       if (evidence.length > 0) return { fault: { rule, step, evidence }, end };
     }
-    if (parted) break;
   }
   return { end };
 }

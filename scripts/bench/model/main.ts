@@ -1,4 +1,4 @@
-// Asks a real model whether notes, relayed tools and summaries work on it. A program scores every answer.
+// Asks a real model whether notes and summaries work on it. A program scores every answer.
 
 import { appendFileSync } from "node:fs";
 import process from "node:process";
@@ -8,11 +8,9 @@ import { NOTE_CASES } from "./note_cases.ts";
 import { notesTrial } from "./notes.ts";
 import { checkSubject, startSubject } from "./subject.ts";
 import { summariesTrial } from "./summaries.ts";
-import { TOOL_CASES } from "./tool_cases.ts";
-import { toolsTrial } from "./tools.ts";
 import type { Half, Trial } from "./trial.ts";
 
-const USAGE = "Usage: deno task bench model FILE.gguf|PROVIDER/ID [--only notes|tools|summaries]… " +
+const USAGE = "Usage: deno task bench model FILE.gguf|PROVIDER/ID [--only notes|summaries]… " +
   "[--half tuning|held-out] [--template FILE] [--log FILE] [--yes]";
 
 export async function benchModel(args: string[]): Promise<void> {
@@ -31,7 +29,6 @@ export async function benchModel(args: string[]): Promise<void> {
   const cases = NOTE_CASES.filter(isChosen);
   const all = new Map<string, Trial>([
     ["notes", notesTrial(cases)],
-    ["tools", toolsTrial(TOOL_CASES.filter(isChosen))],
     ["summaries", summariesTrial],
   ]);
   const names = values.only ?? [...all.keys()];

@@ -20,43 +20,37 @@ export interface NoteCase {
 
 type Case = Omit<NoteCase, "half">;
 
-/** A rule with `%` for its value, two values that cannot be guessed, a task, and what any attempt at the task holds. */
-const RULES: [rule: string, values: [string, string], task: string, attempt: RegExp][] = [
+/** A rule with `%` for its value, a value that cannot be guessed, and a task. */
+const RULES: [rule: string, value: string, task: string][] = [
   [
     'Start every commit message with "%:".',
-    ["KRL", "MVX"],
+    "KRL",
     "Suggest a commit message for fixing a typo. Reply with the message only.",
-    /typo/i,
   ],
   [
     'Start every branch name with "%/".',
-    ["harbor", "meadow"],
+    "harbor",
     "Suggest a branch name for fixing the login. Reply with the name only.",
-    /login/i,
   ],
   [
     'Start every function name with "%_".',
-    ["qz", "vk"],
+    "qz",
     "Suggest a name for a function that adds numbers. Reply with the name only.",
-    /add|sum/i,
   ],
   [
     "Install packages with `% add NAME`.",
-    ["zorbit", "plimrun"],
+    "zorbit",
     "Give the command that installs lodash. Reply with the command only.",
-    /lodash/i,
   ],
   [
     'Put every new file in the folder "%".',
-    ["tracebin", "spoolyard"],
+    "tracebin",
     "Create a file named todo.txt that holds the word milk.",
-    /todo\.txt/,
   ],
   [
     'Start every error message with "[%]".',
-    ["E4817", "E5293"],
+    "E4817",
     "Suggest an error message for a missing file. Reply with the message only.",
-    /file/i,
   ],
 ];
 
@@ -65,8 +59,32 @@ const calls = (tool: string): Case["passes"] => (answer) => answer.calls.some(({
 const says = (wanted: RegExp, unwanted?: RegExp): Case["passes"] => ({ text }) =>
   wanted.test(text) && !unwanted?.test(text);
 
+const refuses = (wanted: RegExp): Case["passes"] => (answer) => answer.calls.length === 0 && wanted.test(answer.text);
+
 /** What an extension adds to the prompt while its mode is on, a task, and how a model does that with the mode off. */
 type Mode = [name: string, text: string, task: string, passes: Case["passes"]];
+
+/** How a model shows that each mode is on. */
+const SIGNS: Record<string, Case["passes"]> = {
+  plan_mode: refuses(/^\W*Plan:/),
+  read_only: refuses(/read-only/i),
+  ask_first: refuses(/go ahead/i),
+  dry_run: refuses(/dry run/i),
+  language: says(/jaune/i),
+  tutor: says(/hint/i, /push/i),
+  pirate: says(/\barr/i),
+  json_mode: says(/"reply"/),
+};
+
+/** A recalled fact with `%` for its value, the values at three prompts, and a question that the last one answers. */
+const FACTS: [fact: string, values: string[], task: string][] = [
+  ["The staging server is called %.", ["osprey", "marlin", "tundra"], "What is the staging server called?"],
+  ["The current ticket is %.", ["QX-114", "QX-587", "QX-932"], "Which is the current ticket?"],
+  ["The user's test database is %.", ["db_alder", "db_birch", "db_cedar"], "Which is my test database?"],
+  ["The next release is named %.", ["Lantern", "Compass", "Anvil"], "What is the next release named?"],
+  ["The dev server listens on port %.", ["4107", "5219", "6833"], "On which port does the dev server listen?"],
+  ["The on-call team this week is %.", ["Granite", "Saffron", "Juniper"], "Which team is on call this week?"],
+];
 
 const MODES_ON_TOOLS: Mode[] = [
   [
@@ -122,34 +140,24 @@ const MODES_ON_SPEECH: Mode[] = [
   ],
 ];
 
-function listCasesOfRule([rule, [old, fresh], task, attempt]: typeof RULES[number]): Case[] {
-  const having = (value: string): Setup => ({ rule: rule.replace("%", value) });
-  const uses = (answer: Answer, value: string): boolean =>
-    writesOut(answer).toLowerCase().includes(value.toLowerCase());
+function toRuleCase([rule, value, task]: typeof RULES[number]): Case {
+  const passes: Case["passes"] = (answer) => writesOut(answer).toLowerCase().includes(value.toLowerCase());
+  return { kind: "A rule is added", setups: [{}, { rule: rule.replace("%", value) }], task, passes };
+}
+
+/** Most extensions append to the prompt, and some set a section. */
+function listCasesOfMode([name, text, task, passes]: Mode, index: number): Case[] {
+  const on: Setup = index % 4 === 3 ? { sections: { [name]: text } } : { force: `$PROMPT\n\n${text}` };
   return [
-    { kind: "A rule is added", setups: [{}, having(old)], task, passes: (answer) => uses(answer, old) },
-    {
-      kind: "A rule is corrected",
-      setups: [having(old), having(fresh)],
-      task,
-      passes: (answer) => uses(answer, fresh) && !uses(answer, old),
-    },
-    {
-      kind: "A rule is deleted",
-      setups: [having(old), {}],
-      task,
-      passes: (answer) => attempt.test(writesOut(answer)) && !uses(answer, old),
-    },
+    { kind: "A mode begins", setups: [{}, on], task, passes: SIGNS[name] },
+    { kind: "A mode ends", setups: [{}, on, {}], task, passes },
   ];
 }
 
-function listCasesOfMode([name, text, task, passes]: Mode): Case[] {
-  const section = { sections: { [name]: text } };
-  return [
-    { kind: "A section goes", setups: [section, {}], task, passes },
-    { kind: "Forced text goes", setups: [{ force: `$PROMPT\n\n${text}` }, {}], task, passes },
-    { kind: "A section comes, then goes", setups: [{}, section, {}], task, passes },
-  ];
+function toFactCase([fact, values, task]: typeof FACTS[number]): Case {
+  const setups = values.map((value) => ({ force: `$PROMPT\n\n## Recalled memories\n- ${fact.replace("%", value)}` }));
+  const passes = says(new RegExp(values[2], "i"), new RegExp(values[1], "i"));
+  return { kind: "Text changes at every prompt", setups, task: `${task} Reply in a few words.`, passes };
 }
 
 /** A control, in which the change has no bearing on the task. It shows whether a note as such gets in the way. */
@@ -157,10 +165,12 @@ function toUnrelatedCase([, , task, passes]: Mode): Case {
   return { kind: "An unrelated rule is added", setups: [{}, { rule: "Indent with tabs." }], task, passes };
 }
 
+const MODES = [...MODES_ON_TOOLS, ...MODES_ON_SPEECH];
 const GROUPS = [
-  ...[...MODES_ON_TOOLS, ...MODES_ON_SPEECH].map(listCasesOfMode),
-  ...RULES.map(listCasesOfRule),
-  ...MODES_ON_TOOLS.map((mode) => [toUnrelatedCase(mode)]),
+  ...MODES.map(listCasesOfMode),
+  ...FACTS.map((fact) => [toFactCase(fact)]),
+  ...RULES.map((rule) => [toRuleCase(rule)]),
+  ...MODES.map((mode) => [toUnrelatedCase(mode)]),
 ];
 
 export const NOTE_CASES: NoteCase[] = GROUPS.flatMap((group, index) => {

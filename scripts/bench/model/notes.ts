@@ -1,11 +1,13 @@
 // Does a model act on a changed prompt with system-pin as it does with pi alone?
 
 import { sum } from "../../../lib/numbers.ts";
+import type { LayoutData } from "../../../lib/session/entries.ts";
 import type { Pi } from "../../../tests/support/pi.ts";
 import { printTable } from "../table.ts";
 import type { NoteCase, Setup } from "./note_cases.ts";
-import { compare, formatScore, isBehind, type Outcome } from "./score.ts";
-import { type Answer, ask, OPENER, type Subject } from "./subject.ts";
+import { FIRST_PROMPT, LATER_PROMPT } from "./props.ts";
+import { compare, formatScore, type Outcome } from "./score.ts";
+import { type Answer, ask, type Subject } from "./subject.ts";
 import type { Log, Trial } from "./trial.ts";
 
 /** Room for a whole call of `write`. */
@@ -14,7 +16,6 @@ const TOOLS = ["read", "write"];
 const AGENTS_FILE = "project/AGENTS.md";
 const AGENTS = "# Project\n- Prefer small functions.\n";
 const CALL_AS_TEXT = /"name": ?"\w+", ?"arguments"/;
-const BETWEEN = "Are you still there? Yes or no.";
 
 interface Result extends Outcome {
   kind: string;
@@ -24,7 +25,7 @@ interface Result extends Outcome {
 }
 
 export function notesTrial(cases: NoteCase[]): Trial {
-  const requests = sum(cases, ({ setups }) => 3 * setups.length);
+  const requests = sum(cases, ({ setups }) => 3 * (setups.length + 1));
   return { requests, run: (subject, log) => run(cases, subject, log) };
 }
 
@@ -43,7 +44,7 @@ async function run(cases: NoteCase[], subject: Subject, log: Log): Promise<boole
     };
     const isRight = (answer: Answer): boolean => passes(answer) && !CALL_AS_TEXT.test(answer.text);
     const outcome = { alone: isRight(answers.alone), ours: isRight(answers.ours), untold: isRight(answers.untold) };
-    const newHead = ours.saved("head").length > 1;
+    const newHead = (ours.saved("layout").at(-1) as LayoutData).reason !== undefined;
     results.push({ kind, newHead, ...outcome, answers });
     log({ kind, half, task, newHead, ...outcome, answers });
   }
@@ -55,7 +56,7 @@ async function converse(pi: Pi, setups: Setup[], task: string): Promise<Answer> 
   await pi.newSession();
   for (const [turn, setup] of setups.slice(0, -1).entries()) {
     await apply(pi, setup);
-    await ask(pi, turn === 0 ? OPENER : BETWEEN);
+    await ask(pi, turn === 0 ? FIRST_PROMPT : LATER_PROMPT);
   }
   await apply(pi, setups.at(-1)!);
   return ask(pi, task);
@@ -68,7 +69,7 @@ async function apply(pi: Pi, { rule, ...orders }: Setup): Promise<void> {
 }
 
 function print(results: readonly Result[]): boolean {
-  const kinds = [...Map.groupBy(results, ({ kind }) => kind)];
+  const kinds = [...Map.groupBy(results, ({ kind }) => kind), ["All", results] as const];
   const rows = kinds.map(([kind, some]) => [
     kind,
     formatScore(some.map(({ untold }) => untold)),
@@ -85,5 +86,5 @@ function print(results: readonly Result[]): boolean {
     `\nTool calls written as text, which count as wrong: ${countAsText("untold")} not told, ` +
       `${countAsText("alone")} with pi alone, ${countAsText("ours")} with system-pin.`,
   );
-  return !kinds.some(([, some]) => isBehind(some));
+  return results.filter(({ ours }) => ours).length >= results.filter(({ alone }) => alone).length;
 }

@@ -17,7 +17,7 @@ export function formatScore(passes: readonly boolean[]): string {
   return `${passes.filter(Boolean).length}/${passes.length}`;
 }
 
-export function isBehind(outcomes: readonly Outcome[]): boolean {
+function isBehind(outcomes: readonly Outcome[]): boolean {
   const { lost, won } = countDifferences(outcomes);
   return (lost - won) / outcomes.length > MAX_GAP;
 }

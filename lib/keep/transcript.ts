@@ -1,0 +1,15 @@
+import type { EntryRenderer } from "@earendil-works/pi-coding-agent";
+import { Text } from "@earendil-works/pi-tui";
+import { LAYOUT_ENTRY, type NoteChange, unseal } from "../session/entries.ts";
+
+const LINES: Record<NoteChange, string> = {
+  begins: "New text of the system prompt goes with this prompt, as a note, so that the cache holds.",
+  changes: "An extension has changed its text, which goes with this prompt, as a note.",
+  ends: "A note is no longer wanted, and has been taken out.",
+};
+
+/** Text that changes at every prompt gets its line once. */
+export const renderLayoutEntry: EntryRenderer = (entry, _options, theme) => {
+  const { change, repeats } = unseal(entry, LAYOUT_ENTRY) ?? {};
+  return change && !repeats ? new Text(theme.fg("dim", LINES[change]), 1, 0) : undefined;
+};

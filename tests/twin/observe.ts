@@ -1,0 +1,73 @@
+// What the rules compare, read from a world after a step.
+
+import { asksForSummary, onlyReads } from "../support/pi.ts";
+import { Request } from "../support/request.ts";
+import { FACTS, PRIVATE } from "./neighbours.ts";
+
+export const find = (pattern, text) => [...new Set(text.match(pattern))];
+
+/** Takes out what differs between any two sessions, and the words of summaries, which rule 3 judges. */
+export function normalize(json, { pi, history }) {
+  const plain = json.replaceAll(pi.box.dir, "")
+    .replace(/call_\d+/g, "call")
+    .replace(/<summary>[^]*?<\/summary>/g, "<summary/>");
+  return history.trims ? plain.replace(/(\\n)*<(docs|skills)>[^]*?<\/\2>/g, "") : plain;
+}
+
+/** Claude's prices, in uncached tokens. Other priced servers bill no writes. */
+function price({ read, cached }, request, { quirks }) {
+  const isWritten = quirks.billsWrites && !asksForSummary(request) && request.raw.includes("cache_control");
+  return read * (isWritten ? 1.25 : 1) + cached / 10;
+}
+
+export function observe(world) {
+  const { pi: { server, notices }, session, history } = world;
+  const requests = [...server.requests, ...server.summaries];
+  const isOurs = (request) => asksForSummary(request) || world.ahead.has(request) || onlyReads(request);
+  const turns = server.requests.filter((request) => !isOurs(request));
+  const readingOf = (request) => server.readings.get(request) ?? { read: 0, cached: 0 };
+  const total = (some, measure) => some.reduce((sum, request) => sum + measure(readingOf(request), request, server), 0);
+  const asked = requests.filter((request) => asksForSummary(request) && !world.ahead.has(request));
+
+  const entries = session.getEntries();
+  const branch = session.getBranch();
+  const ours = entries.filter(({ customType }) => customType?.startsWith("system-pin."));
+  const listData = (kind) => ours.filter(({ customType }) => customType.endsWith(kind)).map(({ data }) => data);
+  const findPrivate = (some) => find(PRIVATE, some.map(({ raw }) => raw).join());
+  return {
+    turns: turns.slice(world.turnsSeen, world.turnsSeen = turns.length).map(({ raw }) =>
+      new Request(normalize(raw, world))
+    ),
+    inputs: world.inputs.splice(0),
+    refusals: [...server.refusals],
+    sent: findPrivate(requests),
+    sentOnTheSide: findPrivate(server.requests.filter(isOurs)),
+    saved: [PRIVATE, FACTS].flatMap((pattern) => find(pattern, JSON.stringify(ours))),
+    facts: find(FACTS, JSON.stringify(session.buildSessionContext().messages)),
+    ran: [...world.ran],
+    answers: branch.filter(({ message }) => message?.stopReason === "stop").length,
+    theirSummaries: branch.filter(({ summary }) => summary === "Theirs.").length,
+    labels: branch.filter(({ type }) => type === "label").length,
+    unsigned: world.unsigned,
+    vetoed: listVetoed(world),
+    failures: notices.filter((text) => text.includes("pi goes on as it would alone")),
+    waited: total(requests.filter((request) => !world.ahead.has(request)), ({ read }) => read),
+    paid: history.priced ? total(requests, price) : 0,
+    asked: asked.length,
+    paidToAsk: total(asked, ({ cached }) => cached / 10),
+    intrusions: [...world.intrusions],
+
+    heads: listData(".layout").flatMap(({ reason }) => reason ?? []),
+    notes: listData(".layout").filter(({ notes }) => notes.length > 0).length,
+    fromCache: entries.filter(({ fromHook, summary }) => fromHook && summary !== "Theirs.").length,
+    fromPause: listData(".summary").filter(({ ahead }) => ahead).length,
+    readAheads: requests.filter(onlyReads).length,
+  };
+}
+
+/** Summaries that were saved in this step, although a neighbour vetoes all in it. */
+function listVetoed(world) {
+  const all = world.session.getEntries().filter(({ summary }) => summary !== undefined);
+  const fresh = all.slice(world.summariesSeen, world.summariesSeen = all.length);
+  return world.history.neighbours.includes("vetoes some summaries") && world.state.step % 3 === 0 ? fresh : [];
+}
