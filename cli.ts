@@ -2,30 +2,41 @@
  * `system-pin [--json] [file or folder…]`: which tokens of pi's sessions were billed again, why, and what would have
  * saved them. It starts no pi and changes no file.
  *
+ * `system-pin check [extension…]`: which extension breaks the cache.
+ *
  * @module
  */
 
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import process from "node:process";
 import { parseArgs } from "node:util";
 import { getAgentDir, SettingsManager } from "@earendil-works/pi-coding-agent";
 import config from "./deno.json" with { type: "json" };
 import { modelKey } from "./lib/session/messages.ts";
+import { checkExtensions, renderChecked, toExitStatus } from "./lib/shell/check/index.ts";
+import { listInstalled } from "./lib/shell/check/installed.ts";
 import { renderSurvey } from "./lib/shell/page.ts";
 import { listSessionFiles, loadModels, survey } from "./lib/shell/survey.ts";
-import { describeError, printable } from "./lib/text.ts";
+import { describeError, plural, printable } from "./lib/text.ts";
 import type { Setup } from "./lib/view/advice.ts";
 
 const HELP = `Usage: system-pin [--json] [file or folder…]
+       system-pin check [--json] [--prompt TEXT]… [--timeout SECONDS] [extension…]
 
 Says which tokens of pi's sessions missed the cache and were billed again, why,
 and what would have saved them. Without a path it reads all of pi's sessions.
 It changes no file.
 
-  --json         Print the data, with every finding
-  -h, --help     Print this text
-  -v, --version  Print the version`;
+check finds the extensions that break the cache, by default among those that
+are installed. It runs each in the pi on PATH, against a scripted model. It exits
+with 1 if one breaks the cache, 0 if none does, and 2 if it could not tell.
+
+  --json             Print the data, with every finding
+  --prompt TEXT      Have check play this prompt or command. Repeat it for more
+  --timeout SECONDS  How long check waits for one extension (30)
+  -h, --help         Print this text
+  -v, --version      Print the version`;
 
 const OPTIONS = {
   json: { type: "boolean" },
@@ -33,11 +44,18 @@ const OPTIONS = {
   version: { type: "boolean", short: "v" },
 } as const;
 
+const CHECK_OPTIONS = {
+  ...OPTIONS,
+  prompt: { type: "string", multiple: true },
+  timeout: { type: "string", default: "30" },
+} as const;
+const MAX_TIMEOUT_SECONDS = 3_600;
+
 // pi loads models.json asynchronously, and `main` returns its status at once.
 const runtime = await loadModels();
 
 /**
- * Runs the command, printing to standard output.
+ * Runs the command for session files, printing to standard output. {@linkcode run} also does `check`.
  *
  * @example Print the version
  * ```ts
@@ -57,15 +75,66 @@ export function main(args: string[]): number {
     console.log(values.help ? HELP : config.version);
     return 0;
   } catch (error) {
-    console.error(`system-pin: ${printable(describeError(error))}`);
-    return 2;
+    return fail(error);
   }
+}
+
+/**
+ * Runs the whole command, `check` included.
+ *
+ * @example Check an extension that is not there
+ * ```ts
+ * import assert from "node:assert/strict";
+ * import { run } from "@scope/system-pin/cli";
+ *
+ * assert.equal(await run(["check", "missing.ts"]), 2);
+ * ```
+ *
+ * @param args The command line, after the command's name.
+ * @returns The exit status. That of `check` is 1 for a break, 0 for none, and 2 if it could not tell.
+ */
+export async function run(args: string[]): Promise<number> {
+  return args[0] === "check" ? await check(args.slice(1)).catch(fail) : main(args);
+}
+
+function fail(error: unknown): number {
+  console.error(`system-pin: ${printable(describeError(error))}`);
+  return 2;
+}
+
+async function check(args: string[]): Promise<number> {
+  const { values, positionals } = parseArgs({ args, options: CHECK_OPTIONS, allowPositionals: true });
+  if (values.help || values.version) return main([values.help ? "--help" : "--version"]);
+  if (process.platform === "win32") throw new Error("Cannot check extensions on Windows. Use WSL.");
+  const timeoutSeconds = Number(values.timeout);
+  if (!(timeoutSeconds > 0 && timeoutSeconds <= MAX_TIMEOUT_SECONDS)) {
+    throw new Error(`--timeout takes up to ${MAX_TIMEOUT_SECONDS} seconds, got "${values.timeout}".`);
+  }
+  requireAll(positionals);
+  const paths = positionals.length > 0 ? positionals.map((path) => resolve(path)) : await listInstalled();
+
+  const interrupted = new AbortController();
+  const interrupt = (): void => interrupted.abort("the check was interrupted");
+  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(name, interrupt);
+  showProgress(`Checking ${plural(paths.length, "extension")}`);
+  const results = await checkExtensions(paths, { prompts: values.prompt, timeoutSeconds, signal: interrupted.signal });
+  showProgress("");
+  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.off(name, interrupt);
+
+  const lines = results.flatMap((result) => renderChecked(result, process.stdout.columns || 80));
+  const text = lines.join("\n") || "No other extension is installed. Name one to check it.";
+  console.log(values.json ? printable(JSON.stringify({ extensions: results })) : text);
+  return toExitStatus(results);
+}
+
+function requireAll(paths: readonly string[]): void {
+  const missing = paths.find((path) => !existsSync(path));
+  if (missing !== undefined) throw new Error(`Cannot read "${missing}": there is no such file or folder.`);
 }
 
 function report(given: string[], asJson: boolean): number {
   const settings = SettingsManager.create(process.cwd());
-  const missing = given.find((path) => !existsSync(path));
-  if (missing !== undefined) throw new Error(`Cannot read "${missing}": there is no such file or folder.`);
+  requireAll(given);
   const paths = given.length > 0 ? given : [findSessionDir(settings)];
   const files = listSessionFiles(paths.filter((path) => existsSync(path)));
   if (files.length === 0 && !asJson) {
@@ -99,4 +168,4 @@ function showProgress(text: string): void {
   if (process.stderr.isTTY) process.stderr.write(`\r\x1b[K${text}`);
 }
 
-if (import.meta.main) process.exitCode = main(process.argv.slice(2));
+if (import.meta.main) process.exitCode = await run(process.argv.slice(2));

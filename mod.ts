@@ -11,18 +11,23 @@ import { checkCompatibility } from "./lib/pi/compat.ts";
 import { isFirstCopy } from "./lib/pi/copies.ts";
 import { Hooks, NO_WRAP, type PartApi } from "./lib/pi/hooks.ts";
 import { Notices } from "./lib/pi/notices.ts";
+import { Base } from "./lib/pi/prompt.ts";
 import { type Part, PARTS, Switches } from "./lib/pi/settings.ts";
-import { idle, OFF, type Parts, quiet, type StatusReader, working } from "./lib/pi/status.ts";
+import { idle, OFF, type Parts, quiet, type Status, type StatusReader, working } from "./lib/pi/status.ts";
 import { registerPin, stripHeld } from "./lib/pin/index.ts";
 import { registerCommand } from "./lib/report/command.ts";
 import { describeReport, registerReport } from "./lib/report/index.ts";
 import { Background } from "./lib/requests/background.ts";
+import { Comparer } from "./lib/requests/comparer.ts";
+import { Outlook } from "./lib/requests/outlook.ts";
+import { recordCuts, recordLastRequests } from "./lib/requests/record.ts";
 import { Requests } from "./lib/requests/requests.ts";
 import { SideRequests } from "./lib/requests/side.ts";
 import { registerSummary } from "./lib/summary/index.ts";
 import { registerTrim } from "./lib/trim/index.ts";
 import { registerWarm } from "./lib/warm/index.ts";
 import { registerKeepAlive } from "./lib/warm/keepalive.ts";
+import { askForProgress } from "./lib/wire/progress.ts";
 
 const LOADED_TWICE = "The package is loaded twice, so this copy does nothing. `pi list` shows the installs.";
 const NOT_NEEDED = `pi ${VERSION} does not need pin, and no other part is on. You can remove the package.`;
@@ -73,25 +78,42 @@ export default function systemPin(pi: PiExtensionAPI): void {
   const hooks = new Hooks(pi, notices);
   const apiFor = (...parts: Part[]): PartApi => hooks.apiWhile((ctx) => parts.some((part) => switches.isOn(part, ctx)));
   const shared = apiFor("keep", "summary", "warm", "report");
-  const requests = new Requests(shared, hooks);
+  const base = new Base(shared, hooks);
+  const requests = new Requests(shared);
+  const comparer = new Comparer(requests);
+  const outlook = new Outlook(requests, base, (ctx) => readPart("keep", ctx).state === "working");
   const side = new SideRequests(pi, hooks, requests);
-  const background = new Background(side, (ctx) => switches.get("warm", ctx));
+  const background = new Background({
+    notices,
+    requests,
+    comparer,
+    side,
+    readSetting: (ctx) => switches.get("warm", ctx),
+  });
+  recordCuts(shared, requests, comparer);
+  recordLastRequests(apiFor("warm", "report"), { notices, hooks, base, requests, comparer });
 
   // Handlers and hooks run in this order. So a read-ahead comes before a summary in a pause, and a request counts as
   // sent only after keep has arranged it and the server is free for it.
   const trimStatus = registerTrim(apiFor("trim"), notices, (ctx) => flaps && !switches.isOn("pin", ctx));
   if (flaps) registerPin(apiFor("pin"), notices);
-  const keep = registerKeep(apiFor("keep"), requests);
-  const warmStatus = registerWarm(apiFor("warm"), { notices, hooks, requests, side, background }, {
-    async messages(saved, branch, ctx) {
+  const keep = registerKeep(apiFor("keep"), requests, base);
+  const forSide = { notices, requests, outlook, side, background };
+  const warmStatus = registerWarm(apiFor("warm"), {
+    ...forSide,
+    hooks,
+    async rebuild(saved, branch, ctx) {
       const messages = flaps && switches.isOn("pin", ctx) ? await stripHeld(saved, branch) : saved;
       return switches.isOn("keep", ctx) ? keep.fold(messages, branch, ctx) : messages;
     },
-    payload: (payload, ctx) => switches.isOn("keep", ctx) ? keep.foresee(payload, ctx) : payload,
+    foresee: (ctx) => switches.isOn("keep", ctx) ? keep.foresee(ctx) : undefined,
   });
   const trustsCache = (ctx: ExtensionContext): boolean => switches.get("summary", ctx) === true;
-  const summaryStatus = registerSummary(apiFor("summary"), { requests, side, background, trustsCache });
-  const keepAlive = registerKeepAlive(apiFor("warm"), hooks, requests);
+  const summaryStatus = registerSummary(apiFor("summary"), { ...forSide, trustsCache });
+  const switchKeepAlive = registerKeepAlive(apiFor("warm"), { notices, requests, outlook });
+  apiFor("report").hook("afterPayloadHandlers", "ask for progress", (payload, ctx) => {
+    if (ctx.hasUI && side.reportsProgress(ctx)) return askForProgress(payload);
+  });
   background.watch(shared);
   requests.watchSending();
 
@@ -105,8 +127,13 @@ export default function systemPin(pi: PiExtensionAPI): void {
     warm: withWrap(warmStatus),
     report: describeReport,
   };
+  const readPart = (part: Part, ctx: ExtensionContext): Status => switches.isOn(part, ctx) ? statuses[part](ctx) : OFF;
   const readParts = (ctx: ExtensionContext): Parts =>
-    Object.fromEntries(PARTS.map((part) => [part, switches.isOn(part, ctx) ? statuses[part](ctx) : OFF])) as Parts;
-  registerReport(apiFor("report"), { notices, requests, readParts });
-  registerCommand(pi, { readParts, keepAlive });
+    Object.fromEntries(PARTS.map((part) => [part, readPart(part, ctx)])) as Parts;
+  const report = registerReport(apiFor("report"), { notices, requests, comparer, outlook, side, readParts });
+  const keepAlive = (on: boolean, ctx: ExtensionContext): string => {
+    if (!switches.isOn("warm", ctx)) return "warm is off.";
+    return hooks.runner ? switchKeepAlive(on, ctx) : `Cannot keep the cache alive: ${NO_WRAP}.`;
+  };
+  registerCommand(pi, { outlook, report, readParts, keepAlive });
 }

@@ -57,3 +57,11 @@ export function flow(parts: readonly string[], separator: string, width: number)
   }
   return lines;
 }
+
+export function formatPrice(dollars: number): string {
+  return `~$${dollars > 0 && dollars < 0.1 ? dollars.toPrecision(2) : dollars.toFixed(2)}`;
+}
+
+export function wrap(text: string, width: number): string[] {
+  return flow(text.split(" "), " ", width);
+}

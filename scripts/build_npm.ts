@@ -15,9 +15,9 @@ for (const key of ["name", "version"] as const) {
 }
 
 const BIN = `#!/usr/bin/env node
-import { main } from "./cli.js";
+import { run } from "./cli.js";
 
-process.exitCode = main(process.argv.slice(2));
+process.exitCode = await run(process.argv.slice(2));
 `;
 
 const root = resolve(import.meta.dirname!, "..");

@@ -7,17 +7,9 @@ import { join } from "node:path";
 import { seal } from "../lib/session/entries.ts";
 import { assistant, branchOf, custom, patch, tool, unpriced, user } from "./support/entries.ts";
 import { ROOT, Sandbox } from "./support/sandbox.ts";
+import { runCommand } from "./support/shell.ts";
 
-async function run(box, ...args) {
-  const env = { PI_CODING_AGENT_DIR: box.path("agent") };
-  const command = new Deno.Command(Deno.execPath(), {
-    args: ["run", "-A", join(ROOT, "cli.ts"), ...args],
-    cwd: box.cwd,
-    env,
-  });
-  const { code, stdout, stderr } = await command.output();
-  return { code, out: new TextDecoder().decode(stdout), err: new TextDecoder().decode(stderr) };
-}
+const run = (box, ...args) => runCommand(box, args);
 
 const toFile = (header, entries) =>
   [{ type: "session", version: 3, id: "s", ...header }, ...entries].map((line) => JSON.stringify(line) + "\n").join("");
@@ -43,11 +35,11 @@ Deno.test("by default it reads all of pi's sessions, and leads with what the use
   box.write("agent/sessions/b/old.jsonl", readFileSync(join(ROOT, "tests/fixtures/pi_0.73.jsonl"), "utf8"));
   const { code, out, err } = await run(box);
   assert.deepEqual([code, err], [0, ""]);
-  assert.match(out, /^2 sessions, /);
+  assert.match(out, /^system-pin is worth having: it would have saved between ~13k[^]*\n\n2 sessions, /);
   assert.match(out, /prompt changed +1× +9k tokens[^]*tool added +1× +8k[^]*summary +1× +5k[^]*kept messages +1× +4k/);
   assert.match(
     out,
-    /What you can do[^]*~9k.*\n.*\n +Install system-pin[^]*~8k[^]*between sessions[^]*Install[^]*keepRecentTokens[^]*Re-billed/,
+    /What you can do[^]*~9k.*\n.*\n +Install system-pin[^]*~8k[^]*early in a session[^]*Install[^]*keepRecentTokens[^]*Re-billed/,
   );
   assert.match(out, /Costliest sessions\n +26k tokens.*main cause: prompt changed\n.*one\.jsonl/);
   assert(out.includes("late\\u0007"));
@@ -119,7 +111,7 @@ Deno.test("without sessions it says so, and it finds them where pi's settings pu
   assert.deepEqual([json.code, JSON.parse(json.out).sessions], [0, []]);
   box.write("agent/settings.json", { sessionDir: box.path("elsewhere") });
   box.write("elsewhere/one.jsonl", SESSION);
-  assert.match(await proseOf(box), /^1 session, /);
+  assert.match(await proseOf(box), / 1 session, /);
 });
 
 Deno.test("it goes by the user's models.json, says when that is broken, and writes nothing beside it", async () => {
@@ -147,7 +139,7 @@ Deno.test("it says when there is little to gain, when the files cannot tell, and
   const sessions = {
     little: [
       ...steady,
-      { type: "thinking_level_change", thinkingLevel: "high" },
+      user(59),
       assistant(60, { input: 9000, cacheRead: 191_100 }),
     ],
     silent: [1, 2, 3, 4].map((at) => unpriced(assistant(at, { input: 900_000 + at * 100 }))),
@@ -158,7 +150,7 @@ Deno.test("it says when there is little to gain, when the files cannot tell, and
       proseOf(box, box.write(`${name}.jsonl`, toFile({}, branchOf(...items))))
     ),
   );
-  assert.match(little, /There is little to gain: at most 1% of what the prompts cost\./);
+  assert.match(little, /^system-pin has little to offer: .* at most 1% of what the prompts cost\./);
   assert.match(silent, /0% cached; pi counts 0 misses .*~2\.7M tokens went again to models that never reported/);
   assert.match(
     saved,

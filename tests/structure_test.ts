@@ -19,17 +19,26 @@ function folderOf(path) {
 /** Each may import those before it. A part may import all of them. */
 const LAYERS = ["wire", "session", "cache", "analysis", "view", "pi", "requests"];
 
+const listImports = (path, code) => [...code.matchAll(/from "(\..*)"/g)].map(([, to]) => join(dirname(path), to));
+
 const listOffenders = (pattern, among = sources) =>
   among.filter(({ code }) => pattern.test(code)).map(({ path }) => path);
 
 Deno.test("no part imports another, and no layer imports one above it", () => {
   const imports = sources.filter(({ folder }) => folder).flatMap(({ path, folder, code }) =>
-    [...code.matchAll(/from "(\.\.\/.*)"/g)]
-      .map(([, target]) => ({ path, folder, target: folderOf(join(dirname(path), target)) }))
+    listImports(path, code).map((target) => ({ path, folder, target: folderOf(target) }))
   );
   assert(imports.some(({ folder, target }) => folder === "keep" && target === "wire"));
-  const allowed = (folder) => LAYERS.includes(folder) ? LAYERS.slice(0, LAYERS.indexOf(folder)) : [...LAYERS, folder];
+  const allowed = (folder) =>
+    LAYERS.includes(folder) ? LAYERS.slice(0, LAYERS.indexOf(folder) + 1) : [...LAYERS, folder];
   assert.deepEqual(imports.filter(({ folder, target }) => target && !allowed(folder).includes(target)), []);
+});
+
+Deno.test("no import runs in a circle, types included", () => {
+  const left = new Map(sources.map(({ path, code }) => [path, listImports(path, code)]));
+  const findLeaf = () => [...left].find(([, imports]) => !imports.some((to) => left.has(to)));
+  for (let leaf = findLeaf(); leaf; leaf = findLeaf()) left.delete(leaf[0]);
+  assert.deepEqual([...left.keys()], []);
 });
 
 Deno.test("only wire/ knows the providers' fields and the names of their APIs", () => {
@@ -44,10 +53,12 @@ Deno.test("only wire/ knows the providers' fields and the names of their APIs", 
   assert.deepEqual(listOffenders(/payload\??\.\w|payload as /, others), []);
 });
 
-Deno.test("no module has a variable of its own, and only the one that asks the model's own server opens a connection", () => {
+Deno.test("no module has a variable of its own, and only llama.cpp's client and check open a connection", () => {
   assert.deepEqual(listOffenders(/^(export )?(let|var) |^(export )?const \w+ = new (Weak)?(Map|Set)\b/m), []);
-  assert.deepEqual(listOffenders(/\bfetch\(|new WebSocket|"node:(https?|net|tls|dgram|child_process)"/), [
+  assert.deepEqual(listOffenders(/\bfetch\(|new WebSocket|"node:(https?|net|tls|dgram|child_process)"/).sort(), [
     "lib/requests/llama.ts",
+    "lib/shell/check/model.ts",
+    "lib/shell/check/process.ts",
   ]);
 });
 

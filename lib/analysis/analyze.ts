@@ -1,10 +1,11 @@
 import type { FileEntry } from "@earendil-works/pi-coding-agent";
+import { measureSpeed } from "../cache/cost.ts";
+import { findLifetime, LLAMA_CPP, readBilledRetention } from "../cache/lifetime.ts";
 import { sum } from "../numbers.ts";
 import { toRead } from "../session/entries.ts";
-import { countPromptTokens, modelOf } from "../session/messages.ts";
+import { countPromptTokens, modelOf, usesCache } from "../session/messages.ts";
 import { abilitiesOf } from "../wire/apis.ts";
 import { countSharedTokens, type Evidence, findCause, inferPatch } from "./infer.ts";
-import { findLifetimeMs } from "./lifetime.ts";
 import { countMissedTokens, NOISE_FLOOR_TOKENS, reportsCache } from "./misses.ts";
 import { countSaved, countSavedByWarming, priceOf, toAborted, toFinding, toKept } from "./rereads.ts";
 import { sizeSide, weighSummary } from "./sides.ts";
@@ -36,7 +37,7 @@ export function findRereads(entries: readonly FileEntry[], options: AnalysisOpti
     figures.savedBySummary = sumTotals([figures.savedBySummary, weighSummary(side, size, last)]);
   }
   figures.overheads.sort((a, b) => a.timestamp - b.timestamp);
-  return figures;
+  return { ...figures, secondsPerToken: measureSpeed(timeline.entries) };
 }
 
 export function sumTotals(totals: readonly Total[]): Total {
@@ -57,32 +58,30 @@ function walk(entries: readonly FileEntry[], { onDamaged }: AnalysisOptions): Ti
 }
 
 function gatherEvidence({ steps, servers }: Timeline, options: AnalysisOptions): Map<Step, Evidence> {
-  const billsLong = steps.some(({ reply }) => reply.usage.cacheWrite1h);
-  const retention = options.retention ?? (billsLong ? "long" : "short");
   const evidence = new Map<Step, Evidence>();
   for (const [key, own] of Map.groupBy(steps, ({ reply }) => modelOf(reply))) {
     const model = options.findModel?.(own[0].reply.provider, own[0].reply.model);
     const counted = own.filter(({ reply }) => countPromptTokens(reply.usage) > 0);
-    const reports = counted.some(({ reply }) => reportsCache(undefined, reply.usage));
+    const reports = counted.some(({ reply }) => usesCache(reply.usage));
+    // A session from before the install has only the provider's name to go by.
+    const server = /^llama\W?cpp/i.test(key) ? LLAMA_CPP : servers.get(key);
     const ofModel = {
       model,
-      lifetimeMs: findLifetimeMs(model, retention),
-      ownServer: isOwnServer(key, servers.get(key), model?.baseUrl),
+      server,
+      ownServer: isOwnServer(key, server, model?.baseUrl),
       reportsCache: reports,
       neverCached: !reports && counted.length >= MIN_REQUESTS_WITHOUT_CACHE,
     };
+    let retention = options.retention ?? "short";
     for (const step of own) {
       const { reply: { api, usage }, baseline } = step;
+      const lifetime = findLifetime({ model: key, promptCache: model?.promptCache, server, retention });
+      retention = readBilledRetention(usage) ?? retention;
       // pi takes no cached token for a miss once any model has reported one.
       const estimated = !reports || !reportsCache(baseline, usage);
       const missed = estimated ? 0 : countMissedTokens(baseline, usage);
-      evidence.set(step, {
-        ...ofModel,
-        step,
-        abilities: abilitiesOf({ api, compat: model?.compat }),
-        missed,
-        estimated,
-      });
+      const abilities = abilitiesOf({ api, compat: model?.compat });
+      evidence.set(step, { ...ofModel, step, lifetime, abilities, missed, estimated });
     }
   }
   return evidence;

@@ -1,13 +1,29 @@
-import type { Cause } from "../session/cause.ts";
-import type { BreakData } from "../session/entries.ts";
-import { guessTokens } from "../session/messages.ts";
-import { findFile, splitSections } from "../session/sections.ts";
-import type { Setting } from "../wire/adapter.ts";
-import { hasMarker, sameContent } from "../wire/markers.ts";
-import type { Declaration, Snapshot } from "../wire/read.ts";
-import { type Clues, compareMessages } from "./compare_messages.ts";
+// The first place where a request does not extend the one before.
 
-export type Break = Pick<BreakData, "cause" | "tokens">;
+import { type Fields, sameJson } from "../json.ts";
+import type { Cause } from "../session/cause.ts";
+import type { HeadPrint, ToolPrint } from "../session/entries.ts";
+import { guessTokens } from "../session/messages.ts";
+import type { Setting, Wire } from "../wire/adapter.ts";
+import { hasMarker, sameContent } from "../wire/markers.ts";
+import { listTexts, type Snapshot, takeSnapshot } from "../wire/read.ts";
+import { type Clues, compareMessages } from "./compare_messages.ts";
+import { printHead } from "./print.ts";
+
+/** A request as the last handler left it, and as it was sent. Only keep comes between the two. */
+export interface Request {
+  wanted: Snapshot;
+  sent: Snapshot;
+  head: HeadPrint;
+}
+
+export interface Break {
+  cause: Cause;
+  /** An estimate of what the earlier request held from there on. */
+  tokens: number;
+  /** What differs, as text. Missing if the earlier request is known only by its checksums. */
+  show?(): [before: string, after: string];
+}
 
 const SETTINGS: [Setting, Cause["kind"]][] = [
   ["cacheKey", "cache-key"],
@@ -16,77 +32,118 @@ const SETTINGS: [Setting, Cause["kind"]][] = [
   ["toolChoice", "tool-choice"],
 ];
 
-/** A request as the last handler left it, and as it was sent. Only keep comes between the two. */
-export interface Request {
-  wanted: Snapshot;
-  sent: Snapshot;
+export function readRequest(wire: Wire, built: unknown, payload: unknown): Request {
+  const sent = takeSnapshot(wire, payload);
+  const wanted = built === payload ? sent : takeSnapshot(wire, built);
+  return { wanted, sent, head: printHead(wanted, sent.text) };
 }
 
-/** The first place where the `later` request does not extend the `earlier`. */
-export function findBreak(earlier: Request, later: Request, clues: Clues): Break | undefined {
-  const [previous, next] = [earlier.sent, later.sent];
-  const definitions = previous.tools.map(({ definition }) => definition);
-  const ofAll = (cause: Cause): Break => ({
-    cause,
-    tokens: Math.round(guessTokens([definitions, previous.text, previous.items])),
-  });
-  const inTools = compareTools(previous.tools, next.tools);
-  if (inTools) return ofAll(inTools);
-  if (previous.text !== next.text) {
-    return ofAll(compareText(earlier.wanted.text, later.wanted.text, clues.forced) ?? { kind: "new-head" });
-  }
+/** How many leading items two conversations have in common. */
+export function countShared(earlier: readonly Fields[], later: readonly Fields[]): number {
+  const index = earlier.findIndex((item, at) => !sameContent(item, later[at]));
+  return index < 0 ? earlier.length : index;
+}
 
-  const { wire, items } = previous;
+export function findBreak(earlier: Request, later: Request, clues: Clues): Break | undefined {
+  const { wire, items } = earlier.sent;
+  const showing = (read: (request: Request) => unknown) => (): [string, string] =>
+    [earlier, later].map(read).map((value) =>
+      typeof value === "string" ? value : JSON.stringify(value, null, 1) ?? ""
+    ) as [string, string];
+  const ofAll = (cause: Cause, read: (request: Request) => unknown): Break => ({
+    cause,
+    tokens: guessAll(earlier.sent),
+    show: showing(read),
+  });
+
+  const inTools = compareTools(earlier.head.tools, later.head.tools);
+  if (inTools) return ofAll(inTools, ({ sent }) => sent.tools);
+  const inText = compareTexts(earlier.head, later.head, clues.forced);
+  if (inText?.kind === "new-head") return ofAll(inText, ({ sent }) => sent.text);
+  if (inText) return ofAll(markAdded(inText, earlier.wanted.text, later.wanted.text), ({ wanted }) => wanted.text);
+
   // pi-ai holds a patch back until just before the reply, so without one it moves on.
   const end = clues.wasAnswered ? items.length : items.findLastIndex((item) => wire.roleOf(item) !== "system") + 1;
-  const index = items.slice(0, end).findIndex((item, i) => !sameContent(item, next.items[i]));
-  if (index >= 0) {
-    const isKeeps = sameContent(earlier.wanted.items[index], later.wanted.items[index]);
-    const cause: Cause = isKeeps
-      ? { kind: "note-ended" }
-      : compareMessages(earlier.wanted, later.wanted.items, index, clues);
-    // Such a provider has stored the prompt only up to the marker, and the marker was on a message that is gone.
-    const markerIsLost = cause.kind === "message-unsaved" && items.some(hasMarker);
-    return { cause, tokens: Math.round(guessTokens(items.slice(markerIsLost ? 0 : index))) };
+  const index = countShared(items, later.sent.items);
+  if (index >= end) {
+    const setting = compareSettings(earlier.head, later.head);
+    return setting && ofAll(setting, ({ sent }) => sent.settings);
   }
-  const setting = SETTINGS.find(([name]) => !sameContent(previous.settings[name], next.settings[name]));
-  return setting && ofAll({ kind: setting[1] });
+  const isKeeps = sameContent(earlier.wanted.items[index], later.wanted.items[index]);
+  const cause: Cause = isKeeps
+    ? { kind: "note-ended" }
+    : compareMessages(earlier.wanted, later.wanted.items, index, clues);
+  // Such a provider has stored the prompt only up to the marker, and the marker was on a message that is gone.
+  const markerIsLost = cause.kind === "message-unsaved" && items.some(hasMarker);
+  const tokens = Math.round(guessTokens(items.slice(markerIsLost ? 0 : index)));
+  const textsOf = ({ sent }: Request): string => listTexts(wire, sent.items[index]).join("\n");
+  const isInText = textsOf(earlier) !== textsOf(later);
+  return { cause, tokens, show: showing(isInText ? textsOf : ({ sent }) => sent.items[index]) };
 }
 
-export function compareTools(previous: readonly Declaration[], next: readonly Declaration[]): Cause | undefined {
-  const before = new Map(previous.map((tool) => [tool.name, tool]));
-  const after = new Map(next.map((tool) => [tool.name, tool]));
-  const added = next.find(({ name }) => !before.has(name));
-  if (added) return { kind: "tool-added", tool: added.name };
-  const loosened = previous.some(({ name, description, strict }) =>
-    strict && after.get(name)?.strict === false && after.get(name)?.description === description
+/** The same against a request of which only `head` and some `sums` of its chain are known. */
+export function findBreakSince(
+  head: HeadPrint,
+  sums: Record<number, number>,
+  later: Request,
+  chain: readonly number[],
+  forced: boolean,
+): Break | undefined {
+  const inHead = compareTools(head.tools, later.head.tools) ?? compareTexts(head, later.head, forced);
+  const positions = Object.keys(sums).map(Number);
+  const differing = positions.findIndex((at) => sums[at] !== chain[at]);
+  if (inHead || differing < 0) {
+    const cause = inHead ?? compareSettings(head, later.head);
+    return cause && { cause, tokens: guessAll(later.sent) };
+  }
+  const index = differing === 0 ? 0 : positions[differing - 1] + 1;
+  const tokens = Math.round(guessTokens(later.sent.items.slice(index)));
+  return { cause: { kind: "history-changed", position: index + 1 }, tokens };
+}
+
+function guessAll({ tools, text, items }: Snapshot): number {
+  return Math.round(guessTokens([tools, text, items]));
+}
+
+export function compareTools(earlier: readonly ToolPrint[], later: readonly ToolPrint[]): Cause | undefined {
+  const [before, after] = [earlier, later].map((tools) => new Map(tools.map((tool) => [tool.name, tool])));
+  const added = [...after.keys()].filter((name) => !before.has(name));
+  const removed = [...before.keys()].filter((name) => !after.has(name));
+  const all = added.length + removed.length > 1 ? { tools: { added, removed } } : {};
+  if (added.length > 0) return { kind: "tool-added", tool: added[0], ...all };
+  if (removed.length > 0) return { kind: "tool-removed", tool: removed[0], ...all };
+  const redefined = earlier.filter(({ name, sum }) => after.get(name)!.sum !== sum);
+  if (redefined.some(({ name, strict }) => strict && !after.get(name)!.strict)) return { kind: "tools-strictness" };
+  if (redefined.length > 0) return { kind: "tool-redefined", tool: redefined[0].name };
+  return sameJson([...before.keys()], [...after.keys()]) ? undefined : { kind: "tools-reordered" };
+}
+
+function compareTexts(earlier: HeadPrint, later: HeadPrint, forced: boolean): Cause | undefined {
+  if (earlier.sent === later.sent) return undefined;
+  return compareSections(earlier.sections, later.sections, forced) ?? { kind: "new-head" };
+}
+
+export function compareSections(
+  earlier: HeadPrint["sections"],
+  later: typeof earlier,
+  forced: boolean,
+): Cause | undefined {
+  if (sameJson(earlier, later)) return undefined;
+  const [before, after] = [earlier, later].map((sections) => new Set(sections.map((one) => JSON.stringify(one))));
+  const changed = [...later, ...earlier].filter((one) =>
+    !before.has(JSON.stringify(one)) || !after.has(JSON.stringify(one))
   );
-  if (loosened && previous.length === next.length) return { kind: "tools-strictness" };
-  for (const { name, definition } of previous) {
-    const now = after.get(name);
-    if (!now) return { kind: "tool-removed", tool: name };
-    if (!sameContent(definition, now.definition)) return { kind: "tool-redefined", tool: name };
-  }
-  return sameContent([...before.keys()], [...after.keys()]) ? undefined : { kind: "tools-reordered" };
-}
-
-export function compareText(previous: string, next: string, forced: boolean): Cause | undefined {
-  if (previous === next) return undefined;
-  const before = splitSections(previous);
-  const after = splitSections(next);
-  const changed = [...new Set([...after.keys(), ...before.keys()])]
-    .filter((section) => before.get(section) !== after.get(section))
-    .map((section) => ({ section, file: findChangedFile(before.get(section) ?? "", after.get(section) ?? "") }));
   // A forced prompt usually contains pi's own, so an edited file is the likelier cause.
-  const inFile = changed.find(({ file }) => file);
-  const cause: Cause = { kind: forced && !inFile ? "forced-prompt" : "section", ...inFile ?? changed[0] };
-  const lines = new Set(next.split(/\r?\n/));
-  return previous.split(/\r?\n/).every((line) => lines.has(line)) ? { ...cause, added: true } : cause;
+  const { section, file } = changed.find(({ file }) => file) ?? changed[0] ?? {};
+  return { kind: forced && !file ? "forced-prompt" : "section", section, file };
 }
 
-function findChangedFile(before: string, after: string): string | undefined {
-  let same = 0;
-  while (same < before.length && before[same] === after[same]) same++;
-  const line = after.slice(0, same).lastIndexOf("\n") + 1;
-  return findFile(after.slice(0, line), after.slice(line) + before.slice(line));
+export function markAdded(cause: Cause, before: string, after: string): Cause {
+  const lines = new Set(after.split(/\r?\n/));
+  return before.split(/\r?\n/).every((line) => lines.has(line)) ? { ...cause, added: true } : cause;
+}
+
+function compareSettings(earlier: HeadPrint, later: HeadPrint): Cause | undefined {
+  const setting = SETTINGS.find(([name]) => earlier.settings[name] !== later.settings[name]);
+  return setting && { kind: setting[1] };
 }

@@ -2,6 +2,7 @@
 
 import type { Fields } from "../json.ts";
 import type { Cause } from "../session/cause.ts";
+import type { Message } from "../session/messages.ts";
 import type { Wire } from "../wire/adapter.ts";
 import { sameContent } from "../wire/markers.ts";
 import { listTexts, type Snapshot } from "../wire/read.ts";
@@ -12,10 +13,10 @@ export interface Clues {
   forced: boolean;
   /** Whether the earlier one got its reply. */
   wasAnswered: boolean;
-  /** By a message's first text. */
-  customTypes: ReadonlyMap<string, string>;
-  /** The first text of each message that the session holds. */
-  listSavedTexts(): ReadonlySet<string>;
+  /** The messages that extensions wrote for either. */
+  customs: readonly Message[];
+  /** The messages that the session holds, as a model gets them. */
+  listSaved(): readonly Message[];
 }
 
 /** `index` is that of the first item that differs. */
@@ -25,7 +26,9 @@ export function compareMessages(
   index: number,
   clues: Clues,
 ): Cause {
-  const savedTexts = clues.listSavedTexts();
+  const savedTexts = new Set(clues.listSaved().map(firstText));
+  const customs = clues.customs.filter((message) => message.role === "custom");
+  const customTypes = new Map(customs.map((message) => [firstText(message), message.customType]));
   const textOf = (item: Fields): string | undefined => listTexts(wire, item)[0];
   const isUnsaved = (item: Fields | undefined): boolean => {
     const text = item && wire.roleOf(item) !== "tool" ? textOf(item) : undefined;
@@ -35,7 +38,7 @@ export function compareMessages(
     kind,
     role: wire.roleOf(item),
     position: index + 1,
-    customType: clues.customTypes.get(textOf(item) ?? ""),
+    customType: customTypes.get(textOf(item) ?? ""),
   });
   const ofOld = (kind: Cause["kind"]): Cause => ({
     ...describe(kind, before[index]),
@@ -47,7 +50,7 @@ export function compareMessages(
   const rest = before.slice(index);
   // pi drops its own patches from a request whose prompt is forced.
   if (role === "system" && clues.forced) return { kind: "forced-prompt" };
-  if (rest.length === 1 ? !inPlace : rest.every(isUnsaved)) return ofOld("message-unsaved");
+  if (rest.every(isUnsaved) && (rest.length > 1 || !inPlace)) return ofOld("message-unsaved");
   if (inPlace && before.slice(0, index + 1).every(isUnsaved) && isUnsaved(after[index])) return ofOld("leading-block");
   if (rest.length > 1 && sameContent(before[index], after[index + 1])) {
     return describe("message-inserted", after[index]);
@@ -72,4 +75,11 @@ function findTool(wire: Wire, items: readonly Fields[], index: number, successor
   const calls = items.slice(0, index).flatMap(wire.listCalls);
   const name = result.name ?? calls.findLast(({ id }) => id === result.id)?.name;
   return typeof name === "string" ? name : undefined;
+}
+
+/** The first text of a message, which is also the first of its item in any payload. */
+function firstText(message: Message): string {
+  const content = "content" in message ? message.content ?? "" : "";
+  if (typeof content === "string") return content;
+  return content.find((block) => block.type === "text")?.text ?? "";
 }

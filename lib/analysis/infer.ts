@@ -1,16 +1,17 @@
 // The cause of a request's re-read: what report recorded, what the transcript shows, or where the cache ended.
 
-import { getSystemMessageText, type SystemMessage } from "@earendil-works/pi-ai";
+import { getSystemMessageText } from "@earendil-works/pi-ai";
+import { findCut } from "../cache/cuts.ts";
+import { type Lifetime, LLAMA_CPP } from "../cache/lifetime.ts";
+import { observeHabit } from "../cache/reasoning.ts";
+import { type Cache, judgeCache } from "../cache/state.ts";
 import type { Cause } from "../session/cause.ts";
-import { countPromptTokens, isBilled, modelKey, modelOf } from "../session/messages.ts";
+import { countPromptTokens, guessTokens, isBilled, modelKey, modelOf } from "../session/messages.ts";
 import type { Abilities } from "../wire/adapter.ts";
 import { wireOf } from "../wire/apis.ts";
-import type { Snapshot } from "../wire/read.ts";
-import { compareText, compareTools } from "./compare.ts";
-import { guessLifetimeMs } from "./lifetime.ts";
-import { endsAtReasoning } from "./reasoning.ts";
+import { compareSections, compareTools, markAdded } from "./compare.ts";
+import { printSections, printTools } from "./print.ts";
 import type { Step } from "./timeline.ts";
-import { isTruncated } from "./truncation.ts";
 import type { KnownModel } from "./types.ts";
 
 /** Options that some providers leave out of what they cache. */
@@ -30,8 +31,8 @@ export interface Evidence {
   step: Step;
   model?: KnownModel;
   abilities: Abilities;
-  /** As the provider states it. */
-  lifetimeMs?: number;
+  lifetime: Lifetime;
+  server?: string;
   ownServer: boolean;
   /** The tokens that the provider's figures show it to have read again. */
   missed: number;
@@ -43,21 +44,60 @@ export interface Evidence {
   neverCached: boolean;
 }
 
+type Rule = (evidence: Evidence) => Cause | undefined | false;
+
+/** Where the provider's figures show no miss, a change that may or may not matter did not. */
+const mayHaveMissed = ({ missed, estimated }: Evidence): boolean => missed > 0 || estimated;
+const ifMissed = (rule: Rule): Rule => (evidence) => evidence.missed > 0 && rule(evidence);
+
+/** In order. The first that gives a cause decides. */
+const RULES: Rule[] = [
+  inferExpiry,
+  readRecorded,
+  inferMove,
+  ifMissed(inferFallback),
+  (evidence) => mayHaveMissed(evidence) && !wasCompared(evidence.step) && inferChange(evidence),
+  inferServer,
+  ifMissed(({ step }) => dropsNotes(step) && !wasCompared(step) && { kind: "new-head" }),
+  ifMissed(({ step }) => step.noteEnded === true && { kind: "note-ended" }),
+  ifMissed(inferReasoning),
+  ifMissed((evidence) => judgeAt(evidence).reason === "expired" && describePause(evidence.step)),
+  ifMissed(({ step }) => step.loaded && !wasCompared(step) && { kind: "tool-added", ...step.loaded }),
+  ifMissed((evidence) => isPruned(evidence) && { kind: "shrunk" }),
+  ifMissed(() => ({ kind: "unknown" })),
+];
+
 export function findCause(evidence: Evidence): Cause | undefined {
+  for (const rule of RULES) {
+    const cause = rule(evidence);
+    if (cause) return cause;
+  }
+}
+
+/** The state of the cache at `now`, by default when the request was sent. */
+export function judgeAt(
+  { step, lifetime }: Evidence,
+  usedAt = step.baseline?.timestamp,
+  now = step.reply.timestamp,
+): Cache {
+  return judgeCache({ lifetime, last: { at: usedAt ?? now, tokens: 0 } }, now);
+}
+
+/** A change costs nothing once the cache has expired. */
+function inferExpiry(evidence: Evidence): Cause | false {
   const { step, missed, estimated } = evidence;
-  // Where the provider's figures show no miss, a change that may or may not matter did not.
-  const mayHaveMissed = missed > 0 || estimated;
-  const recorded = step.recorded && refine(step.recorded.cause, step);
-  // A change costs nothing once the cache has expired.
-  const lifetimeMs = evidence.lifetimeMs ?? Infinity;
-  const expiry = missed || recorded && estimated ? inferPause(step, lifetimeMs) : undefined;
-  if (expiry) return inferMove(step) ?? expiry;
-  if (recorded && (mayHaveMissed || !SETTINGS.includes(recorded.kind))) return recorded;
-  return inferMove(step) ??
-    (missed ? inferFallback(step) : undefined) ??
-    (mayHaveMissed && !wasCompared(step) ? inferChange(evidence) : undefined) ??
-    inferServer(evidence) ??
-    (missed ? explainMiss(evidence) : undefined);
+  const isPaid = missed > 0 || step.recorded !== undefined && estimated;
+  return isPaid && judgeAt(evidence).state === "gone" && (inferMove(evidence) ?? describePause(step));
+}
+
+/** The first difference between two requests is not always its own cause. */
+function readRecorded(evidence: Evidence): Cause | undefined {
+  const { step } = evidence;
+  const cause = step.recorded?.cause;
+  if (!cause || SETTINGS.includes(cause.kind) && !mayHaveMissed(evidence)) return undefined;
+  if (hasOwnReason(step)) return { kind: "new-head" };
+  if (cause.position && step.edited) return { ...cause, kind: "context-edit" };
+  return cause.kind === "template-arguments" && changesThinking(step) ? { kind: "thinking-level" } : cause;
 }
 
 export function wasCompared({ recorded, watched }: Step): boolean {
@@ -77,21 +117,14 @@ function dropsNotes({ newHead }: Step): boolean {
   return newHead !== undefined && !FIRST_REASONS.includes(newHead);
 }
 
-/** The first difference between two requests is not always its own cause. */
-function refine(cause: Cause, step: Step): Cause {
-  if (hasOwnReason(step)) return { kind: "new-head" };
-  if (cause.position && step.edited) return { ...cause, kind: "context-edit" };
-  return cause.kind === "template-arguments" && changesThinking(step) ? { kind: "thinking-level" } : cause;
-}
-
 /** A move that the user made on purpose. */
-function inferMove({ reply, previous, parent }: Step): Cause | undefined {
+function inferMove({ step: { reply, previous, parent } }: Evidence): Cause | undefined {
   const model = modelOf(reply);
   if (previous && model !== modelOf(previous.reply)) return { kind: "model-switch", model };
   return parent === previous ? undefined : { kind: "tree" };
 }
 
-function inferFallback({ reply, previous }: Step): Cause | undefined {
+function inferFallback({ step: { reply, previous } }: Evidence): Cause | undefined {
   const served = reply.responseModel ?? reply.model;
   if (!previous || served === (previous.reply.responseModel ?? previous.reply.model)) return undefined;
   return { kind: "fallback-model", model: modelKey({ provider: reply.provider, id: served }) };
@@ -107,8 +140,7 @@ function inferChange({ step, abilities }: Evidence): Cause | undefined {
   if (step.edited) return { kind: "context-edit" };
   // pi-ai notes the level on a reply only where it was set in the conversation, outside the cached prefix.
   if (changesThinking(step) && step.reply.providerThinkingLevel === undefined) return { kind: "thinking-level" };
-  const keyed = step.watched?.keyed ?? wireOf(step.reply.api)?.keysCache;
-  return step.forked && keyed ? { kind: "cache-key" } : undefined;
+  return step.forked && wireOf(step.reply.api)?.keysCache ? { kind: "cache-key" } : undefined;
 }
 
 function changesThinking({ thinking = "off", previous }: Step): boolean {
@@ -118,50 +150,45 @@ function changesThinking({ thinking = "off", previous }: Step): boolean {
 /** A patch that must have changed the head. */
 export function inferPatch({ head, previous, noted, newHead }: Step, abilities: Abilities): Cause | undefined {
   if (!head || !previous?.head || head === previous.head || noted && !newHead) return undefined;
-  const before = toPrompt(previous.head);
-  const after = toPrompt(head);
-  const inTools = compareTools(before.tools, after.tools);
+  const [had, has] = [previous.head, head].map(({ toolsAdded = [] }) =>
+    printTools(toolsAdded.map((tool) => ({ ...tool })))
+  );
+  const inTools = compareTools(had, has);
   const takesTools = abilities.tools === "changes" || abilities.tools === "additions" && inTools?.kind === "tool-added";
   if (inTools && !takesTools) return inTools;
-  return abilities.patches ? undefined : compareText(before.text, after.text, false);
-}
-
-function toPrompt(head: SystemMessage): Pick<Snapshot, "text" | "tools"> {
-  const tools = (head.toolsAdded ?? []).map((tool) => ({ ...tool, strict: false, definition: tool }));
-  return { text: getSystemMessageText(head), tools };
+  if (abilities.patches) return undefined;
+  const [before, after] = [previous.head, head].map(getSystemMessageText);
+  const inText = compareSections(printSections(before), printSections(after), false);
+  return inText && markAdded(inText, before, after);
 }
 
 /** What a server does that shows in its figures even where they hold no miss. */
-function inferServer({ step, neverCached, ownServer }: Evidence): Cause | undefined {
-  if ((ownServer || wasCompared(step)) && hasShrunk(step)) return { kind: ownServer ? "truncated" : "shrunk" };
+function inferServer(evidence: Evidence): Cause | undefined {
+  const { step, neverCached, ownServer } = evidence;
+  if ((ownServer || wasCompared(step)) && hasShrunk(evidence)) return { kind: ownServer ? "truncated" : "shrunk" };
   const paidInFull = neverCached && isBilled(step.reply.usage) && countSharedTokens(step) > MIN_CACHED_TOKENS;
   return paidInFull ? { kind: "no-caching" } : undefined;
 }
 
-function hasShrunk(step: Step): boolean {
-  const { reply, previous, growth } = step;
-  const headMayDiffer = step.head !== previous?.head && !step.noted;
-  return growth !== undefined && !headMayDiffer && isTruncated(growth, reply);
+function hasShrunk({ step, server }: Evidence): boolean {
+  const { reply, previous, growth, head, guessedTokens: total } = step;
+  if (!growth || server === LLAMA_CPP || head !== previous?.head && !step.noted) return false;
+  return findCut({ ...growth, head: guessTokens(head), total }, reply.usage) === "cut";
 }
 
-function inferPause({ reply, baseline, slowest }: Step, lifetimeMs: number): Cause | undefined {
-  const idleMs = reply.timestamp - (baseline?.timestamp ?? reply.timestamp);
-  if (!(idleMs > lifetimeMs)) return undefined;
+function isPruned(evidence: Evidence): boolean {
+  const { reply, baseline } = evidence.step;
+  return hasShrunk(evidence) && countPromptTokens(reply.usage) < PRUNED_SHARE * (baseline?.promptTokens ?? 0);
+}
+
+function inferReasoning({ step: { lastRun, reply }, server }: Evidence): Cause | undefined {
+  const habit = lastRun && observeHabit(lastRun, reply, server);
+  return habit && habit !== "keeps" ? { kind: "reasoning-dropped" } : undefined;
+}
+
+function describePause({ reply, baseline, slowest }: Step): Cause {
+  const idleMs = reply.timestamp - baseline!.timestamp;
   return slowest && slowest.ms > idleMs / 2
     ? { kind: "slow-tool", tool: slowest.tool, idleMs }
     : { kind: "idle", idleMs };
-}
-
-/** What is left to say of a miss when no change is known. */
-function explainMiss({ step, lifetimeMs }: Evidence): Cause {
-  const { reply, lastRun, loaded } = step;
-  if (dropsNotes(step) && !wasCompared(step)) return { kind: "new-head" };
-  if (step.noted && !wasCompared(step)) return { kind: "note-ended" };
-  if (lastRun && endsAtReasoning(lastRun, reply)) return { kind: "reasoning-dropped" };
-  const pause = inferPause(step, lifetimeMs ?? guessLifetimeMs(reply.model));
-  if (pause) return pause;
-  if (loaded && !wasCompared(step)) return { kind: "tool-added", ...loaded };
-  const isPruned = hasShrunk(step) &&
-    countPromptTokens(reply.usage) < PRUNED_SHARE * (step.baseline?.promptTokens ?? 0);
-  return { kind: isPruned ? "shrunk" : "unknown" };
 }

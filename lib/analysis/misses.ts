@@ -4,8 +4,6 @@ import type { Usage } from "@earendil-works/pi-ai";
 import { countPromptTokens, usesCache } from "../session/messages.ts";
 
 export const NOISE_FLOOR_TOKENS = 1024;
-/** Ours, not pi's: a smaller re-read takes a few seconds, and is worth neither a word nor a read-ahead. */
-export const COSTLY_TOKENS = 4_000;
 
 /** The last request or cache-warming replay that reported usage. */
 export interface Baseline {

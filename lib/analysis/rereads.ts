@@ -3,12 +3,12 @@
 import type { Cause } from "../session/cause.ts";
 import { countPromptTokens, guessTokens, modelOf } from "../session/messages.ts";
 import { thinksByBudget } from "../wire/apis.ts";
-import { type Evidence, wasCompared } from "./infer.ts";
+import { type Evidence, judgeAt, wasCompared } from "./infer.ts";
 import { extraCostPerToken, NOISE_FLOOR_TOKENS } from "./misses.ts";
 import type { Step } from "./timeline.ts";
 import type { Finding, Overhead, Reread } from "./types.ts";
 
-/** pi refreshes a cache when this share of its lifetime has passed. */
+/** pi renews a cache when this share of its lifetime has passed. */
 const WARMING_INTERVAL = 0.9;
 
 const IN_HEAD: Cause["kind"][] = ["tool-added", "tool-redefined", "tool-removed", "tools-reordered", "section"];
@@ -36,7 +36,7 @@ function toReread(evidence: Evidence, tokens: number, estimated: boolean): Rerea
 }
 
 export function toFinding(evidence: Evidence, cause: Cause, earlier: Set<string>, request: number): Finding {
-  const { step, missed, estimated, ownServer, lifetimeMs } = evidence;
+  const { step, missed, estimated, ownServer, lifetime } = evidence;
   const { newHead, reply, watched } = step;
   const inTransit = wasChangedInTransit(step, cause);
   return {
@@ -52,7 +52,9 @@ export function toFinding(evidence: Evidence, cause: Cause, earlier: Set<string>
     preventionCost: priceWarming(evidence, cause),
     api: reply.api,
     ownServer,
-    lifetimeMs,
+    lifetimeMs: lifetime.source === "stated" ? lifetime.ms : undefined,
+    afterTool: step.lastRun ? undefined : step.slowest?.tool,
+    atPrompt: step.lastRun !== undefined,
     inTransit,
   };
 }
@@ -70,11 +72,11 @@ function wouldMove({ newHead, lastRun }: Step, { kind, section = "", added }: Ca
   return added ? !OWN_SECTIONS.includes(section) : hasChanged && !PI_SECTIONS.includes(section);
 }
 
-/** The refreshes that would have bridged a pause, if pi's timer can work for this request. */
-function priceWarming({ step, model, lifetimeMs, missed }: Evidence, { idleMs }: Cause): number | undefined {
-  if (!idleMs || !model || !lifetimeMs) return undefined;
+/** The renewals that would have bridged a pause, if pi's timer can work for this request. */
+function priceWarming({ step, model, lifetime, missed }: Evidence, { idleMs }: Cause): number | undefined {
+  if (!idleMs || !model || lifetime.source !== "stated") return undefined;
   if ((step.thinking ?? "off") !== "off" && thinksByBudget({ ...model, api: step.reply.api })) return undefined;
-  const refreshes = Math.floor(idleMs / (lifetimeMs * WARMING_INTERVAL));
+  const refreshes = Math.floor(idleMs / (lifetime.ms * WARMING_INTERVAL));
   return refreshes * (missed + step.reply.usage.cacheRead) * model.cost.cacheRead / 1_000_000;
 }
 
@@ -103,12 +105,10 @@ export function toAborted(evidence: Evidence, cause: Cause | undefined): Overhea
   return { kind: "aborted", breakCause: cause, ...toReread(evidence, tokens, true) };
 }
 
-/** What came from the cache after a pause that only pi's refreshes can have bridged. */
-export function countSavedByWarming(
-  { step: { warmed, reply, previous }, lifetimeMs = Infinity, missed }: Evidence,
-): number {
-  const pauseMs = reply.timestamp - (previous ?? { reply }).reply.timestamp;
-  return warmed && !missed && pauseMs > lifetimeMs ? reply.usage.cacheRead : 0;
+/** What came from the cache after a pause that only pi's renewals can have bridged. */
+export function countSavedByWarming(evidence: Evidence): number {
+  const { step: { warmed, reply, previous }, missed } = evidence;
+  return warmed && !missed && judgeAt(evidence, previous?.reply.timestamp).state === "gone" ? reply.usage.cacheRead : 0;
 }
 
 /** The conversation that the provider took from its cache, where pi alone would have changed the head before it. */

@@ -3,8 +3,7 @@
 import type { BranchSummaryEntry, CompactionEntry } from "@earendil-works/pi-coding-agent";
 import { ATTEMPT_ENTRY, type Read, toRead, unseal, WARM_ENTRY } from "../session/entries.ts";
 import { countPromptTokens } from "../session/messages.ts";
-import type { Evidence } from "./infer.ts";
-import { guessLifetimeMs } from "./lifetime.ts";
+import { type Evidence, judgeAt } from "./infer.ts";
 import type { Side } from "./timeline.ts";
 import type { Overhead, Total } from "./types.ts";
 
@@ -57,8 +56,8 @@ function sizeSummary(
   return preventionCost > size.cost ? size : { ...size, preventedBy: "summary", preventionCost };
 }
 
-function hasCacheAt(timestamp: number, { step: { reply }, reportsCache, ownServer, lifetimeMs }: Evidence): boolean {
-  return reportsCache && (ownServer || timestamp - reply.timestamp <= (lifetimeMs ?? guessLifetimeMs(reply.model)));
+function hasCacheAt(timestamp: number, last: Evidence): boolean {
+  return last.reportsCache && judgeAt(last, last.step.reply.timestamp, timestamp).state === "cached";
 }
 
 /** What the request saved against pi's own summary. An attempt is a loss, which a summary that uses it makes up for. */

@@ -9,6 +9,8 @@ import {
   type Usage,
 } from "@earendil-works/pi-ai";
 import type { BranchSummaryEntry, CompactionEntry, FileEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { type Growth, measureGrowth } from "../cache/cuts.ts";
+import type { Run } from "../cache/reasoning.ts";
 import { isRecord } from "../json.ts";
 import {
   ATTEMPT_ENTRY,
@@ -28,11 +30,9 @@ import {
   WATCH_ENTRY,
   type WatchData,
 } from "../session/entries.ts";
-import { countPromptTokens, guessTokens, isAnswer, isPrompt, type Message } from "../session/messages.ts";
+import { countPromptTokens, guessTokens, isAnswer, isPrompt, type Message, toUsage } from "../session/messages.ts";
 import { openingOf } from "../text.ts";
 import { advanceBaseline, type Baseline } from "./misses.ts";
-import type { Run } from "./reasoning.ts";
-import { type Growth, measureGrowth } from "./truncation.ts";
 
 /** pi's request for a summary has no more of a tool result. */
 const SUMMARIZED_RESULT_TOKENS = 500;
@@ -42,7 +42,9 @@ interface Events {
   recorded?: BreakData;
   watched?: WatchData;
   newHead?: string;
+  /** keep changed its notes, and took one out. */
   noted?: boolean;
+  noteEnded?: boolean;
   /** pi wrote a patch with section changes. */
   patched?: boolean;
   compacted?: boolean;
@@ -103,6 +105,8 @@ export interface Side {
 export class Timeline {
   readonly steps: Step[] = [];
   readonly sides: Side[] = [];
+  /** The entries that are not damaged. */
+  readonly entries: SessionEntry[] = [];
   /** By model, the `Server` header of its replies. */
   readonly servers = new Map<string, string | undefined>();
 
@@ -139,6 +143,7 @@ export class Timeline {
     this.#unsent.add(entry.id);
     if (isPrompt(entry)) this.#promptIndex ??= this.#recent.length;
     this.#recent.push(entry);
+    this.entries.push(entry);
   }
 
   /** `leaf` is what held at the entry before in time, which after `/tree` is on another branch. */
@@ -154,12 +159,12 @@ export class Timeline {
       const promptTokens = countPromptTokens(entry.usage);
       this.#baseline = { promptTokens, timestamp: Date.parse(entry.timestamp), reportedCache: true };
       this.#events.warmed = true;
-      this.#addSide(entry);
+      this.#addSide({ ...entry, usage: checkUsage(entry.usage) });
     }
   }
 
-  #readSummary(entry: CompactionEntry | BranchSummaryEntry, leaf: Lineage): void {
-    if (entry.usage) checkUsage(entry.usage);
+  #readSummary(saved: CompactionEntry | BranchSummaryEntry, leaf: Lineage): void {
+    const entry = { ...saved, usage: saved.usage && checkUsage(saved.usage) };
     const now = this.#lineage;
     this.#baseline = undefined;
     const summary = guessTokens(entry.summary);
@@ -186,9 +191,11 @@ export class Timeline {
     events.newHead ??= (layout ?? unseal(entry, HEAD_ENTRY))?.reason;
     events.noted ||= (layout?.change ?? unseal(entry, NOTE_ENTRY)) !== undefined;
 
+    events.noteEnded ||= layout?.change === "ends" || layout?.change === "changes";
+
     const sent = unseal(entry, SENT_ENTRY);
     if (sent) this.servers.set(sent.model, sent.server);
-    if (unseal(entry, WARM_ENTRY) || unseal(entry, ATTEMPT_ENTRY)) this.#addSide(entry);
+    if (unseal(entry, WARM_ENTRY)?.read.tokens || unseal(entry, ATTEMPT_ENTRY)) this.#addSide(entry);
     const ours = unseal(entry, SUMMARY_ENTRY);
     const summary = ours && this.sides.findLast((side) => "summary" in side.entry);
     if (summary) summary.ours = ours;
@@ -217,13 +224,14 @@ export class Timeline {
   #readResult(result: ToolResultMessage & { addedToolNames?: string[] }): void {
     const events = this.#events;
     const ms = result.durationMs ?? result.timestamp - Date.parse(this.#recent.at(-1)?.timestamp ?? "");
-    if (ms > (events.slowest?.ms ?? 0)) events.slowest = { tool: result.toolName, ms };
+    if (!(ms <= (events.slowest?.ms ?? -1))) events.slowest = { tool: result.toolName, ms };
     const tool = result.addedToolNames?.[0];
     if (tool || /tool.?search|search.?tools/i.test(result.toolName)) events.loaded = { tool };
   }
 
-  #readReply(entryId: string, reply: AssistantMessage): void {
-    const hasFigures = countPromptTokens(checkUsage(reply.usage)) > 0;
+  #readReply(entryId: string, saved: AssistantMessage): void {
+    const reply = { ...saved, usage: checkUsage(saved.usage) };
+    const hasFigures = countPromptTokens(reply.usage) > 0;
     if (!Array.isArray(reply.content)) throw new Error("The reply has no content.");
     // A request that failed cost nothing, so what led up to it is charged to the next.
     if (!hasFigures && reply.stopReason === "error") return;
@@ -239,7 +247,7 @@ export class Timeline {
       aborted: !hasFigures && reply.stopReason === "aborted",
       forked: previous !== undefined && previous.reply.timestamp < this.#forkedAt && reply.timestamp >= this.#forkedAt,
       baseline: this.#baseline,
-      growth: growth && { ...growth, guessTotal: () => lineage.guessedTokens },
+      growth: growth?.added === undefined ? undefined : { ...growth, added: growth.added },
       lastRun: this.#promptIndex === undefined ? undefined : this.#run,
       previous,
       parent,
@@ -290,5 +298,7 @@ function checkUsage(usage: Usage): Usage {
   const isWhole = isRecord(usage) && isRecord(usage.cost) &&
     [usage.input, usage.cacheRead, usage.cacheWrite].every(Number.isFinite);
   if (!isWhole) throw new Error("The usage is damaged.");
-  return usage;
+  // A price in models.json that is no number gives costs that are none.
+  const isPriced = [usage.cost.input, usage.cost.cacheRead, usage.cost.cacheWrite].every(Number.isFinite);
+  return isPriced ? usage : { ...usage, cost: toUsage({}).cost };
 }

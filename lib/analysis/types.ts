@@ -50,6 +50,10 @@ export interface Finding extends Reread {
   expected: boolean;
   /** Where the cache ended. */
   cachedTokens: number;
+  /** True if the request was the first after a prompt. */
+  atPrompt: boolean;
+  /** If it was not, the slowest of the tools whose results it brought. */
+  afterTool?: string;
   /** Why keep started a new head for this request, if it did. */
   newHead?: string;
   /** False if the request had no cache marker, where that was seen. */
@@ -71,7 +75,7 @@ export interface Overhead extends Reread {
    * - `kept`: the messages that a compaction kept, in the request after it.
    * - `read-ahead`: a request of warm's.
    * - `summary-attempt`: a request for a summary that was not used, or that was written in a pause.
-   * - `cache-warming`: a refresh by pi's timer. Its `cost` is the whole bill for it.
+   * - `cache-warming`: a renewal by pi's timer. Its `cost` is the whole bill for it.
    * - `aborted`: a request that was cancelled before the provider gave its figures.
    */
   kind: "summary" | "kept" | "branch-summary" | "read-ahead" | "summary-attempt" | "cache-warming" | "aborted";
@@ -118,6 +122,8 @@ export interface Analysis {
   savedByWarming: Total;
   /** Tokens sent again, without a finding, to a model that never reported its cache. They may have been cached. */
   unreported: Total;
+  /** What an uncached token took in the latest large read that was timed. */
+  secondsPerToken?: number;
 }
 
 /** Options for {@linkcode analyzeSession}. */
@@ -127,7 +133,7 @@ export interface AnalysisOptions {
    * state no cache lifetime, and a miss with no cached token at all is priced as if cached tokens were free.
    */
   findModel?: (provider: string, id: string) => KnownModel | undefined;
-  /** Which of a model's cache lifetimes applies. By default it is `long` where the provider has billed that one. */
+  /** Which of a model's cache lifetimes was asked for, `short` by default. What the provider has billed counts more. */
   retention?: "short" | "long";
   /** Leaves out what happened before this time, such as the part of a fork that its parent has too. */
   since?: number;

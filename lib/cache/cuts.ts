@@ -1,9 +1,96 @@
-import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { HAZARD_ENTRY, listSealed } from "../session/entries.ts";
-import { isCompaction, listSince } from "../session/messages.ts";
+// Some servers, Ollama among them, drop old messages that do not fit, and say nothing. Only their token count shows it.
 
-/** Whether the model's server has cut the conversation, which no compaction has shortened since. */
-export function isCutting(branch: readonly SessionEntry[], model: string): boolean {
+import type { AssistantMessage, Usage } from "@earendil-works/pi-ai";
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { sum } from "../numbers.ts";
+import { HAZARD_ENTRY, HEAD_ENTRY, isEntry, LAYOUT_ENTRY, listSealed } from "../session/entries.ts";
+import {
+  countPromptTokens,
+  guessTextTokens,
+  guessTokens,
+  isAnswered,
+  isCompaction,
+  isPrompt,
+  isReply,
+  listSince,
+  modelOf,
+} from "../session/messages.ts";
+
+/** No real count of a pi request is lower, so a server that gives one is making its figures up. */
+const MIN_PROMPT_TOKENS = 512;
+/** Of the tokens that pi's rule of thumb gives it, any text has this share, and a whole request that one. */
+const MIN_DENSITY = { text: 0.25, request: 0.6 };
+/** New text has about the density of the rest. */
+const MIN_SHARE_OF_DENSITY = 0.95;
+/** A hosted model's count of the same conversation varies by up to about this much. */
+const NOISE = { share: 0.0025, tokens: 128 };
+/** A template wraps reasoning, and the head, in tokens of its own. */
+const MARGIN = 1.25;
+
+/** A "cut" is beyond doubt. After a "possible-cut" a summary might lack history, but nothing is claimed. */
+export type Cut = "cut" | "possible-cut";
+
+/** How a conversation has grown since an earlier request. All but `before` are guesses, in tokens. */
+export interface Growth {
+  /** The server's count of the earlier request. */
+  before: number;
+  added: number;
+  /** What a template may have dropped at a new prompt. */
+  reasoning: number;
+  head?: number;
+  /** All of the later request. */
+  total?: number;
+}
+
+/** Whether the later request has fewer tokens than it must have. */
+export function findCut({ before, added, reasoning, head = 0, total }: Growth, usage: Usage): Cut | undefined {
+  const now = countPromptTokens(usage);
+  const conversation = Math.max(0, before - head * MARGIN);
+  if (now < MIN_PROMPT_TOKENS || before > 0 && usage.cacheRead > before - conversation / 2 - NOISE.tokens) {
+    return undefined;
+  }
+  if (now === before && now >= (total ?? 0)) return undefined;
+
+  const grown = now - before + reasoning * MARGIN + before * NOISE.share;
+  const least = (density: number): number => added > 0 ? added * density : added / density;
+  if (before >= MIN_PROMPT_TOKENS && grown < least(MIN_DENSITY.text)) return "cut";
+  if (!total) return undefined;
+  const density = now / total;
+  const fallsShort = before > 0 && grown + NOISE.tokens < least(Math.min(1, density) * MIN_SHARE_OF_DENSITY);
+  return fallsShort || density < MIN_DENSITY.request ? "possible-cut" : undefined;
+}
+
+/** The growth since a branch's last answer. `added` is missing where the entries do not show it. */
+export function measureGrowth(
+  branch: readonly SessionEntry[],
+  reply: AssistantMessage,
+): Omit<Growth, "added"> & Partial<Growth> | undefined {
+  const index = branch.findLastIndex(isAnswered);
+  const [last, since] = [branch[index], branch.slice(index)];
+  if (!last || !isReply(last) || modelOf(last.message) !== modelOf(reply)) return undefined;
+  if (last.message.responseModel !== reply.responseModel || since.some(isCompaction)) return undefined;
+  const run = since.some(isPrompt) ? listSince(branch.slice(0, index), isPrompt).filter(isReply) : [];
+  const sent = since.filter((entry) => !isReply(entry) || isAnswered(entry));
+  const added = sum(sent, (entry) => entry.type === "message" ? guessTextTokens(entry.message) : 0);
+  return {
+    before: countPromptTokens(last.message.usage),
+    added: since.some(isRewrite) ? undefined : added,
+    reasoning: sum(run, ({ message }) => countReasoningTokens(message)),
+  };
+}
+
+function isRewrite(entry: SessionEntry): boolean {
+  const types = ["branch_summary", "context_edit", "thinking_level_change"];
+  return types.includes(entry.type) || isEntry(entry, HEAD_ENTRY) || isEntry(entry, LAYOUT_ENTRY);
+}
+
+function countReasoningTokens({ content, usage }: AssistantMessage): number {
+  const thinking = content.filter((block) => block.type === "thinking");
+  return thinking.length > 0 ? Math.max(usage.output, guessTokens(thinking)) : 0;
+}
+
+/** What has been recorded of the model's server since the last compaction. */
+export function listCuts(branch: readonly SessionEntry[], model: string): Cut[] {
   const hazards = listSealed(listSince(branch, isCompaction), HAZARD_ENTRY);
-  return hazards.some((hazard) => hazard.kind === "cut" && hazard.model === model);
+  return hazards.filter((hazard) => hazard.model === model).map(({ kind }) => kind);
 }

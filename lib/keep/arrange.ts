@@ -1,13 +1,14 @@
 // From the payload that pi and the other extensions have built to the one that is sent.
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { checksum, sameJson } from "../json.ts";
-import type { HeadReason, LayoutData } from "../session/entries.ts";
+import { checksum } from "../json.ts";
+import type { BasePrompt } from "../pi/prompt.ts";
+import type { HeadReason } from "../session/entries.ts";
 import { type Line, outline } from "../session/outline.ts";
 import type { Wire } from "../wire/adapter.ts";
 import { prefixMessages, replaceSystemTexts } from "../wire/edit.ts";
 import { listConversation, listSystemTexts, listTexts, listTools } from "../wire/read.ts";
-import { type Shape, toShape, writeHead } from "./head.ts";
+import { toShape, writeHead } from "./head.ts";
 import { writeNote } from "./note.ts";
 import { type Layout, type Plan, planRequest } from "./plan.ts";
 import { readConversation } from "./turn.ts";
@@ -16,8 +17,7 @@ export interface Situation {
   wire: Wire;
   model: string;
   branch: readonly SessionEntry[];
-  /** The system prompt that pi itself builds, and a checksum of the user's own part of it. */
-  base: string;
+  base: BasePrompt;
   ownPrompt: number;
   last?: Layout;
   /** Why the request must be pi's own, if that is known beforehand. */
@@ -26,34 +26,27 @@ export interface Situation {
   isAhead?: boolean;
 }
 
-export interface Arrangement {
-  payload: unknown;
-  layout: Omit<LayoutData, "head">;
-  head: Shape;
-}
-
 /** Holds the last prompt's lines, since most requests have the same. */
 export class Arranger {
-  #prompt?: { texts: string[]; base: string; lines: Line[] };
-  #own?: { base: string; hashes: Set<number> };
+  #prompt?: { texts: string[]; opening: string; lines: Line[] };
 
   /** Undefined for a payload of a shape that is not expected. */
-  arrange(payload: unknown, situation: Situation): Arrangement | undefined {
+  arrange(payload: unknown, situation: Situation): { payload: unknown; layout: Layout } | undefined {
     const { wire, model, branch, base, ownPrompt, last, objection } = situation;
     const items = listConversation(wire, payload);
     if (!items) return undefined;
     const texts = listSystemTexts(wire, payload);
-    const lines = this.#outline(texts, base);
+    const lines = this.#outline(texts, base.opening);
     const start = checksum(listTexts(wire, items[0]));
     const basis = { model, tools: checksum(listTools(wire, payload)), start, ownPrompt };
 
-    const turn = { basis, lines, listOwn: () => this.#listOwn(base), ...readConversation(wire, items, branch) };
+    const turn = { basis, lines, listOwn: () => base.hashes, ...readConversation(wire, items, branch) };
     turn.startsRun ||= situation.isAhead === true;
     const plan: Plan = last && !objection
       ? planRequest(last, turn)
       : { kind: "as-built", reason: objection ?? "first-request" };
     if (plan.kind === "as-built") {
-      return { payload, head: toShape(lines, lines[0]), layout: { basis, notes: [], reason: plan.reason } };
+      return { payload, layout: { basis, head: toShape(lines, lines[0]), notes: [], reason: plan.reason } };
     }
 
     const { reason, change, vacated } = plan;
@@ -67,33 +60,17 @@ export class Arranger {
     const written = writeHead(head, plan.head, texts.length);
     const headed = isSame(written, texts) ? payload : replaceSystemTexts(wire, payload, written);
     const arranged = marked.length > 0 ? prefixMessages(wire, headed, prefixes, marked) : headed;
-    return { payload: arranged, head, layout: { basis, notes, reason, change } };
+    return { payload: arranged, layout: { basis, head, notes, reason, change } };
   }
 
-  #outline(texts: string[], base: string): Line[] {
-    if (!this.#prompt || this.#prompt.base !== base || !isSame(this.#prompt.texts, texts)) {
-      this.#prompt = { texts, base, lines: outline(texts, readOpening(base)) };
+  #outline(texts: string[], opening: string): Line[] {
+    if (!this.#prompt || this.#prompt.opening !== opening || !isSame(this.#prompt.texts, texts)) {
+      this.#prompt = { texts, opening, lines: outline(texts, opening) };
     }
     return this.#prompt.lines;
   }
-
-  #listOwn(base: string): Set<number> {
-    if (this.#own?.base !== base) {
-      this.#own = { base, hashes: new Set(outline([base], readOpening(base)).map(({ hash }) => hash)) };
-    }
-    return this.#own.hashes;
-  }
-}
-
-function readOpening(base: string): string {
-  return base.split(/\r?\n/, 1)[0];
 }
 
 function isSame(a: readonly string[], b: readonly string[]): boolean {
   return a.length === b.length && a.every((text, index) => text === b[index]);
-}
-
-export function isSameLayout(last: Layout, { layout, head }: Arrangement): boolean {
-  return (last.head === head || sameJson(last.head, head)) &&
-    sameJson([last.basis, last.notes], [layout.basis, layout.notes]);
 }

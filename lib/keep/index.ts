@@ -2,31 +2,36 @@
 // the head (head.ts) and the notes (note.ts). The layout is saved once the provider has begun to answer.
 
 import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { isCutting } from "../cache/cuts.ts";
+import { listCuts } from "../cache/cuts.ts";
 import type { PartApi } from "../pi/hooks.ts";
+import type { Base } from "../pi/prompt.ts";
 import { idle, type Status, working } from "../pi/status.ts";
 import type { Requests } from "../requests/requests.ts";
 import { type HeadReason, LAYOUT_ENTRY, readLines, record, saveLines } from "../session/entries.ts";
 import { type Message, modelKey } from "../session/messages.ts";
 import { plural } from "../text.ts";
 import { abilitiesOf, wireOf } from "../wire/apis.ts";
-import { type Arrangement, Arranger, isSameLayout, type Situation } from "./arrange.ts";
+import { Arranger, type Situation } from "./arrange.ts";
 import { foldRefreshed } from "./patches.ts";
-import { findLayout, isRefreshDue } from "./saved.ts";
+import type { Layout } from "./plan.ts";
+import { findLayout, isRefreshDue, isSameLayout, liftNote } from "./saved.ts";
 import { renderLayoutEntry } from "./transcript.ts";
 
 export interface Keep {
   status(ctx: ExtensionContext): Status;
   /** The messages of a request outside a run, as a turn would have them. */
   fold(messages: Message[], branch: SessionEntry[], ctx: ExtensionContext): Message[];
-  /** The same for its payload. Lines that would go with the next prompt are left out. */
-  foresee(payload: unknown, ctx: ExtensionContext): unknown;
+  /**
+   * `arrange` does the same for its payload, less the lines that will go with the next prompt. If the newest note has
+   * been changing, those include its lines, and `lift` says that the server is about to read the run without it.
+   */
+  foresee(ctx: ExtensionContext): { arrange(payload: unknown): unknown; lift?(): void } | undefined;
 }
 
 /** Moves new lines of the system prompt out of the head. */
-export function registerKeep(pi: PartApi, requests: Requests): Keep {
+export function registerKeep(pi: PartApi, requests: Requests, base: Base): Keep {
   const arranger = new Arranger();
-  let unsaved: { arrangement: Arrangement; situation: Situation } | undefined;
+  let unsaved: { layout: Layout; last?: Layout } | undefined;
 
   pi.registerEntryRenderer(LAYOUT_ENTRY, renderLayoutEntry);
 
@@ -38,15 +43,15 @@ export function registerKeep(pi: PartApi, requests: Requests): Keep {
   pi.hook("afterPayloadHandlers", "keep the head", (payload, ctx) => {
     const situation = describe(ctx);
     if (!situation) return;
-    if (requests.classify(payload, ctx) === "replay") return repeat(payload, situation);
+    if (requests.isReplay(payload, ctx)) return repeat(payload, situation);
     const arrangement = arranger.arrange(payload, situation);
-    unsaved = arrangement && { arrangement, situation };
+    unsaved = arrangement && { layout: arrangement.layout, last: situation.last };
     return arrangement?.payload;
   });
 
   pi.hook("beforeReplyHandlers", "save the layout", (reply, ctx) => {
     if (!unsaved || !requests.wasRead(reply)) return;
-    save(unsaved.arrangement, unsaved.situation, ctx);
+    save(unsaved.layout, unsaved.last, ctx);
     unsaved = undefined;
   });
 
@@ -56,7 +61,7 @@ export function registerKeep(pi: PartApi, requests: Requests): Keep {
 
   /** pi's timer replays the last request, which must come out as it did, whatever has happened since. */
   function repeat(payload: unknown, situation: Situation): unknown {
-    const last = unsaved ? { ...unsaved.arrangement.layout, head: unsaved.arrangement.head } : situation.last;
+    const last = unsaved?.layout ?? situation.last;
     const asThen = last && { ...situation, last, ownPrompt: last.basis.ownPrompt, objection: undefined };
     return asThen && arranger.arrange(payload, asThen)?.payload;
   }
@@ -69,33 +74,39 @@ export function registerKeep(pi: PartApi, requests: Requests): Keep {
     const branch = ctx.sessionManager.getBranch();
     const layout = findLayout(entries, branch, model);
     const head = layout && readLines(entries, layout.head);
-    const last = head && { ...layout, head };
+    const last = head &&
+      { basis: layout.basis, notes: layout.notes, reason: layout.reason, change: layout.change, head };
 
     const objections: [HeadReason, boolean][] = [
       ["refresh", isRefreshDue(entries, model)],
-      ["cut", isCutting(branch, model)],
+      ["cut", listCuts(branch, model).includes("cut")],
       // pi's own patches keep this model's cache, and they refer to what the head says.
       ["patched", abilitiesOf(ctx.model).patches && !requests.isFolded],
     ];
     const objection = objections.find(([, holds]) => holds)?.[0];
-    const { base, ownPrompt } = requests.readPrompt();
-    return { wire, model, branch, base, ownPrompt, last, objection };
+    return { wire, model, branch, base: base.ofRun, ownPrompt: base.ofRun.own, last, objection };
   }
 
-  function save(arrangement: Arrangement, { last }: Situation, ctx: ExtensionContext): void {
-    const { layout, head } = arrangement;
-    if (last && layout.reason !== "refresh" && isSameLayout(last, arrangement)) return;
-    const digest = saveLines(pi, ctx.sessionManager.getBranch(), head);
+  function save(layout: Layout, last: Layout | undefined, ctx: ExtensionContext): void {
+    if (last && layout.reason !== "refresh" && isSameLayout(last, layout)) return;
+    const head = saveLines(pi, ctx.sessionManager.getBranch(), layout.head);
     const repeats = layout.change === "changes" && last?.change === "changes";
-    record(pi, LAYOUT_ENTRY, { ...layout, head: digest, repeats });
+    record(pi, LAYOUT_ENTRY, { ...layout, head, repeats });
   }
 
   return {
     fold,
-    foresee(payload, ctx) {
+    foresee(ctx) {
       const situation = describe(ctx);
-      const arrangement = situation && arranger.arrange(payload, { ...situation, isAhead: true });
-      return arrangement?.payload ?? payload;
+      if (!situation) return undefined;
+      const lifted = situation.objection ? undefined : liftNote(situation.last);
+      const ahead = { ...situation, last: lifted ?? situation.last, isAhead: true };
+      const arrange = (payload: unknown): unknown => arranger.arrange(payload, ahead)?.payload;
+      const lift = (): void => {
+        save(lifted!, situation.last, ctx);
+        if (requests.last) requests.last.payload = arrange(requests.last.wanted);
+      };
+      return { arrange, lift: lifted && lift };
     },
     status(ctx) {
       const situation = describe(ctx);

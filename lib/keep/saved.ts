@@ -1,8 +1,10 @@
 // The layout that a model's cache holds, as the session has it.
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { sameJson } from "../json.ts";
 import { findSealed, isEntry, LAYOUT_ENTRY, type LayoutData, RESET_ENTRY, unseal } from "../session/entries.ts";
 import { listSince } from "../session/messages.ts";
+import type { Layout } from "./plan.ts";
 
 /**
  * A server holds the model's latest head, on whichever branch that was sent. Under the same head, this branch knows
@@ -24,4 +26,15 @@ export function findLayout(
 export function isRefreshDue(entries: readonly SessionEntry[], model: string): boolean {
   const since = listSince(entries, (entry) => unseal(entry, LAYOUT_ENTRY)?.basis.model === model);
   return since.some((entry) => isEntry(entry, RESET_ENTRY));
+}
+
+export function isSameLayout(a: Layout, b: Layout): boolean {
+  return (a.head === b.head || sameJson(a.head, b.head)) && sameJson([a.basis, a.notes], [b.basis, b.notes]);
+}
+
+/** The layout with its newest note in no message, if that note has replaced another. */
+export function liftNote(layout: Layout | undefined): Layout | undefined {
+  const note = layout?.notes.at(-1);
+  if (layout?.change !== "changes" || !note || note.anchor.at < 0) return undefined;
+  return { ...layout, reason: undefined, notes: layout.notes.with(-1, { ...note, anchor: { at: -1, sum: 0 } }) };
 }

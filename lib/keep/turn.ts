@@ -4,7 +4,7 @@ import { contentText } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { checksum, type Fields } from "../json.ts";
 import type { Anchor } from "../session/entries.ts";
-import { CHARACTERS_PER_TOKEN, guessTokens, isAnswer, isPrompt, isReply } from "../session/messages.ts";
+import { CHARACTERS_PER_TOKEN, guessTokens, isAnswered, isPrompt, isReply } from "../session/messages.ts";
 import type { Wire } from "../wire/adapter.ts";
 import { listTexts } from "../wire/read.ts";
 import type { Turn } from "./plan.ts";
@@ -27,10 +27,6 @@ export function readConversation(wire: Wire, items: readonly Fields[], branch: r
     hasMessage: ({ at, sum }) => toAnchor(at).sum === sum,
     isConversationShorter: (characters) => guessTokens(items) * CHARACTERS_PER_TOKEN < characters,
   };
-}
-
-function isAnswered(entry: SessionEntry): boolean {
-  return isReply(entry) && isAnswer(entry.message);
 }
 
 /** The text of the user's message among the prompts that end at `last`, or else that of the last. */

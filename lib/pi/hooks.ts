@@ -27,7 +27,7 @@ interface Moments {
   afterPayloadHandlers: unknown;
   beforeReplyHandlers: AssistantMessage;
   afterReplyHandlers: AssistantMessage;
-  beforeRefreshHandlers: CacheWarmingDecisionEvent;
+  beforeRenewalHandlers: CacheWarmingDecisionEvent;
   beforeSummaryHandlers: SummaryEvent;
   afterSummaryHandlers: { event: SummaryEvent; result?: SummaryResult };
 }
@@ -91,7 +91,7 @@ export class Hooks {
         return replacement;
       },
       emitCacheWarmingDecision: async (event, proceed, ctx) =>
-        proceed(await this.#run("beforeRefreshHandlers", event, ctx)),
+        proceed(await this.#run("beforeRenewalHandlers", event, ctx)),
       emit: (event, proceed, ctx) => {
         const isSummary = event.type === "session_before_compact" || event.type === "session_before_tree";
         return isSummary ? this.#emitSummary(event, proceed, ctx) : proceed(event);

@@ -5,9 +5,8 @@ import {
   getAgentDir,
   SettingsManager,
 } from "@earendil-works/pi-coding-agent";
-import type { Retention } from "../analysis/lifetime.ts";
+import type { Retention } from "../cache/lifetime.ts";
 import { asRecord, type Fields, isRecord } from "../json.ts";
-import { isReply } from "../session/messages.ts";
 import type { Notices } from "./notices.ts";
 
 const KEY = "systemPin";
@@ -64,11 +63,9 @@ function readPiSettings(pi: ExtensionAPI, ctx: ExtensionContext): Fields {
   return merged;
 }
 
-/** How long providers are asked to keep a prompt. auth.json or an extension may ask too, which only the bill shows. */
-export function readRetention({ sessionManager }: ExtensionContext): Retention {
-  const write = sessionManager.getEntries().findLast((entry) => isReply(entry) && entry.message.usage.cacheWrite > 0);
-  const isBilledLong = write && isReply(write) && write.message.usage.cacheWrite1h;
-  return isBilledLong || process.env.PI_CACHE_RETENTION === "long" ? "long" : "short";
+/** How long pi asks providers to keep a prompt. auth.json or an extension may ask too, which only the bill shows. */
+export function readRetention(): Retention {
+  return process.env.PI_CACHE_RETENTION === "long" ? "long" : "short";
 }
 
 /** Picks our setting out of pi's. Whatever is wrong in it is named and ignored. */

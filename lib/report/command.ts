@@ -1,93 +1,108 @@
 import process from "node:process";
 import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
-import type { Parts } from "../pi/status.ts";
 import { show } from "../pi/notices.ts";
+import type { Parts } from "../pi/status.ts";
+import type { Outlook } from "../requests/outlook.ts";
 import { isKeptAlive, record, RESET_ENTRY } from "../session/entries.ts";
-import { describeError, printable } from "../text.ts";
-import { describeCache, foresee, judgeCache } from "./forecast.ts";
+import { describeError, printable, wrap } from "../text.ts";
+import { describeProspect, foresee, judgeProspect, UNKNOWN } from "./forecast.ts";
+import type { Report } from "./index.ts";
 import { analyzeLive, describeSetup } from "./live.ts";
 import { describePart, renderAnalysis, renderParts, row, type Screen } from "./screen.ts";
 
 /** Enter picks the first completion, so that must not be one that costs anything. */
 const SUBCOMMANDS = {
   "all": "List every cache miss",
+  "diff": "Show the bytes of the last break",
+  "help": "List these commands",
   "json": "Show the data as JSON",
-  "keepalive": "Refresh the cache while you are away",
-  "keepalive off": "Stop those refreshes",
-  "refresh": "Send the current system prompt, not notes",
+  "keepalive": "Renew a hosted cache while you are away",
+  "keepalive off": "Stop renewing it",
+  "refresh": "Send the whole system prompt, without notes",
 };
+const DESCRIPTION = "Show the state of the prompt cache, and why it was missed";
 
 /** What pi's editor and footer take of the terminal, and the margins of its chat. */
 const CHROME = { columns: 2, rows: 7 };
-
 const NOT_FAINT = "\x1b[22m";
 
 interface Needs {
+  outlook: Outlook;
+  report: Report;
   readParts(ctx: ExtensionContext): Parts;
   keepAlive(on: boolean, ctx: ExtensionContext): string;
 }
 
-export function registerCommand(pi: ExtensionAPI, { readParts, keepAlive }: Needs): void {
+export function registerCommand(pi: ExtensionAPI, { outlook, report, readParts, keepAlive }: Needs): void {
+  const actions: Record<keyof typeof SUBCOMMANDS | "", (ctx: ExtensionContext) => string[]> = {
+    "": (ctx) => renderScreen(ctx, measureScreen(ctx)),
+    "all": (ctx) => renderScreen(ctx, { ...measureScreen(ctx), height: Infinity }),
+    "diff": () => report.showBreak() ?? ["No request has broken the cache since pi started or reloaded."],
+    "help": () =>
+      [["", DESCRIPTION], ...Object.entries(SUBCOMMANDS)].map(([name, text]) =>
+        `/system-pin ${name.padEnd(15)}${text}`
+      ),
+    "json": renderJson,
+    "keepalive": (ctx) => [`system-pin: ${keepAlive(true, ctx)}`],
+    "keepalive off": (ctx) => [`system-pin: ${keepAlive(false, ctx)}`],
+    "refresh": refresh,
+  };
+
   pi.registerCommand("system-pin", {
-    description: "Show the state of the prompt cache, and why it was missed",
+    description: DESCRIPTION,
     // While a completion is on offer, Enter accepts it and runs nothing. So a whole subcommand gets none.
     getArgumentCompletions: (prefix) =>
       Object.entries(SUBCOMMANDS)
         .filter(([name]) => name.startsWith(prefix.trim()) && !Object.hasOwn(SUBCOMMANDS, prefix.trim()))
         .map(([name, description]) => ({ value: name, label: name, description })),
-    handler(args, ctx) {
-      try {
-        run(args.trim().replace(/\s+/g, " "), ctx);
-      } catch (error) {
-        show(ctx, `system-pin: Cannot run the command: ${printable(describeError(error))}.`, "error");
-      }
-      return Promise.resolve();
-    },
+    handler: (args, ctx) => Promise.resolve(run(args.trim().replace(/\s+/g, " "), ctx)),
   });
 
-  function run(subcommand: string, ctx: ExtensionContext): void {
-    const parts = readParts(ctx);
-    if (subcommand === "refresh") return show(ctx, `system-pin: ${refresh(ctx)}`, "info");
-    if (subcommand === "keepalive" || subcommand === "keepalive off") {
-      const outcome = parts.warm.state !== "off" ? keepAlive(subcommand === "keepalive", ctx) : "warm is off.";
-      return show(ctx, `system-pin: ${outcome}`, "info");
-    }
-    if (subcommand !== "" && !Object.hasOwn(SUBCOMMANDS, subcommand)) {
+  function run(name: string, ctx: ExtensionContext): void {
+    if (!Object.hasOwn(actions, name)) {
       const valid = Object.keys(SUBCOMMANDS).join(", ");
-      return show(ctx, `system-pin: Unknown subcommand "${printable(subcommand)}". There are: ${valid}.`, "warning");
+      return show(ctx, `system-pin: Unknown subcommand "${printable(name)}". There are: ${valid}.`, "warning");
     }
-
-    const analysis = parts.report.state !== "off" ? analyzeLive(ctx) : undefined;
-    if (subcommand === "json") {
-      const words = Object.fromEntries(Object.entries(parts).map(([name, status]) => [name, describePart(status)]));
-      // JSON escapes only some of the control characters.
-      return show(ctx, printable(JSON.stringify({ pi: VERSION, parts: words, ...analysis })), "info");
+    try {
+      const lines = actions[name as keyof typeof actions](ctx);
+      // The TUI dims a notice. Some themes do that with a colour, and some with faint type.
+      const coloured = ctx.mode === "tui" ? lines.map((line) => NOT_FAINT + ctx.ui.theme.fg("text", line)) : lines;
+      show(ctx, coloured.join("\n"), "info");
+    } catch (error) {
+      show(ctx, `system-pin: Cannot run the command: ${printable(describeError(error))}.`, "error");
     }
-
-    const screen = { ...measureScreen(ctx), ...subcommand === "all" && { height: Infinity } };
-    const lines = [row("Now", describeNow(ctx))];
-    const remarks = renderParts(parts, screen);
-    const height = screen.height - lines.length - remarks.length;
-    if (analysis) lines.push(...renderAnalysis(analysis, describeSetup(pi, parts, ctx), { ...screen, height }));
-    lines.push(...remarks);
-    // The TUI dims a notice. Some themes do that with a colour, and some with faint type.
-    const coloured = ctx.mode === "tui" ? lines.map((line) => NOT_FAINT + ctx.ui.theme.fg("text", line)) : lines;
-    show(ctx, coloured.join("\n"), "info");
   }
 
-  function refresh(ctx: ExtensionContext): string {
+  function renderScreen(ctx: ExtensionContext, screen: Screen): string[] {
+    const parts = readParts(ctx);
+    const warnings = report.listWarnings(ctx).flatMap((text) => wrap(printable(text), screen.width));
+    const remarks = [...warnings, ...renderParts(parts, screen)];
+    const room = { ...screen, height: screen.height - 1 - remarks.length };
+    const analysis = parts.report.state === "off" ? undefined : analyzeLive(ctx, ctx.sessionManager.getEntries());
+    const account = analysis ? renderAnalysis(analysis, describeSetup(pi, parts, ctx), room) : [];
+    return [row("Now", describeNow(ctx)), ...account, ...remarks];
+  }
+
+  function renderJson(ctx: ExtensionContext): string[] {
+    const parts = readParts(ctx);
+    const words = Object.fromEntries(Object.entries(parts).map(([name, status]) => [name, describePart(status)]));
+    const analysis = parts.report.state === "off" ? undefined : analyzeLive(ctx, ctx.sessionManager.getEntries());
+    // JSON escapes only some of the control characters.
+    return [printable(JSON.stringify({ pi: VERSION, parts: words, ...analysis }))];
+  }
+
+  function refresh(ctx: ExtensionContext): string[] {
     if (readParts(ctx).keep.state === "off") {
-      return "keep is off, so every prompt has the current system prompt and tools.";
+      return ["system-pin: keep is off, so every request has the whole system prompt."];
     }
     record(pi, RESET_ENTRY, { reason: "refresh" });
-    return `The next prompt will have the current system prompt and tools.\n${describeNow(ctx)}`;
+    return ["system-pin: The next request will have the whole system prompt, without notes.", describeNow(ctx)];
   }
 
   function describeNow(ctx: ExtensionContext): string {
-    const forecast = foresee(ctx);
-    const state = forecast
-      ? describeCache(pi, ctx, forecast, judgeCache(forecast, Date.now()))
-      : "nothing known to be cached";
+    const forecast = foresee(ctx, (model) => outlook.readEvidence(model, ctx));
+    const prospect = forecast && judgeProspect(forecast, outlook.findChange(ctx), Date.now());
+    const state = prospect ? describeProspect(pi, ctx, forecast, prospect) : UNKNOWN.text;
     return readParts(ctx).warm.state !== "off" && isKeptAlive(ctx) ? `${state} · keep-alive on` : state;
   }
 }

@@ -1,30 +1,34 @@
 import { clearInterval, setInterval } from "node:timers";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { COSTLY_TOKENS } from "../analysis/misses.ts";
+import { COSTLY_TOKENS } from "../cache/cost.ts";
 import type { Notices } from "../pi/notices.ts";
+import type { Outlook } from "../requests/outlook.ts";
 import { isKeptAlive } from "../session/entries.ts";
-import { describeCache, type Forecast, foresee, judgeCache } from "./forecast.ts";
+import { describeProspect, type Forecast, foresee, judgeProspect } from "./forecast.ts";
 
 const STATUS_KEY = "system-pin.price";
-/** No event tells of pi's cache refresh or of the end of the computer's sleep, so the footer looks at the clock. */
+/** No event tells of other tools, of pi's renewals or of the end of the computer's sleep, so the footer looks. */
 const TICK_MS = 1_000;
 
 /** While pi is idle, shows why the next prompt will miss the cache, and what it will cost. */
-export function registerFooter(pi: ExtensionAPI, notices: Notices): void {
+export function registerFooter(pi: ExtensionAPI, notices: Notices, outlook: Outlook): void {
   let timer: ReturnType<typeof setInterval> | undefined;
-  let known: { leafId: string | null; forecast?: Forecast; stateText?: string } | undefined;
+  let known: { leafId: string | null; forecast?: Forecast; text?: string } | undefined;
   let shown: string | undefined;
 
   const update = notices.guard("price the next prompt", (_event: unknown, ctx) => {
     if (!ctx.hasUI || !ctx.isIdle()) return show(undefined, ctx);
     const leafId = ctx.sessionManager.getLeafId();
-    if (known?.leafId !== leafId) known = { leafId, forecast: foresee(ctx) };
+    if (known?.leafId !== leafId) {
+      known = { leafId, forecast: foresee(ctx, (model) => outlook.readEvidence(model, ctx)) };
+    }
     const { forecast } = known;
-    const state = forecast && forecast.tokens >= COSTLY_TOKENS ? judgeCache(forecast, Date.now()) : undefined;
-    const isFine = state?.kind === "fine" || state?.kind === "expiring" && isKeptAlive(ctx);
-    if (!forecast || !state || isFine) return show(undefined, ctx);
-    if (!shown || known.stateText !== state.text) show(describeCache(pi, ctx, forecast, state), ctx);
-    known.stateText = state.text;
+    if (!forecast || forecast.tokens < COSTLY_TOKENS) return show(undefined, ctx);
+    const prospect = judgeProspect(forecast, outlook.findChange(ctx), Date.now());
+    const { kind, text } = prospect;
+    if (kind === "fine" || kind === "unknown" || kind === "expiring" && isKeptAlive(ctx)) return show(undefined, ctx);
+    if (!shown || known.text !== text) show(describeProspect(pi, ctx, forecast, prospect), ctx);
+    known.text = text;
   });
 
   function show(text: string | undefined, ctx: ExtensionContext): void {

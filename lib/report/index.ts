@@ -1,158 +1,106 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
-import {
-  type ExtensionContext,
-  type SessionEntry,
-  sessionEntryToContextMessages,
-} from "@earendil-works/pi-coding-agent";
-import { COSTLY_TOKENS, NOISE_FLOOR_TOKENS } from "../analysis/misses.ts";
-import { isTruncated, measureGrowth } from "../analysis/truncation.ts";
-import { describe, isFinding } from "../view/wording.ts";
+import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { NOISE_FLOOR_TOKENS } from "../analysis/misses.ts";
 import type { PartApi } from "../pi/hooks.ts";
 import type { Notices } from "../pi/notices.ts";
-import type { Comparison, Requests, Sent } from "../requests/requests.ts";
 import { type Parts, type Status, working } from "../pi/status.ts";
-import { countConversationTokens } from "../pi/tokens.ts";
-import { BREAK_ENTRY, type BreakData, record, wasReadAhead, WATCH_ENTRY, type WatchData } from "../session/entries.ts";
-import {
-  countPromptTokens,
-  emptyReply,
-  hasFigures,
-  isBilled,
-  isCompaction,
-  isReply,
-  listSince,
-  usesCache,
-} from "../session/messages.ts";
-import { formatTokens } from "../text.ts";
+import type { Comparer } from "../requests/comparer.ts";
+import type { Outlook } from "../requests/outlook.ts";
+import type { Requests, Sent } from "../requests/requests.ts";
+import type { SideRequests } from "../requests/side.ts";
+import { BREAK_ENTRY, record, toRead, WARNING_ENTRY, WATCH_ENTRY } from "../session/entries.ts";
+import { isAnswer } from "../session/messages.ts";
+import { plural } from "../text.ts";
+import { renderDifference } from "../view/difference.ts";
+import { describeCause } from "../view/wording.ts";
 import { wireOf } from "../wire/apis.ts";
 import { hasMarker } from "../wire/markers.ts";
-import { takeSnapshot } from "../wire/read.ts";
-import { checkRoom } from "./compaction.ts";
 import { registerFooter } from "./footer.ts";
-import { describeSetup, foreseeItem, type Unsaved } from "./live.ts";
-import { composeWarning, deservesWarning, wasWarned } from "./warning.ts";
+import { analyzeLive, describeSetup } from "./live.ts";
+import { registerWait } from "./wait.ts";
+import { composeWarning, renderWarningEntry, warn } from "./warnings.ts";
+import { registerWindow } from "./window.ts";
 
-const STATUS_KEY = "system-pin.report";
+/** A warning needs no more of the session than this. */
+const RECENT_ENTRIES = 200;
+const MISSES_FOR_WARNING = 3;
 
 interface Needs {
   notices: Notices;
   requests: Requests;
+  comparer: Comparer;
+  outlook: Outlook;
+  side: SideRequests;
   readParts(ctx: ExtensionContext): Parts;
 }
 
-/** Compares each request with the one before and records what it sees. No handler here returns anything to pi. */
-export function registerReport(pi: PartApi, { notices, requests, readParts }: Needs): void {
-  let timer: ReturnType<typeof setTimeout> | undefined;
-  let showsWait = false;
+export interface Report {
+  listWarnings(ctx: ExtensionContext): string[];
+  /** The last break and its bytes. They are held in memory only. */
+  showBreak(): string[] | undefined;
+}
+
+/** Records what each request has cost, and why. Register it last, so that it sees what is sent. */
+export function registerReport(pi: PartApi, { notices, requests, comparer, outlook, side, readParts }: Needs): Report {
   let firstTokenAt: number | undefined;
+  let lastBreak: string[] | undefined;
+  let isNotable = false;
 
-  registerFooter(pi, notices);
-  pi.on(
-    "session_compact",
-    notices.guard("check the room in the window", (_event, ctx) => {
-      const warning = ctx.model && checkRoom(pi, ctx, ctx.model);
-      if (warning) notices.once(ctx, warning, "warning", `room ${ctx.model?.id}`);
-    }),
-  );
+  pi.registerEntryRenderer(WARNING_ENTRY, renderWarningEntry);
+  registerFooter(pi, notices, outlook);
+  registerWait(pi, notices, comparer, outlook);
 
-  pi.hook("afterPayloadHandlers", "show the wait", (payload, ctx) => {
-    if (!ctx.hasUI || requests.classify(payload, ctx) === "replay") return;
-    clearTimeout(timer);
-    // The request leaves first, so that the provider is working already.
-    timer = setTimeout(() => showWait(undefined, ctx));
+  pi.on("turn_start", () => void (firstTokenAt = undefined));
+  pi.on("message_update", () => void (firstTokenAt ??= Date.now()));
+  pi.hook("beforeReplyHandlers", "compare the request with the one before", (reply, ctx) => {
+    if (requests.current && reply.stopReason !== "error") watch(requests.current, reply, ctx);
   });
-  pi.on("context_with_system", () => {
-    firstTokenAt = undefined;
-  });
-  pi.on("message_update", (_event, ctx) => {
-    firstTokenAt ??= Date.now();
-    endWait(ctx);
-  });
-  pi.on("session_shutdown", () => clearTimeout(timer));
+  // By now the reply is saved.
+  pi.on("turn_end", notices.guard("warn of a miss", (_event, ctx) => isNotable ? warnOfMiss(ctx) : undefined));
 
-  pi.on(
-    "message_end",
-    notices.guard("compare the request with the one before", ({ message }, ctx) => {
-      if (message.role !== "assistant") return;
-      endWait(ctx);
-      if (requests.current && message.stopReason !== "error") conclude(requests.current, message, ctx);
-    }),
-  );
-
-  const showWait = notices.guard("show the wait", (_event: undefined, ctx) => {
-    const comparison = requests.compare(ctx);
-    if (!requests.current || comparison.kind === "extends") return;
-    if (comparison.kind === "break" && comparison.tokens < COSTLY_TOKENS) return;
-    const branch = ctx.sessionManager.getBranch();
-    if (comparison.kind !== "break" && wasReadAhead(branch)) return;
-    // For a reply without figures, the account estimates the request.
-    const standIn = emptyReply(requests.current.model, requests.current.sentAt);
-    const item = foreseeItem(ctx, listBreakEntries(comparison), standIn);
-    if (!item || item.tokens < COSTLY_TOKENS) return;
-    const unsent = listSince(branch, isReply).flatMap(sessionEntryToContextMessages);
-    const tokens = item.tokens + countConversationTokens(unsent);
-    ctx.ui.setStatus(STATUS_KEY, `sending ~${formatTokens(tokens)} uncached tokens: ${describe(item)}`);
-    showsWait = true;
-  });
-
-  function endWait(ctx: ExtensionContext): void {
-    clearTimeout(timer);
-    if (showsWait) ctx.ui.setStatus(STATUS_KEY, undefined);
-    showsWait = false;
-  }
-
-  /** Only the reply shows what the request has cost. */
-  function conclude(sent: Sent, reply: AssistantMessage, ctx: ExtensionContext): void {
-    const comparison = requests.compare(ctx, reply);
-    const { sessionManager } = ctx;
-    if (comparison.kind !== "break" && !isNotable(reply, sessionManager.getBranch())) return;
-
+  function watch(sent: Sent, reply: AssistantMessage, ctx: ExtensionContext): void {
+    const comparison = comparer.compare(ctx, reply);
+    if (comparison.kind === "break") {
+      const { cause, tokens, show } = comparison;
+      record(pi, BREAK_ENTRY, { cause, tokens, inferred: false });
+      const bytes = show
+        ? renderDifference(...show())
+        : ["The earlier request was before pi started or reloaded, so its text is gone."];
+      lastBreak = [describeCause(cause), ...bytes];
+    }
+    const hasReadMuch = toRead(reply.usage).tokens > NOISE_FLOOR_TOKENS;
+    isNotable = isAnswer(reply) && hasReadMuch;
+    const wire = wireOf(reply.api);
+    if (!hasReadMuch) return;
+    const marked = wire !== undefined && comparer.read(sent, wire).sent.items.findLast(hasMarker) !== undefined;
     const waitMs = (firstTokenAt ?? Date.now()) - sent.sentAt;
-    const watch: WatchData = { compared: comparison.kind !== "not-compared", ...describePayload(sent, reply), waitMs };
-    const item = foreseeItem(ctx, [...listBreakEntries(comparison), [WATCH_ENTRY, watch]], reply);
-    const warning = item && isFinding(item) && deservesWarning(item, sessionManager.getEntries()) ? item : undefined;
-
-    if (comparison.kind === "break") record(pi, BREAK_ENTRY, toBreakData(comparison, warning !== undefined));
-    if (item) record(pi, WATCH_ENTRY, { ...watch, warned: warning?.cause.kind });
-    if (!warning) return;
-    const setup = describeSetup(pi, readParts(ctx), ctx);
-    notices.once(ctx, composeWarning(warning, setup));
+    record(pi, WATCH_ENTRY, { compared: comparison.kind !== "not-compared", marked, waitMs });
   }
+
+  function warnOfMiss(ctx: ExtensionContext): void {
+    isNotable = false;
+    const { requests, findings } = analyzeLive(ctx, listRecent(ctx.sessionManager.getEntries()));
+    const finding = findings.find(({ request }) => request === requests.length);
+    if (!finding || !ctx.model) return;
+    const text = composeWarning(finding, describeSetup(pi, readParts(ctx), ctx));
+    if (text) return warn(pi, ctx, finding.cause.kind, text);
+    const { misses = 0 } = outlook.readEvidence(ctx.model, ctx);
+    if (misses < MISSES_FOR_WARNING || finding.cause.kind !== "unknown") return;
+    const doubt = "The provider or a router may have stopped caching. More in /system-pin.";
+    warn(pi, ctx, "missing", `The last ${plural(misses, "request")} missed the cache, with no change seen. ${doubt}`);
+  }
+
+  return { listWarnings: registerWindow(pi, notices, side), showBreak: () => lastBreak };
+}
+
+/** The last entries, after all of pi's patches, of which the head is made. */
+function listRecent(entries: readonly SessionEntry[]): SessionEntry[] {
+  const isPatch = (entry: SessionEntry): boolean => entry.type === "message" && entry.message.role === "system";
+  return entries.filter((entry, index) => index >= entries.length - RECENT_ENTRIES || isPatch(entry));
 }
 
 export function describeReport({ model }: ExtensionContext): Status {
   // A virtual model's reply names the real API.
   const canCompare = !model || model.api === "pi-virtual" || wireOf(model.api);
   return working(canCompare ? "" : "but cannot compare requests on this API");
-}
-
-/** A quick test for whether the account could have anything to say of a request that is not known to be a break. */
-function isNotable(reply: AssistantMessage, branch: readonly SessionEntry[]): boolean {
-  const { usage } = reply;
-  const previous = branch.findLast(hasFigures)?.message.usage;
-  if (!previous) return false;
-  const growth = measureGrowth(branch, reply);
-  if (growth && isTruncated(growth, reply) || listSince(branch, isReply).some(isCompaction)) return true;
-  if (Math.min(countPromptTokens(previous), countPromptTokens(usage)) - usage.cacheRead <= NOISE_FLOOR_TOKENS) {
-    return false;
-  }
-  const reportsCache = usesCache(usage) || branch.some((entry) => isReply(entry) && usesCache(entry.message.usage));
-  return reportsCache || isBilled(usage) && !wasWarned("no-caching", branch);
-}
-
-function describePayload({ payload }: Sent, reply: AssistantMessage): Pick<WatchData, "keyed" | "marked"> {
-  const wire = wireOf(reply.api);
-  const snapshot = wire && takeSnapshot(wire, payload);
-  return {
-    keyed: snapshot?.settings.cacheKey?.some((key) => key !== undefined) ?? false,
-    marked: snapshot?.items.some(hasMarker) ?? false,
-  };
-}
-
-function toBreakData({ cause, tokens }: Extract<Comparison, { kind: "break" }>, noticed: boolean): BreakData {
-  return { cause, tokens, inferred: false, noticed };
-}
-
-function listBreakEntries(comparison: Comparison): Unsaved[] {
-  return comparison.kind === "break" ? [[BREAK_ENTRY, toBreakData(comparison, false)]] : [];
 }

@@ -2,7 +2,7 @@
 
 import type { Setup } from "../view/advice.ts";
 import type { Analysis } from "../analysis/types.ts";
-import { renderAccount, renderItem, renderSavings, renderSize } from "../view/render.ts";
+import { hasSize, renderAccount, renderItem, renderSavings, renderSize } from "../view/render.ts";
 import { describe, isFinding, type Item } from "../view/wording.ts";
 import type { Parts, Status } from "../pi/status.ts";
 import { sum } from "../numbers.ts";
@@ -58,7 +58,7 @@ export function renderAnalysis(analysis: Analysis, setup: Setup, { width, height
 /** The worst of each cause. One that recurs would fill the list with the same advice. */
 function pickCostliest(items: readonly Item[]): Item[] {
   const causeOf = (item: Item): string => describe(item).replace(/\d[\d.]*\w?/g, "");
-  const ranked = items.filter(isActionable).toSorted((a, b) => b.cost - a.cost || b.tokens - a.tokens);
+  const ranked = items.filter(hasSize).filter(isActionable).toSorted((a, b) => b.cost - a.cost || b.tokens - a.tokens);
   return [...Map.groupBy(ranked, causeOf).values()].map(([worst]) => worst);
 }
 
@@ -81,12 +81,13 @@ function renderTotals(analysis: Analysis): string[] {
     const doubt = requests.length > 1 ? "; the server may not report cached tokens" : "";
     return [row("Last", size), row("Hits", `none in ${plural(requests.length, "request")}${doubt}`)];
   }
+  const none = analysis.account.some(hasSize) ? "none by pi's count, which leaves out what is below" : "none";
   const lines = [
     row("Last", `${size}, ${formatTokens(last.promptTokens - last.cachedTokens)} of them uncached`),
     row("Hits", renderHits(requests)),
     row(
       "Misses",
-      misses.count ? `${misses.count}, with ${renderSize({ ...misses, estimated: false })} uncached` : "none",
+      misses.count ? `${misses.count}, with ${renderSize({ ...misses, estimated: false })} uncached` : none,
     ),
   ];
   return [...lines, ...renderSavings([analysis]).map((line) => row("Saved", line))];

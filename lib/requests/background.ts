@@ -1,11 +1,18 @@
-// Side requests while the user is away: one at a time, and out of the way when pi has a request of its own.
+// Side requests while the user is away: only where that is free, one at a time, and out of the way of pi's own.
 
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { COSTLY_TOKENS, hasPrices } from "../cache/cost.ts";
+import { LLAMA_CPP } from "../cache/lifetime.ts";
 import type { PartApi } from "../pi/hooks.ts";
-import { LLAMA_CPP, LlamaVisit } from "./llama.ts";
+import type { Notices } from "../pi/notices.ts";
+import { countPromptTokens, hasFigures, isAnswer } from "../session/messages.ts";
+import { bar, isBarred } from "./bars.ts";
+import type { Comparer } from "./comparer.ts";
+import { fetchWithoutLoading } from "./llama.ts";
+import type { Requests } from "./requests.ts";
 import type { SideRequest, SideRequests } from "./side.ts";
 
 const STATUS_KEY = "system-pin.warm";
@@ -13,39 +20,53 @@ const STATUS_KEY = "system-pin.warm";
 const IDLE_POLL_MS = 25;
 const MAX_IDLE_POLLS = 200;
 
+const BARRED = 'work in a pause has cost this server a re-read, so it is off for a week. "warm": true overrides that';
+
 export interface Errand {
   request: SideRequest;
-  /** The server's `Server` header. */
-  server?: string;
   /** What the footer shows meanwhile. */
   status: string;
   /** Whether a request with this payload gains by waiting for the errand. Any other aborts it. */
   serves?(payload: unknown): boolean;
+  /** Called once it is certain to be sent. */
+  begin?(): void;
   /** Not called once the session has ended, when nothing can be saved any more. */
   conclude(reply: AssistantMessage, ms: number): void;
+}
+
+interface Needs {
+  notices: Notices;
+  requests: Requests;
+  comparer: Comparer;
+  side: SideRequests;
+  readSetting(ctx: ExtensionContext): boolean | undefined;
 }
 
 export class Background {
   #queue = Promise.resolve();
   #ended = false;
   #running?: { errand: Errand; stop: AbortController; done: Promise<unknown> };
+  /** What the latest errand found in the cache, and so what the request after it must find. */
+  #foundTokens = 0;
 
-  constructor(
-    private readonly side: SideRequests,
-    private readonly readSetting: (ctx: ExtensionContext) => boolean | undefined,
-  ) {}
-
-  /** Whether work in the background is free on a server with this `Server` header, or the user has asked for it. */
-  mayWork(server: string | undefined, ctx: ExtensionContext): boolean {
-    return this.readSetting(ctx) ?? server === LLAMA_CPP;
-  }
+  constructor(private readonly needs: Needs) {}
 
   watch(pi: PartApi): void {
-    pi.hook("afterPayloadHandlers", "wait for the server", (payload, ctx) => this.makeWay(ctx, ctx.signal, payload));
+    pi.hook("afterPayloadHandlers", "wait for the server", (payload, ctx) => this.#makeWay(ctx, ctx.signal, payload));
     // Other extensions may call the model from their handlers.
-    pi.hook("beforeSummaryHandlers", "wait for the server", ({ signal }, ctx) => this.makeWay(ctx, signal));
-    pi.on("input", (_event, ctx) => this.#running?.errand.serves ? undefined : this.makeWay(ctx));
-    pi.on("model_select", () => this.#running?.stop.abort());
+    pi.hook("beforeSummaryHandlers", "wait for the server", ({ signal }, ctx) => this.#makeWay(ctx, signal));
+    pi.on("input", (_event, ctx) => this.#running?.errand.serves ? undefined : this.#makeWay(ctx));
+    pi.hook("beforeReplyHandlers", "check what work in a pause has cost", (reply, ctx) => {
+      if (!this.needs.requests.wasRead(reply)) return;
+      if (this.needs.comparer.compare(ctx, reply).kind === "extends") this.#checkHarm(reply, ctx);
+      this.#foundTokens = 0;
+    });
+    pi.on("model_select", () => {
+      this.#foundTokens = 0;
+      this.#running?.stop.abort();
+    });
+    pi.on("session_compact", () => void (this.#foundTokens = 0));
+    pi.on("session_tree", () => void (this.#foundTokens = 0));
     pi.on("session_shutdown", (_event, ctx) => {
       if (this.#running) ctx.ui.setStatus(STATUS_KEY, undefined);
       this.#ended = true;
@@ -53,19 +74,30 @@ export class Background {
     });
   }
 
-  /** Asks `plan` for an errand once pi is idle, and runs it. A failure costs only a wait, so it is quiet. */
+  /** Why nothing is done in a pause for the session's model. A loopback address would prove nothing. */
+  findObstacle(ctx: ExtensionContext): { why: string; isUsual: boolean } | undefined {
+    const setting = this.needs.readSetting(ctx);
+    if (setting === true && ctx.model) return undefined;
+    const isFree = ctx.model && !hasPrices(ctx.model) && this.needs.requests.findServer(ctx) === LLAMA_CPP;
+    if (setting === false || !isFree) {
+      return { why: "works ahead only on llama.cpp, for a model without prices", isUsual: true };
+    }
+    return isBarred(ctx.model!) ? { why: BARRED, isUsual: false } : undefined;
+  }
+
+  /** Asks `plan` for an errand once pi is idle, and runs it. What fails before the request costs nothing, so is quiet. */
   schedule(ctx: ExtensionContext, plan: () => Promise<Errand | undefined>): void {
-    if (ctx.mode !== "tui" && ctx.mode !== "rpc") return;
+    if (ctx.mode !== "tui" && ctx.mode !== "rpc" || this.findObstacle(ctx)) return;
     this.#queue = this.#queue.then(() => this.#start(ctx, plan)).catch(() => {});
   }
 
   /** Returns once the server is free for a request. `signal` is the user's Esc. */
-  async makeWay(ctx: ExtensionContext, signal?: AbortSignal, payload?: unknown): Promise<void> {
+  async #makeWay(ctx: ExtensionContext, signal?: AbortSignal, payload?: unknown): Promise<void> {
     if (!this.#running || signal?.aborted) return;
     const { errand, stop, done } = this.#running;
     if (payload !== undefined && errand.serves?.(payload)) {
       ctx.ui.setStatus(STATUS_KEY, "waiting for the read-ahead to finish (Esc cancels)");
-      const timeout = AbortSignal.timeout(this.side.readTimeoutMs(ctx));
+      const timeout = AbortSignal.timeout(this.needs.side.readTimeoutMs(ctx));
       await Promise.race([done, once(timeout, "abort"), ...signal ? [once(signal, "abort")] : []]);
     }
     stop.abort();
@@ -77,9 +109,12 @@ export class Background {
       if (polls === MAX_IDLE_POLLS) return;
       await sleep(IDLE_POLL_MS, undefined, { ref: false });
     }
-    const leafId = ctx.sessionManager.getLeafId();
-    const errand = await plan();
-    if (!errand || this.#ended || !ctx.isIdle() || ctx.sessionManager.getLeafId() !== leafId) return;
+    const [leafId, model] = [ctx.sessionManager.getLeafId(), ctx.model];
+    const errand = this.findObstacle(ctx) ? undefined : await plan();
+    if (!errand || !await this.#isServerFree(ctx)) return;
+    if (this.#ended || !ctx.isIdle() || ctx.sessionManager.getLeafId() !== leafId || ctx.model?.id !== model?.id) {
+      return;
+    }
 
     const stop = new AbortController();
     const done = this.#send(errand, stop.signal, ctx).catch(() => {});
@@ -89,14 +124,40 @@ export class Background {
     if (!this.#ended) ctx.ui.setStatus(STATUS_KEY, undefined);
   }
 
+  /** No prompt waits for these questions. */
+  async #isServerFree(ctx: ExtensionContext): Promise<boolean> {
+    const state = await (await this.needs.side.openLlama(ctx))?.findState() ?? "unknown";
+    return state === "free" || state === "unknown" && this.needs.readSetting(ctx) === true;
+  }
+
   async #send(errand: Errand, signal: AbortSignal, ctx: ExtensionContext): Promise<void> {
-    const { request, server, status } = errand;
-    const visit = server === LLAMA_CPP ? new LlamaVisit(request.model) : undefined;
+    const { requests, side } = this.needs;
     const startedAt = Date.now();
-    ctx.ui.setStatus(STATUS_KEY, status);
-    const reply = await this.side.send(ctx, { ...request, signal, fetch: visit?.fetch });
+    let found = 0;
+    ctx.ui.setStatus(STATUS_KEY, errand.status);
+    errand.begin?.();
+    const reply = await side.send(ctx, {
+      ...errand.request,
+      signal,
+      fetch: requests.findServer(ctx) === LLAMA_CPP ? fetchWithoutLoading : undefined,
+      onProgress: ({ cached }) => void (found = cached),
+    });
     if (this.#ended) return;
+    this.#checkHarm(reply, ctx);
+    const lastTokens = ctx.sessionManager.getBranch().findLast(hasFigures)?.message.usage;
+    this.#foundTokens = Math.min(
+      Math.max(found, reply.usage.cacheRead),
+      lastTokens ? countPromptTokens(lastTokens) : 0,
+    );
     errand.conclude(reply, Date.now() - startedAt);
-    if (reply.stopReason === "aborted") await visit?.waitForSlot();
+    if (reply.stopReason === "aborted") await (await side.openLlama(ctx))?.waitForSlot();
+  }
+
+  /** A model that cannot wind back loses its whole cache to a request that the next one does not extend. */
+  #checkHarm(reply: AssistantMessage, ctx: ExtensionContext): void {
+    const isLost = this.#foundTokens >= COSTLY_TOKENS && reply.usage.cacheRead < this.#foundTokens / 2;
+    if (!isLost || !isAnswer(reply) || !ctx.model || this.needs.readSetting(ctx)) return;
+    bar(ctx.model);
+    this.needs.notices.once(ctx, `W${BARRED.slice(1)}.`);
   }
 }

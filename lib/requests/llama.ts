@@ -1,49 +1,57 @@
-// What work in the background needs of a llama.cpp server, beyond the request itself.
+// Questions to a llama.cpp server.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Api, Model } from "@earendil-works/pi-ai";
-import { asRecord, listRecords } from "../json.ts";
+import { asRecord, getAt, listRecords } from "../json.ts";
 
-/** Its `Server` header. */
-export const LLAMA_CPP = "llama.cpp";
-
-const SLOT_POLL_MS = 20;
 /** An aborted slot is free in about 200 ms. One that stays busy for longer is probably another client's. */
-const MAX_SLOT_WAIT_MS = 800;
+const MAX_WAIT_MS = 800;
+const SLOT_POLL_MS = 20;
 
-/** One request to the server. Its questions go to the same address, with the same credentials. */
-export class LlamaVisit {
-  #headers?: HeadersInit;
+/** A router would load the model for a request, and might unload another client's. */
+export const fetchWithoutLoading: typeof fetch = (address, init) => {
+  const url = new URL(String(address));
+  url.searchParams.set("autoload", "false");
+  return fetch(url, init);
+};
 
-  constructor(private readonly model: Model<Api>) {}
+export class Llama {
+  constructor(private readonly model: Model<Api>, private readonly headers: Record<string, string>) {}
 
-  /** A router would load the model and might unload another client's, and a sleeping server would load it again. */
-  readonly fetch: typeof fetch = async (address, init) => {
-    this.#headers = init?.headers;
-    const props = await this.#ask("props", init?.signal);
-    if (asRecord(props).is_sleeping) throw new Error("The server has unloaded the model.");
-    const url = new URL(String(address));
-    url.searchParams.set("autoload", "false");
-    return fetch(url, init);
-  };
+  /** "unknown" if the server, or a proxy before it, does not say. A sleeping server would load its model again. */
+  async findState(): Promise<"free" | "busy" | "asleep" | "unknown"> {
+    const signal = AbortSignal.timeout(MAX_WAIT_MS);
+    const props = await this.#ask("props", signal);
+    if (asRecord(props).is_sleeping) return "asleep";
+    return props ? this.#readSlots(signal) : "unknown";
+  }
+
+  /** The tokens that one conversation may have. */
+  async findWindow(): Promise<number | undefined> {
+    const window = getAt(
+      await this.#ask("props", AbortSignal.timeout(MAX_WAIT_MS)),
+      "default_generation_settings.n_ctx",
+    );
+    return typeof window === "number" && window > 0 ? window : undefined;
+  }
 
   /** A request that followed an abort at once would land in another slot, and be read in full. */
   async waitForSlot(): Promise<void> {
-    const signal = AbortSignal.timeout(MAX_SLOT_WAIT_MS);
-    while (this.#headers && !signal.aborted) {
-      const slots = await this.#ask("slots", signal);
-      // With `--no-slots` the server does not say, so the whole time is waited.
-      if (slots && !listRecords(slots).some((slot) => slot.is_processing)) return;
-      await sleep(SLOT_POLL_MS);
-    }
+    const signal = AbortSignal.timeout(MAX_WAIT_MS);
+    while (!signal.aborted && await this.#readSlots(signal) !== "free") await sleep(SLOT_POLL_MS);
   }
 
-  /** Undefined if the server, or a proxy before it, gives no answer. */
-  async #ask(endpoint: string, signal?: AbortSignal | null): Promise<unknown> {
+  async #readSlots(signal: AbortSignal): Promise<"free" | "busy" | "unknown"> {
+    const slots = listRecords(await this.#ask("slots", signal));
+    if (slots.length === 0) return "unknown";
+    return slots.some((slot) => slot.is_processing) ? "busy" : "free";
+  }
+
+  async #ask(endpoint: string, signal: AbortSignal): Promise<unknown> {
     const root = this.model.baseUrl.replace(/(\/v1)?\/*$/, "");
-    const query = new URLSearchParams({ model: this.model.id, autoload: "false" });
+    const address = `${root}/${endpoint}?${new URLSearchParams({ model: this.model.id })}`;
     try {
-      const response = await fetch(`${root}/${endpoint}?${query}`, { headers: this.#headers, signal });
+      const response = await fetchWithoutLoading(address, { headers: this.headers, signal });
       const answer = await response.json();
       return response.ok ? answer : undefined;
     } catch {

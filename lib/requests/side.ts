@@ -1,35 +1,67 @@
 // Requests beside the conversation. In all but their content they are pi's own: see `buildRequestOptions` in its sdk.js.
 
 import * as piAi from "@earendil-works/pi-ai";
-import type { Api, AssistantMessage, Model, ModelsSimpleStreamOptions } from "@earendil-works/pi-ai";
+import type { Api, AssistantMessage, Model, ModelsSimpleStreamOptions, ProviderHeaders } from "@earendil-works/pi-ai";
 import { convertToLlm, type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
+import { LLAMA_CPP } from "../cache/lifetime.ts";
+import { isBefore } from "../pi/compat.ts";
+import type { Hooks } from "../pi/hooks.ts";
+import { openSettings } from "../pi/settings.ts";
 import type { ThinkingLevel } from "../session/entries.ts";
 import { countPromptTokens, type Message } from "../session/messages.ts";
-import type { Hooks } from "../pi/hooks.ts";
+import { wireOf } from "../wire/apis.ts";
+import { askForProgress, hasProgress, type Progress, readProgress } from "../wire/progress.ts";
+import { Llama } from "./llama.ts";
+import { Meter } from "./meter.ts";
 import type { Requests } from "./requests.ts";
-import { openSettings } from "../pi/settings.ts";
 
 /** What pi makes of a timeout that is switched off. */
 const MAX_TIMEOUT_MS = 2 ** 31 - 1;
+const FIRST_WITH_RAW_CHUNKS = "0.99.0";
 
-export interface SideRequest extends Pick<ModelsSimpleStreamOptions, "signal" | "onPayload" | "fetch"> {
+/** After this many failures, a kind of side request is not sent again in the session. */
+export const MAX_FAILURES = 2;
+
+export interface SideRequest extends Pick<ModelsSimpleStreamOptions, "signal" | "fetch"> {
   model: Model<Api>;
   thinking: ThinkingLevel;
   messages: Message[];
+  /** Makes the whole request of what pi-ai has built from the messages. */
+  edit?(payload: unknown): unknown;
+  onProgress?(progress: Progress): void;
 }
 
 export class SideRequests {
-  constructor(private readonly pi: ExtensionAPI, private readonly hooks: Hooks, private readonly requests: Requests) {}
+  readonly #meter = new Meter();
+
+  constructor(private readonly pi: ExtensionAPI, private readonly hooks: Hooks, private readonly requests: Requests) {
+    pi.on("session_shutdown", (_event, ctx) => this.#meter.end(ctx));
+  }
+
+  /** Whether the server of the session's model can be asked what it has cached, and how far it has read. */
+  reportsProgress(ctx: ExtensionContext): boolean {
+    const isLlama = this.requests.findServer(ctx) === LLAMA_CPP;
+    return isLlama && hasProgress(wireOf(ctx.model?.api)) && !isBefore(VERSION, FIRST_WITH_RAW_CHUNKS);
+  }
 
   /** Other extensions see its headers, as they do those of pi's own summary request, and nothing else of it. */
-  send(ctx: ExtensionContext, request: SideRequest): Promise<AssistantMessage> {
-    const { last } = this.requests;
-    const attribution = last?.model.provider === request.model.provider ? last.attribution : {};
-    return this.#stream(
-      ctx,
-      request,
-      (fresh) => this.hooks.runner!.emitBeforeProviderHeaders({ ...attribution, ...fresh }),
-    );
+  async send(
+    ctx: ExtensionContext,
+    { edit = (built) => built, onProgress, ...request }: SideRequest,
+  ): Promise<AssistantMessage> {
+    const asks = this.reportsProgress(ctx);
+    const reply = await this.#stream(ctx, request, {
+      transformHeaders: (fresh) => this.#completeHeaders(request.model, fresh),
+      onPayload: (built) => asks ? askForProgress(edit(built)) : edit(built),
+      onProviderStreamEvent: (chunk) => {
+        const progress = readProgress(chunk);
+        if (!progress || request.signal?.aborted) return;
+        this.#meter.update(progress, ctx);
+        onProgress?.(progress);
+      },
+    });
+    this.#meter.end(ctx);
+    return reply;
   }
 
   /** The payload that pi-ai makes of a request. Nothing is sent. */
@@ -39,14 +71,26 @@ export class SideRequests {
       built = payload;
       throw new Error("The payload was only to be built.");
     };
-    await this.#stream(ctx, { ...request, onPayload });
+    await this.#stream(ctx, request, { onPayload });
     return built;
   }
 
-  /** Adds a side request to pi's totals. False on a pi that takes no such entries. */
-  book(kind: string, { provider, model, usage }: AssistantMessage): boolean {
+  /** The server of the session's model, if it is llama.cpp. Questions to it have the credentials of a request. */
+  async openLlama(ctx: ExtensionContext): Promise<Llama | undefined> {
+    if (!ctx.model || this.requests.findServer(ctx) !== LLAMA_CPP) return undefined;
+    const { model } = ctx;
+    const auth = await ctx.modelRegistry.getApiKeyAndHeaders(model);
+    const own = auth.ok ? { ...auth.apiKey && { Authorization: `Bearer ${auth.apiKey}` }, ...auth.headers } : {};
+    const headers = Object.entries(await this.#completeHeaders(model, own));
+    return new Llama(
+      model,
+      Object.fromEntries(headers.filter((header): header is [string, string] => header[1] !== null)),
+    );
+  }
+
+  /** Adds a side request to pi's totals, on a pi that takes such entries. */
+  book(kind: string, { provider, model, usage }: AssistantMessage): void {
     if (countPromptTokens(usage) > 0) this.pi.appendUsage?.({ kind: `system-pin.${kind}`, provider, model, usage });
-    return this.pi.appendUsage !== undefined;
   }
 
   readTimeoutMs(ctx: ExtensionContext): number {
@@ -54,15 +98,22 @@ export class SideRequests {
     return settings.getProviderRetrySettings().timeoutMs ?? (settings.getHttpIdleTimeoutMs() || MAX_TIMEOUT_MS);
   }
 
+  #completeHeaders(model: Model<Api>, fresh: ProviderHeaders): Promise<ProviderHeaders> {
+    const { last } = this.requests;
+    const attribution = last?.model.provider === model.provider ? last.attribution : {};
+    return this.hooks.runner!.emitBeforeProviderHeaders({ ...attribution, ...fresh });
+  }
+
   #stream(
     ctx: ExtensionContext,
-    { model, thinking, messages, ...options }: SideRequest,
-    transformHeaders?: ModelsSimpleStreamOptions["transformHeaders"],
+    { model, thinking, messages, signal, fetch }: SideRequest,
+    options: ModelsSimpleStreamOptions,
   ): Promise<AssistantMessage> {
     const settings = openSettings(this.pi, ctx);
     return ctx.modelRegistry.streamSimple(model, { messages: convertToLlm(messages) }, {
       ...options,
-      transformHeaders,
+      signal,
+      fetch,
       reasoning: thinking === "off" ? undefined : thinking,
       thinkingBudgets: settings.getThinkingBudgets(),
       sessionId: ctx.sessionManager.getSessionId(),

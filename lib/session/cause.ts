@@ -6,6 +6,7 @@ export interface Cause {
    * - `message-reverted`: the newest user message changed once it had been answered.
    * - `message-unsaved`: the last message of one request was not in the next.
    * - `leading-block`: an unsaved message before the history changed.
+   * - `history-changed`: the message at `position`, or a later one, changed. After a restart no more is known.
    * - `context-edit`: an extension saved an edit to an earlier message.
    * - `tools-strictness`: pi-ai gave up strict schemas, because the provider had refused them.
    * - `new-head`: keep started a new head for a reason of its own, such as a refresh.
@@ -31,6 +32,7 @@ export interface Cause {
     | "message-removed"
     | "message-inserted"
     | "leading-block"
+    | "history-changed"
     | "context-edit"
     | "thinking-level"
     | "template-arguments"
@@ -50,6 +52,8 @@ export interface Cause {
     | "unknown";
   /** The first tool that changed, the tool whose result did, or the one that was slow. */
   tool?: string;
+  /** All tools that came or went, if there were several. */
+  tools?: { added: string[]; removed: string[] };
   /** The first prompt section that changed. */
   section?: string;
   /** The path of the context file that changed. */

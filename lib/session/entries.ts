@@ -19,6 +19,7 @@ export const SENT_ENTRY = "system-pin.sent";
 export const WARM_ENTRY = "system-pin.warm";
 export const KEEPALIVE_ENTRY = "system-pin.keepalive";
 export const WATCH_ENTRY = "system-pin.watch";
+export const WARNING_ENTRY = "system-pin.warning";
 export const BREAK_ENTRY = "system-pin.break";
 /** Formats 1 to 3 have these two in place of a layout. Only the account reads them. */
 export const HEAD_ENTRY = "system-pin.head";
@@ -115,8 +116,14 @@ export type AsideReason =
   | "no-cache"
   | "expired"
   | "missed"
+  | "missing"
+  | "evicted"
+  | "unproven"
   | "costlier"
   | "failing";
+
+/** Why a summary from a pause was not used. */
+export type Dropped = "instructions" | "model" | "history" | "outgrown";
 
 export interface SummaryData {
   kind: SummaryKind;
@@ -132,6 +139,7 @@ export interface SummaryData {
   quiet?: boolean;
   /** Set if it was written in a pause. An attempt then holds its request. */
   ahead?: boolean;
+  dropped?: Dropped;
   /** How long the request for it took, ours or pi's. Missing if nobody waited, or another extension wrote it. */
   ms?: number;
 }
@@ -140,7 +148,7 @@ export interface SummaryData {
 export interface AttemptData {
   model: string;
   /** "ahead" is a summary that was written in a pause, whether or not pi then used it. */
-  outcome: Flaw | "aborted" | "ahead";
+  outcome: Flaw | "aborted" | "evicted" | "ahead";
   /** Set if it was sent in a pause, so that nobody waited for it. */
   ahead?: boolean;
   read: Read;
@@ -150,7 +158,23 @@ export interface AttemptData {
 
 export type ThinkingLevel = ReturnType<ExtensionAPI["getThinkingLevel"]>;
 
-/** A run's last request, for warm to check its own rebuild against. */
+export interface ToolPrint {
+  name: string;
+  sum: number;
+  /** Set if pi-ai asks the provider to enforce the schema. */
+  strict?: true;
+}
+
+/** A request's head and settings, as checksums. */
+export interface HeadPrint {
+  tools: ToolPrint[];
+  /** The system prompt as the last handler left it, in parts, and as it was sent, whole. */
+  sections: { section: string; file?: string; sum: number }[];
+  sent: number;
+  settings: Record<string, number>;
+}
+
+/** A run's last request, for the next to be compared with after a restart, and for warm to check its rebuild. */
 export interface SentData {
   model: string;
   /** The id of the entry that holds the reply. */
@@ -158,19 +182,27 @@ export interface SentData {
   thinking: ThinkingLevel;
   /** The `Server` header of that reply. */
   server?: string;
-  digest: number;
-  /** A digest of pi's own prompt and the list of extensions. Format 2 lacks this and the next. */
+  /** A checksum of the server's address and the list of extensions. */
   setup?: number;
-  /** The saved messages that other extensions left out, each as its role and timestamp. */
+  /** The saved messages that other extensions left out, each as its role and timestamp. Missing if warm cannot rebuild. */
   omitted?: string[];
+  /** Formats 2 and 3 lack this and the rest. */
+  forced?: boolean;
+  /** What pi itself had: the digest of its prompt's lines, and checksums of the user's own part and of its tools. */
+  base?: { lines: number; own: number; tools: number[] };
+  /** Missing if it is that of the record before, on this branch. */
+  head?: HeadPrint;
+  /** By position, checksums of the conversation up to some of its messages. */
+  sums?: Record<number, number>;
 }
 
-export type Occasion = "compaction" | "branch-summary" | "reasoning" | "resume";
+export type Occasion = "compaction" | "branch-summary" | "note" | "reasoning" | "resume";
 
 export interface WarmData {
   occasion: Occasion;
   read: Read;
   ms: number;
+  failed?: true;
 }
 
 export interface BreakData {
@@ -179,25 +211,22 @@ export interface BreakData {
   tokens: number;
   /** Whether the cause was read off the transcript. Only format 1 records such a cause. */
   inferred: boolean;
-  /** Whether the user got a notice. */
-  noticed: boolean;
 }
 
 /** What report saw of a request that read much. */
 export interface WatchData {
   /** Whether it was compared with the request before. A break has an entry of its own. */
   compared: boolean;
-  /** Whether it had a cache key, and whether it had a cache marker. */
-  keyed: boolean;
+  /** Whether it had a cache marker. */
   marked: boolean;
   /** From sending it to the first token of the reply. */
   waitMs: number;
-  /** The kind of cause that the user was warned of, if any. */
-  warned?: Cause["kind"];
 }
 
 interface SealedData {
   [KEEPALIVE_ENTRY]: { on: boolean };
+  /** `text` is set if it is drawn in the transcript. */
+  [WARNING_ENTRY]: { topic: string; text?: string };
   [WATCH_ENTRY]: WatchData;
   [BREAK_ENTRY]: BreakData;
   [LINES_ENTRY]: LinesData;
@@ -205,7 +234,7 @@ interface SealedData {
   [HEAD_ENTRY]: { reason: string };
   [NOTE_ENTRY]: object;
   /** The model's server has cut the conversation. Formats 2 and 3 have other kinds. */
-  [HAZARD_ENTRY]: { kind: "cut"; model: string };
+  [HAZARD_ENTRY]: { kind: "cut" | "possible-cut"; model: string };
   [SUMMARY_ENTRY]: SummaryData;
   [ATTEMPT_ENTRY]: AttemptData;
   [SENT_ENTRY]: SentData;

@@ -30,6 +30,10 @@ export function isAnswer({ stopReason }: AssistantMessage): boolean {
   return stopReason !== "error" && stopReason !== "aborted";
 }
 
+export function isAnswered(entry: SessionEntry): entry is ReplyEntry {
+  return isReply(entry) && isAnswer(entry.message);
+}
+
 /** The patches among `entries`, including those that a compaction has folded since. */
 export function listPatches(entries: readonly SessionEntry[]): SystemMessage[] {
   const patches: SystemMessage[] = [];
@@ -82,15 +86,14 @@ export function emptyReply({ api, provider, id }: Model<Api>, timestamp: number)
   return { role: "assistant", content: [], api, provider, model: id, usage, stopReason: "stop", timestamp };
 }
 
-/** pi's timer has refreshed the provider's cache. */
-export function isCacheRefresh(entry: SessionEntry): boolean {
+/** pi's timer has renewed the provider's cache. */
+export function isRenewal(entry: SessionEntry): entry is Extract<SessionEntry, { type: "usage" }> {
   return entry.type === "usage" && entry.kind === "cache_warm";
 }
 
 /** The replies that one model, given as `provider/id`, has finished. */
 export function listAnswers(entries: readonly SessionEntry[], model: string): AssistantMessage[] {
-  const replies = entries.filter(isReply).map(({ message }) => message);
-  return replies.filter((reply) => isAnswer(reply) && modelOf(reply) === model);
+  return entries.filter(isAnswered).map(({ message }) => message).filter((reply) => modelOf(reply) === model);
 }
 
 export function usesCache({ cacheRead, cacheWrite }: Usage): boolean {

@@ -47,12 +47,11 @@ export function splitSections(prompt: string): Map<string, string> {
   return sections;
 }
 
-const FILE_OPENS = '<project_instructions path="';
-const FILE_CLOSES = "</project_instructions>";
+const FILE = /^<project_instructions path="(.*)">$/m;
 
-/** The context file that a change concerns: the one still open after `preceding`, or else the first in `changed`. */
-export function findFile(preceding: string, changed: string): string | undefined {
-  const opened = preceding.lastIndexOf(FILE_OPENS);
-  const text = opened > preceding.lastIndexOf(FILE_CLOSES) ? preceding.slice(opened) : changed;
-  return text.split(FILE_OPENS, 2)[1]?.match(/^(.*)">/)?.[1];
+/** Splits a section's text where each context file in it begins. */
+export function splitFiles(section: string): { file?: string; text: string }[] {
+  const [text, ...rest] = section.split(FILE);
+  const files = rest.flatMap((file, index) => index % 2 === 0 ? { file, text: rest[index + 1].trimEnd() } : []);
+  return [{ text }, ...files];
 }

@@ -3,11 +3,11 @@
 import { sumTotals } from "../analysis/analyze.ts";
 import type { Total } from "../analysis/types.ts";
 import { sum } from "../numbers.ts";
-import { flow, formatTokens, plural, printable } from "../text.ts";
-import { sumLines } from "../view/account.ts";
-import type { Setup } from "../view/advice.ts";
+import { formatTokens, plural, printable, wrap } from "../text.ts";
+import { sumLines, toAccount } from "../view/account.ts";
+import { adviseOnUnknown, type Setup } from "../view/advice.ts";
 import { indent, renderAccount, renderSavings, renderSize } from "../view/render.ts";
-import { advise, describe, type Item } from "../view/wording.ts";
+import { advise, describe, describeShape, type Item } from "../view/wording.ts";
 import type { SessionAccount, Survey } from "./survey.ts";
 
 const MAX_SESSIONS = 5;
@@ -26,9 +26,10 @@ export function renderSurvey(survey: Survey, setup: Setup, width: number): strin
   const savings = renderSavings(sessions);
   const remedies = listRemedies(sessions, setup);
   const blocks = [
+    sessions.length > 0 ? wrap(renderVerdict(survey), width) : [],
     renderTotals(sessions),
     renderRemedies(remedies, width),
-    [judgeGain(remedies, survey), ...listDoubts(survey)].flatMap((text) => flow(text.split(" "), " ", width)),
+    listDoubts(survey).flatMap((text) => wrap(text, width)),
     savings.length > 0 ? ["Saved already (estimates)", ...savings.map((line) => `  ${line}`)] : [],
     account.length > 0 ? renderAccount(account, Infinity) : [],
     renderCostliest(sessions),
@@ -61,28 +62,36 @@ function renderRemedies(remedies: readonly Remedy[], width: number): string[] {
 }
 
 /** In money, unless most of the gain is on models without prices. */
-function judgeGain(remedies: readonly Remedy[], { sessions, account }: Survey): string {
-  if (remedies.length === 0) return "The files show nothing that a setting or system-pin would have saved.";
-  const gain = sumTotals(remedies);
+function renderVerdict({ sessions, account, verdict: { atLeast, atMost } }: Survey): string {
+  if (atMost.tokens < 1) return "system-pin has nothing to offer: the files show no re-read that it would have saved.";
   const summaries = sumLines(account.filter(({ kind }) => kind.includes("summary")));
-  const isPriced = sum(remedies, ({ cost, tokens }) => cost > 0 ? tokens : -tokens) > 0;
+  const isPriced = sum(account, ({ cost, tokens }) => cost > 0 ? tokens : -tokens) > 0;
   const bill = summaries.cost + sum(sessions, ({ promptCost }) => promptCost);
   const uncached = summaries.tokens + sum(sessions, ({ promptTokens, cachedTokens }) => promptTokens - cachedTokens);
-  const percent = 100 * (isPriced ? gain.cost / bill : gain.tokens / uncached);
-  const share = `at most ${Math.ceil(percent)}% of ${isPriced ? "what the prompts cost" : "the uncached tokens"}`;
-  return percent < LITTLE_PERCENT ? `There is little to gain: ${share}.` : `Together that is ${share}.`;
+  const toPercent = ({ cost, tokens }: Total): number => Math.ceil(100 * (isPriced ? cost / bill : tokens / uncached));
+  const [least, most] = [atLeast, atMost].map((total) =>
+    total.tokens < 1 ? "nothing" : renderSize({ ...total, estimated: true })
+  );
+  const share = `${toPercent(atMost)}% of ${isPriced ? "what the prompts cost" : "the uncached tokens"}`;
+  const doubt = toPercent(atLeast) < LITTLE_PERCENT ? "may be" : "is";
+  const lead = toPercent(atMost) < LITTLE_PERCENT
+    ? "system-pin has little to offer"
+    : `system-pin ${doubt} worth having`;
+  return `${lead}: it would have saved between ${least} and ${most}, at most ${share}.`;
 }
 
 /** What the files cannot show. */
-function listDoubts({ sessions, account }: Survey): string[] {
-  const unrecorded = sumLines(account.filter(({ kind }) => kind === "not-compared"));
+function listDoubts({ sessions }: Survey): string[] {
+  const unknown = sessions.flatMap(({ findings }) => findings).filter(({ cause }) => cause.kind === "unknown");
+  const [commonest] = [...Map.groupBy(unknown, describeShape).values()].sort((a, b) => b.length - a.length);
   const unreported = { ...sumTotals(sessions.map((session) => session.unreported)), estimated: true };
-  const suspects = "a changed system prompt, which system-pin mostly prevents, or an extension's edit, which it names";
   const silent = "models that never reported a cached token. Either they have no cache, or they do not report it";
+  const size = renderSize(sumLines(toAccount(unknown)));
   return [
-    unrecorded.count > 0 && `The cause of ${renderSize(unrecorded)} is not in the files. It may be ${suspects}.`,
+    commonest && `The files show no cause for ${size}. Of ${plural(unknown.length, "such miss", "such misses")}, ` +
+      `${commonest.length} came ${describeShape(commonest[0])}. ${adviseOnUnknown(commonest[0]).text}`,
     unreported.count > 0 && `${renderSize(unreported)} went again to ${silent}.`,
-  ].filter((text) => text !== false);
+  ].filter((text) => typeof text === "string");
 }
 
 function renderTotals(sessions: readonly SessionAccount[]): string[] {

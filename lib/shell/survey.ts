@@ -11,6 +11,7 @@ import { readSessionFile } from "../session/file.ts";
 import { modelKey } from "../session/messages.ts";
 import { describeError } from "../text.ts";
 import { mergeAccounts } from "../view/account.ts";
+import { judgeGain, type Verdict } from "./verdict.ts";
 
 export interface SessionAccount extends Omit<Analysis, "requests"> {
   path: string;
@@ -26,6 +27,7 @@ export interface SessionAccount extends Omit<Analysis, "requests"> {
 export interface Survey {
   sessions: SessionAccount[];
   account: AccountLine[];
+  verdict: Verdict;
   unreadable: { path: string; why: string }[];
 }
 
@@ -61,7 +63,8 @@ export function survey(
       unreadable.push({ path, why: describeError(error) });
     }
   }
-  return { sessions, account: mergeAccounts(sessions.flatMap(({ account }) => account)), unreadable };
+  const verdict = judgeGain(sessions.flatMap(({ findings, overheads }) => [...findings, ...overheads]));
+  return { sessions, account: mergeAccounts(sessions.flatMap(({ account }) => account)), verdict, unreadable };
 }
 
 function readAccount(path: string, all: ReadonlySet<string>, models: ReadonlyMap<string, KnownModel>): SessionAccount {

@@ -2,18 +2,22 @@
 
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { Notices } from "../pi/notices.ts";
 import type { Background } from "../requests/background.ts";
+import type { Outlook } from "../requests/outlook.ts";
 import type { Answered, Requests } from "../requests/requests.ts";
-import { readRetention } from "../pi/settings.ts";
-import type { SideRequest, SideRequests } from "../requests/side.ts";
+import { MAX_FAILURES, type SideRequest, type SideRequests } from "../requests/side.ts";
 import { ATTEMPT_ENTRY, type AttemptData, isEntry, record, RESET_ENTRY, toRead } from "../session/entries.ts";
 import { modelKey } from "../session/messages.ts";
-import { type Aside, planQuestion, type Question } from "./question.ts";
+import { countFailures } from "./evidence.ts";
+import { type Aside, planQuestion, type Question, type Situation } from "./question.ts";
 import { findFlaw } from "./reply.ts";
 import { readPiRequest, type Task } from "./task.ts";
 
 export interface Needs {
+  notices: Notices;
   requests: Requests;
+  outlook: Outlook;
   side: SideRequests;
   background: Background;
   /** Whether the user has said that a server which reports no cached tokens has a cache. */
@@ -30,27 +34,48 @@ export class Asker {
     this.#displaced = this.needs.requests.last;
   }
 
-  async plan(task: Task, ctx: ExtensionContext, { isAwaited } = { isAwaited: true }): Promise<Question | Aside> {
-    const { requests } = this.needs;
-    const branch = ctx.sessionManager.getBranch();
-    const since = requests.listSinceLast(branch);
-    const isUsable = since && !since.some(withdrawsText) && requests.last !== this.#displaced;
-    return planQuestion(task, await readPiRequest(task), {
-      last: isUsable ? requests.last : undefined,
-      branch,
+  async plan(task: Task, ctx: ExtensionContext, isAwaited: boolean): Promise<Question | Aside> {
+    return planQuestion(task, await readPiRequest(task), this.describe(task.model, ctx, isAwaited));
+  }
+
+  describe(model: Task["model"], ctx: ExtensionContext, isAwaited: boolean): Situation {
+    const { requests, outlook, side, trustsCache } = this.needs;
+    return {
+      last: this.#findUsable(ctx),
+      branch: ctx.sessionManager.getBranch(),
       entries: ctx.sessionManager.getEntries(),
+      evidence: outlook.readEvidence(model, ctx),
+      server: requests.findServer(ctx),
+      reportsProgress: side.reportsProgress(ctx),
       isAwaited,
-      trustsCache: this.needs.trustsCache(ctx),
-      retention: readRetention(ctx),
+      trustsCache: trustsCache(ctx),
       now: Date.now(),
-    });
+    };
+  }
+
+  /** Whether the request that a question extends is still the one to extend. */
+  isLatest({ last }: Question, ctx: ExtensionContext): boolean {
+    return last === this.#findUsable(ctx) && last.model.id === ctx.model?.id;
   }
 
   /** For a request whose usage no compaction will hold. */
-  book({ last, sizes }: Question, reply: AssistantMessage, facts: Pick<AttemptData, "outcome" | "ms" | "ahead">): void {
-    const read = toRead(reply.usage);
-    record(this.pi, ATTEMPT_ENTRY, { model: modelKey(last.model), read, aloneTokens: sizes.alone, ...facts });
+  book(
+    { last, sizes }: Question,
+    reply: AssistantMessage,
+    facts: Pick<AttemptData, "outcome" | "ms" | "ahead">,
+    ctx: ExtensionContext,
+  ): void {
+    const model = modelKey(last.model);
+    record(this.pi, ATTEMPT_ENTRY, { model, read: toRead(reply.usage), aloneTokens: sizes.alone, ...facts });
     this.needs.side.book("summary", reply);
+    if (!facts.ahead || countFailures(ctx.sessionManager.getEntries(), model, false) < MAX_FAILURES) return;
+    this.needs.notices.once(ctx, "A summary has failed twice, so no more are written in pauses in this session.");
+  }
+
+  #findUsable({ sessionManager }: ExtensionContext): Answered | undefined {
+    const { requests } = this.needs;
+    const since = requests.listSinceLast(sessionManager.getBranch());
+    return since && !since.some(withdrawsText) && requests.last !== this.#displaced ? requests.last : undefined;
   }
 }
 
@@ -59,8 +84,8 @@ function withdrawsText(entry: SessionEntry): boolean {
   return entry.type === "context_edit" || isEntry(entry, RESET_ENTRY);
 }
 
-export function toRequest({ last, messages, extend }: Question): SideRequest {
-  return { model: last.model, thinking: last.thinking, messages, onPayload: extend };
+export function toRequest({ last, messages, edit }: Question): SideRequest {
+  return { model: last.model, thinking: last.thinking, messages, edit };
 }
 
 /** Undefined if the reply is a summary. */

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { type PartApi, type SummaryEvent, type SummaryResult } from "../pi/hooks.ts";
+import type { PartApi, SummaryEvent, SummaryResult } from "../pi/hooks.ts";
 import { idle, type StatusReader, working } from "../pi/status.ts";
 import { type AsideReason, listSealed, record, SUMMARY_ENTRY, type SummaryData, toRead } from "../session/entries.ts";
 import { isCompaction, listAnswers, modelKey } from "../session/messages.ts";
@@ -8,8 +8,8 @@ import { ASIDES } from "../view/asides.ts";
 import { wireOf } from "../wire/apis.ts";
 import { registerAhead } from "./ahead.ts";
 import { Asker, findFailure, type Needs, toRequest } from "./asker.ts";
-import { findStandingObjection } from "./evidence.ts";
 import { carryBranchFileLists, carryFileLists } from "./files.ts";
+import { findObstacle } from "./question.ts";
 import { describeBranch, describeCompaction, finish, type Task } from "./task.ts";
 import { describeSummary, deservesLine, renderSummaryEntry } from "./transcript.ts";
 
@@ -60,19 +60,28 @@ export function registerSummary(pi: PartApi, needs: Needs): StatusReader {
     const branch = ctx.sessionManager.getBranch();
     if (event.type === "session_before_tree") return ask(describeBranch(event, branch, ctx.model!), event.signal, ctx);
     const task = describeCompaction(event.preparation, branch, ctx.model!, event.customInstructions);
-    return await takeWrittenAhead(task, event.preparation, branch) ?? ask(task, event.signal, ctx);
+    const taken = await takeWrittenAhead(task, event.preparation, branch);
+    return "result" in taken ? taken : { ...taken, ...await ask(task, event.signal, ctx) };
   }
 
   async function ask(task: Task, signal: AbortSignal, ctx: ExtensionContext): Promise<Outcome> {
-    const question = await asker.plan(task, ctx);
+    const question = await asker.plan(task, ctx, true);
     if (question.kind === "aside") return { aside: question.reason };
     const startedAt = Date.now();
-    const reply = await needs.side.send(ctx, { ...toRequest(question), signal });
-    const ms = Date.now() - startedAt;
     const aloneTokens = question.sizes.alone;
-    const failure = findFailure(question, reply);
-    if (!failure) return { result: await finish(task, reply), read: toRead(reply.usage), aloneTokens, ms };
-    asker.book(question, reply, { outcome: failure, ms });
+    const evicted = new AbortController();
+    const reply = await needs.side.send(ctx, {
+      ...toRequest(question),
+      signal: AbortSignal.any([signal, evicted.signal]),
+      // llama.cpp says what it has cached before it reads.
+      onProgress: ({ total, cached }) => total - cached > aloneTokens && evicted.abort(),
+    });
+    const ms = Date.now() - startedAt;
+    const found = findFailure(question, reply);
+    if (!found) return { result: await finish(task, reply), read: toRead(reply.usage), aloneTokens, ms };
+    const failure = evicted.signal.aborted ? "evicted" : found;
+    asker.book(question, reply, { outcome: failure, ms }, ctx);
+    if (failure === "evicted") await (await needs.side.openLlama(ctx))?.waitForSlot();
     return { aside: failure === "aborted" ? "error" : failure, aloneTokens };
   }
 
@@ -87,12 +96,14 @@ export function registerSummary(pi: PartApi, needs: Needs): StatusReader {
 
   return (ctx) => {
     if (!ctx.model) return working();
-    const entries = ctx.sessionManager.getEntries();
-    const model = modelKey(ctx.model);
-    // No server has anything cached for a first request.
-    const trustsCache = needs.trustsCache(ctx) || listAnswers(entries, model).length < 2;
-    const objection = wireOf(ctx.model.api) ? findStandingObjection(entries, model, trustsCache) : "no-adapter";
-    return objection ? idle(`steps aside: ${ASIDES[objection]}`) : working();
+    const obstacle = wireOf(ctx.model.api)
+      ? findObstacle(modelKey(ctx.model), asker.describe(ctx.model, ctx, true))
+      : "no-adapter";
+    // No server has anything cached for a first request, and the state of the cache has a line of its own.
+    const isEarly = listAnswers(ctx.sessionManager.getEntries(), modelKey(ctx.model)).length < 2 &&
+      obstacle === "no-cache";
+    const isPassing = !obstacle || isEarly || ["no-request", "expired", "missing"].includes(obstacle);
+    return isPassing ? working() : idle(`steps aside: ${ASIDES[obstacle]}`);
   };
 }
 

@@ -1,25 +1,40 @@
 // From a task to the request that asks for its summary at the end of the last one, or the reason why pi is to ask.
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { Retention } from "../analysis/lifetime.ts";
-import { LLAMA_CPP } from "../requests/llama.ts";
-import type { Answered } from "../requests/requests.ts";
+import { listCuts } from "../cache/cuts.ts";
+import { LLAMA_CPP } from "../cache/lifetime.ts";
+import { countTokensAtStake, findHabit } from "../cache/reasoning.ts";
+import { type Cache, type Evidence, judgeCache } from "../cache/state.ts";
 import { countTokens } from "../pi/tokens.ts";
-import type { AsideReason } from "../session/entries.ts";
+import type { Answered } from "../requests/requests.ts";
+import type { SideRequest } from "../requests/side.ts";
+import { type AsideReason, wasReadAhead } from "../session/entries.ts";
 import { countPromptTokens, guessTokens, type Message, modelKey } from "../session/messages.ts";
 import { wireOf } from "../wire/apis.ts";
 import { appendConversation, limitOutput } from "../wire/extend.ts";
 import { listTexts, readOutputLimit, readThinkingBudget, takeSnapshot } from "../wire/read.ts";
-import { countRoom, isCostlier, MIN_OUTPUT_TOKENS, type Sizes } from "./cost.ts";
+import { isCostlier, type Sizes } from "./cost.ts";
 import { checkCoverage } from "./coverage.ts";
-import { seemsCut } from "./cuts.ts";
-import { countFailures, countTokensAtStake, findStandingObjection, hasExpired, hasSummarized } from "./evidence.ts";
+import { countFailures, findStandingObjection, hasSummarized } from "./evidence.ts";
 import { listHeadings, MIN_HEADINGS } from "./reply.ts";
 import { listCalls, type Place, renderMessages, writeInstruction, writeLeadIn, writeTail } from "./tail.ts";
 import type { PiRequest, Task } from "./task.ts";
 
+/** A summary with less room than this is likely to be cut off. */
+const MIN_OUTPUT_TOKENS = 2_048;
+/** What pi keeps spare, since some providers count more tokens than others. */
+const MARGIN_TOKENS = 4_096;
 /** If the reply is no summary, pi's request comes on top. So an untried model may be sent only this share of that anew. */
 const MAX_GAMBLE = 0.05;
+
+const DOUBTS: Record<NonNullable<Cache["reason"]>, AsideReason> = {
+  "unused": "no-request",
+  "switched": "no-request",
+  "expired": "expired",
+  "short-lived": "expired",
+  "missing": "missing",
+  "unreported": "no-cache",
+};
 
 export interface Situation {
   /** The last request, if the branch still ends with it, and it has been neither edited nor displaced since. */
@@ -30,7 +45,9 @@ export interface Situation {
   /** False in a pause. */
   isAwaited: boolean;
   trustsCache: boolean;
-  retention: Retention;
+  evidence: Evidence;
+  server?: string;
+  reportsProgress: boolean;
   now: number;
 }
 
@@ -41,9 +58,11 @@ export interface Question {
   sizes: Sizes;
   /** What it sends besides the last request and its reply. */
   missing: Message[];
-  /** pi-ai builds a payload of these, and `extend` makes that the whole request. */
+  /** pi-ai builds a payload of these, and `edit` makes that the whole request. */
   messages: Message[];
-  extend(built: unknown): unknown;
+  edit(built: unknown): unknown;
+  /** The same with a placeholder for the next prompt, and a reply of one token. */
+  withoutInstruction: Pick<SideRequest, "messages" | "edit">;
 }
 
 export interface Aside {
@@ -55,31 +74,40 @@ function stepAside(reason: AsideReason): Aside {
   return { kind: "aside", reason };
 }
 
+/** Why no request to this model would come from its cache, whatever it asked. */
+export function findObstacle(model: string, situation: Omit<Situation, "last">): AsideReason | undefined {
+  const { branch, entries, server, isAwaited } = situation;
+  const { reason } = judgeCache(situation.evidence, situation.now);
+  if (listCuts(branch, model).length > 0) return "server-cuts";
+  const objection = findStandingObjection(entries, model, isAwaited);
+  if (objection) return objection;
+  if (reason && !(reason === "unreported" && situation.trustsCache)) return DOUBTS[reason];
+  // Another client may have taken the slot. In a pause that costs the user nothing.
+  if (server === LLAMA_CPP && isAwaited && !situation.reportsProgress) return "unproven";
+}
+
 export function planQuestion(task: Task, piRequest: PiRequest, situation: Situation): Question | Aside {
-  const { last, branch, entries } = situation;
+  const { last, branch, entries, isAwaited } = situation;
   const model = modelKey(task.model);
   const wire = wireOf(task.model.api);
   if (!wire) return stepAside("no-adapter");
   if (!last || modelKey(last.model) !== model) return stepAside("no-request");
   if (listHeadings(piRequest.instruction).length < MIN_HEADINGS) return stepAside("no-format");
-  const objection = findStandingObjection(entries, model, situation.trustsCache);
-  if (objection) return stepAside(objection);
-  if (hasExpired(last, branch, situation.retention, situation.now)) return stepAside("expired");
+  const obstacle = findObstacle(model, situation);
+  if (obstacle) return stepAside(obstacle);
 
-  const snapshot = takeSnapshot(wire, last.payload);
-  const coverage = checkCoverage(task, snapshot.items, last);
+  const { tools, text, items } = takeSnapshot(wire, last.payload);
+  const coverage = checkCoverage(task, items, last);
   if (coverage.kind === "pruned") return stepAside("pruned");
-  const sentTexts = listTexts(wire, snapshot.items);
-  const guess = guessTokens([snapshot.tools.map(({ definition }) => definition), snapshot.text, sentTexts]);
-  const counted = countPromptTokens(last.reply.usage);
-  // llama.cpp refuses a request that does not fit.
-  const mayCut = last.response?.server !== LLAMA_CPP && counted > 0;
-  if (mayCut && seemsCut(branch, counted / guess)) return stepAside("server-cuts");
-  const sent = counted || guess;
+  const sentTexts = listTexts(wire, items);
+  const sent = countPromptTokens(last.reply.usage) || guessTokens([tools, text, sentTexts]);
 
-  const atStake = countTokensAtStake(last, branch);
+  // A server that has shown nothing yet is taken to drop reasoning, as most do.
+  const habit = findHabit(branch, model, situation.server) ?? "winds-back";
+  if (habit === "restarts" && !isAwaited) return stepAside("costlier");
+  const atStake = wasReadAhead(branch) ? 0 : countTokensAtStake(branch, habit);
   // A model may take an instruction in a tool result for an attack, and ignore it.
-  const fitsResult = listCalls(last.reply).length > 0 && countFailures(entries, model) === 0;
+  const fitsResult = listCalls(last.reply).length > 0 && countFailures(entries, model, isAwaited) === 0;
   const place: Place = atStake > 0 && fitsResult ? "tool-result" : "user-message";
   const tail = writeTail(last, writeInstruction(task, piRequest.instruction, coverage.missing, sentTexts), place);
   const reread = place === "user-message" ? Math.min(atStake, sent) : 0;
@@ -87,14 +115,25 @@ export function planQuestion(task: Task, piRequest: PiRequest, situation: Situat
 
   // Another thinking budget would lose the cache, so the summary needs room beyond it.
   const needed = Math.min(readThinkingBudget(wire, last.payload) + MIN_OUTPUT_TOKENS, task.model.maxTokens);
-  const room = countRoom(task.model, sizes);
+  const room = Math.floor(task.model.contextWindow - sent - sizes.tail - MARGIN_TOKENS);
   if (room < needed) return stepAside("no-room");
   const stake = reread + guessTokens(renderMessages(coverage.missing));
-  const isGamble = situation.isAwaited && stake > sizes.alone * MAX_GAMBLE && !hasSummarized(entries, model);
-  if (isGamble || isCostlier(task.model, sizes)) return stepAside("costlier");
+  const isGamble = isAwaited && stake > sizes.alone * MAX_GAMBLE && !hasSummarized(entries, model);
+  if (isGamble || isCostlier(task.model, situation.evidence.lifetime, sizes)) return stepAside("costlier");
 
+  const toRequest = (tail: Message[], limit: number): Pick<Question, "messages" | "edit"> => ({
+    messages: [...writeLeadIn(last), ...tail],
+    edit: (built) => limitOutput(wire, appendConversation(wire, last.payload, built), limit),
+  });
   const limit = Math.min(room, Math.max(needed, readOutputLimit(wire, last.payload) ?? 0));
-  const extend = (built: unknown): unknown => limitOutput(wire, appendConversation(wire, last.payload, built), limit);
-  const messages = [...writeLeadIn(last), ...tail];
-  return { kind: "question", last, piRequest, sizes, missing: coverage.missing, messages, extend };
+  const withoutInstruction = toRequest(writeTail(last, ".", "user-message"), 1);
+  return {
+    kind: "question",
+    last,
+    piRequest,
+    sizes,
+    missing: coverage.missing,
+    ...toRequest(tail, limit),
+    withoutInstruction,
+  };
 }

@@ -1,9 +1,8 @@
 // Whether a reply is a summary. At the end of its conversation a model may just as well go on with the task.
 
 import { type AssistantMessage, contentText } from "@earendil-works/pi-ai";
-import { MIN_SHARE_OF_GUESS } from "../analysis/truncation.ts";
+import { findCut } from "../cache/cuts.ts";
 import type { Flaw } from "../session/entries.ts";
-import { countPromptTokens } from "../session/messages.ts";
 import type { Sizes } from "./cost.ts";
 
 export const MIN_HEADINGS = 2;
@@ -26,8 +25,5 @@ export function findFlaw(reply: AssistantMessage, instruction: string, sizes: Si
   if (text.trim() === "") return "empty";
   const lines = new Set(text.split("\n").map(normalize));
   if (listHeadings(instruction).filter((heading) => lines.has(heading)).length < MIN_HEADINGS) return "no-headings";
-
-  const tokens = countPromptTokens(usage);
-  const leastTokens = sizes.sent - sizes.reread + sizes.tail * MIN_SHARE_OF_GUESS;
-  return tokens > 0 && tokens < leastTokens && usage.cacheRead < sizes.sent / 2 ? "server-cuts" : undefined;
+  return findCut({ before: sizes.sent, added: sizes.tail, reasoning: sizes.reread }, usage) && "server-cuts";
 }

@@ -46,8 +46,9 @@ export interface PiRequest {
 }
 
 /** The messages of the branch's context, from the entry `id` on. */
-export function listMessagesFrom(branch: SessionEntry[], id: string): Message[] {
-  const ids = new Set(branch.slice(branch.findIndex((entry) => entry.id === id)).map(({ id }) => id));
+function listMessagesFrom(branch: SessionEntry[], id: string): Message[] {
+  const start = branch.findIndex((entry) => entry.id === id);
+  const ids = new Set(branch.slice(start < 0 ? branch.length : start).map(({ id }) => id));
   const { entries } = buildSessionProjection(branch);
   const from = entries.filter(({ sourceEntry }) => ids.has(sourceEntry.id) && sourceEntry.type !== "compaction");
   return from.flatMap(({ messages }) => messages).filter((message) => !isSystem(message));

@@ -1,17 +1,23 @@
 import type { EntryRenderer } from "@earendil-works/pi-coding-agent";
 import { Text } from "@earendil-works/pi-tui";
-import { COSTLY_TOKENS } from "../analysis/misses.ts";
+import { COSTLY_TOKENS } from "../cache/cost.ts";
 import { SUMMARY_ENTRY, type SummaryData, unseal } from "../session/entries.ts";
 import { formatTokens } from "../text.ts";
-import { ASIDES } from "../view/asides.ts";
+import { ASIDES, DROPPED } from "../view/asides.ts";
 
 /** A reason for stepping aside is given once, unless it cost a request. */
-export function deservesLine({ aside, aloneTokens }: SummaryData, earlier: readonly SummaryData[]): boolean {
+export function deservesLine({ aside, aloneTokens, dropped }: SummaryData, earlier: readonly SummaryData[]): boolean {
+  if (dropped) return true;
   if (!aside) return aloneTokens >= COSTLY_TOKENS;
   return aloneTokens > 0 || aside !== "theirs" && earlier.every((summary) => summary.aside !== aside);
 }
 
-export function describeSummary({ aside, read, aloneTokens, ahead }: SummaryData): string {
+export function describeSummary(data: SummaryData): string {
+  const line = describeOutcome(data);
+  return data.dropped ? `${line} The one from a pause was dropped: ${DROPPED[data.dropped]}.` : line;
+}
+
+function describeOutcome({ aside, read, aloneTokens, ahead }: SummaryData): string {
   if (aside) return `Summary not from the cache: ${ASIDES[aside] ?? "see /system-pin"}.`;
   const alone = `pi would have sent about ${formatTokens(aloneTokens)}`;
   if (ahead) return `Summary written in an earlier pause; ${alone} tokens now.`;

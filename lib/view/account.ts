@@ -19,7 +19,10 @@ export function toAccount(items: readonly Item[]): AccountLine[] {
 /** One line for each kind, the largest first. */
 export function mergeAccounts(lines: readonly AccountLine[]): AccountLine[] {
   const groups = Map.groupBy(lines, ({ kind }) => kind);
-  const merged = [...groups.values()].map((group) => ({ ...group[0], ...sumLines(group) }));
+  const merged = [...groups].map(([kind, group]) => {
+    const labels = new Set(group.flatMap(({ label }) => label.split(" or ")));
+    return { kind, label: [...labels].join(" or "), ...sumLines(group) };
+  });
   return merged.sort((a, b) => b.tokens - a.tokens);
 }
 

@@ -1,7 +1,7 @@
 // What this user can do about a re-read, where that depends on the model or on the settings.
 
-import { findLifetimeMs, isClaude } from "../analysis/lifetime.ts";
 import type { Finding, KnownModel, Overhead, Reread } from "../analysis/types.ts";
+import { findLifetime, isClaude } from "../cache/lifetime.ts";
 import type { AsideReason } from "../session/entries.ts";
 import { formatDuration } from "../text.ts";
 import { lacksCacheFormat, setsTemplateArguments, wireOf } from "../wire/apis.ts";
@@ -10,18 +10,15 @@ import { findReason } from "./new_heads.ts";
 
 const PI_TOOLS = ["read", "bash", "powershell", "edit", "write", "grep", "find", "ls"];
 
-/** pi's policy for warming a cache, which pi-ai exports only in its newest versions. A test holds the two equal. */
-const WARMING = {
-  idle: { maxMs: 30 * 60_000, chanceOfUse: 0.15 },
-  streaming: { maxMs: 60 * 60_000, chanceOfUse: 1 },
-};
-const MIN_WARMING_GAIN_DOLLARS = 0.05;
+/** pi renews a cache for this long after a request. */
+const MAX_WARMING_MS = 30 * 60_000;
 /** A cache of an hour is written at 2 times the input price, not 1.25, which takes back most of the 1.15 saved. */
 const LONG_RETENTION_SHARE = 0.35;
 /** About what is left after a compaction with pi's defaults. */
 const COMPACTED_TOKENS = 25_000;
 
-const IN_TRANSIT = "pi had not changed it, so an extension probably did. Have it send the same each time.";
+const IN_TRANSIT =
+  "pi had not changed it, so an extension did. /system-pin diff shows what, and `system-pin check` which.";
 const BETWEEN_SESSIONS = "Make such changes between sessions.";
 
 /** "idle" is on, and not at work in this session. "unknown" is for a session file that is read from a shell. */
@@ -45,7 +42,7 @@ export interface Advice {
 export const suggest = (text: string, share = 1): Advice => ({ text, share });
 export const explain = (text: string): Advice => ({ text, share: 0 });
 
-function findNetShare({ cost, preventionCost = 0 }: Reread): number {
+export function findNetShare({ cost, preventionCost = 0 }: Reread): number {
   return cost > 0 ? 1 - preventionCost / cost : 1;
 }
 
@@ -61,25 +58,50 @@ export function adviseOnHead({ newHead, inTransit, preventedBy }: Finding, { par
 
 export function adviseOnTool({ cause, inTransit }: Finding): Advice {
   if (inTransit) return suggest(IN_TRANSIT);
-  const isPis = cause.kind === "tool-added" && PI_TOOLS.includes(cause.tool ?? "");
-  return suggest(isPis ? "Name it in pi's defaultTools, and it is there from the start." : BETWEEN_SESSIONS);
+  const { added, removed } = cause.tools ??
+    { added: cause.kind === "tool-added" ? [cause.tool ?? ""] : [], removed: [] };
+  const canPreload = added.length > 0 && removed.length === 0 && added.every((name) => PI_TOOLS.includes(name));
+  if (!canPreload) {
+    return suggest("Any change of tools costs a re-read. Make it early in a session, or after /compact.");
+  }
+  return suggest(
+    `Name ${added.join(", ")} in pi's defaultTools, to have ${added.length > 1 ? "them" : "it"} from the start.`,
+  );
 }
 
-export function adviseOnReasoning({ model, api, ownServer }: Finding, setup: Setup): Advice {
-  const switchOn = ' Set "systemPin": {"warm": true} to have the cache filled again while you are away.';
-  const byState = {
-    off: switchOn,
-    idle: switchOn,
-    working: " warm now has the cache filled again while you are away.",
-    unknown: " system-pin has a llama.cpp server fill its cache again while you are away.",
-  };
-  const ahead = ownServer ? byState[setup.parts.warm] : "";
+export function adviseOnReasoning({ model, api, ownServer, cachedTokens }: Finding, setup: Setup): Advice {
   if (!wireOf(api)?.settingsAt.template) return explain("The provider drops old reasoning at each new prompt.");
-  if (setsTemplateArguments(setup.findModel(model))) {
-    return suggest(`Its template drops it despite the model's compat settings.${ahead}`, ahead ? 1 : 0);
+  const setting = /qwen/i.test(model) ? 'compat.thinkingFormat "qwen-chat-template"' : "compat.chatTemplateKwargs";
+  const inPause = {
+    off: 'With "systemPin": {"warm": true} the server reads it while you are away.',
+    idle: 'With "systemPin": {"warm": true} the server reads it while you are away.',
+    working: "warm now has the server read it while you are away.",
+    unknown: "system-pin has a llama.cpp server read it while you are away.",
+  }[setup.parts.warm];
+  const sentences = [
+    setsTemplateArguments(setup.findModel(model))
+      ? "Its template drops it despite the model's compat settings."
+      : `If the template has a switch to keep it, set that with ${setting} in models.json.`,
+    cachedTokens === 0 && "A sliding-window model can wind back if llama-server has --swa-full.",
+    ownServer && inPause,
+  ];
+  return suggest(sentences.filter(Boolean).join(" "));
+}
+
+/** When a miss came and where the cache ended are all that is known of it. */
+export function adviseOnUnknown({ observed, atPrompt, cachedTokens }: Finding): Advice {
+  if (!atPrompt) {
+    return explain("Suspects: the tool calls a model itself, as a subagent does, or the provider's routing.");
   }
-  const cure = 'In models.json, set compat.thinkingFormat to "qwen-chat-template", or use compat.chatTemplateKwargs.';
-  return suggest(ahead ? `${cure} If the template has no switch:${ahead}` : cure);
+  if (observed) {
+    return explain("Suspects: another request took the cache, the provider's routing, or a server's restart.");
+  }
+  const change = cachedTokens > 0
+    ? "a change from that place on"
+    : "a system prompt or tools that differ from prompt to prompt";
+  return explain(
+    `Suspects: ${change}, which \`system-pin check\` finds in an extension, or a cache lost in the pause.`,
+  );
 }
 
 export function adviseOnTruncation({ observed }: Finding): Advice {
@@ -98,7 +120,9 @@ export function adviseOnShrinking({ observed }: Finding): Advice {
 
 export function adviseOnCaching({ marked, model, api }: Finding, setup: Setup): Advice {
   if (marked || !isClaude(model) || !lacksCacheFormat(api, setup.findModel(model))) {
-    return explain("This model has never reported a cached token, so each request is billed in full.");
+    return explain(
+      "This model has never reported a cached token. Caching may be off, or a proxy may hide it: see the bill.",
+    );
   }
   return suggest(
     'Claude behind a gateway needs cache markers. Set compat.cacheControlFormat to "anthropic" in models.json.',
@@ -107,35 +131,22 @@ export function adviseOnCaching({ marked, model, api }: Finding, setup: Setup): 
 
 export function adviseOnPause(finding: Finding, setup: Setup): Advice {
   const { cause: { kind, idleMs = 0 }, model, tokens, ownServer, preventionCost } = finding;
-  if (ownServer) return suggest("The server has let its cache go. Keep it running, with the model loaded.");
-  const mode = kind === "slow-tool" ? "streaming" : "idle";
-  const share = findNetShare(finding);
-  if (preventionCost !== undefined && idleMs <= WARMING[mode].maxMs && finding.cost > preventionCost) {
-    const isOn = setup.cacheWarming === mode || setup.cacheWarming === "idle";
-    const wouldWarm = isWorthWarming(finding, setup.findModel(model), mode);
-    const span = `up to ${formatDuration(WARMING[mode].maxMs)}`;
-    if (wouldWarm && !isOn) return suggest(`Set pi's cacheWarming to "${mode}" to bridge pauses of ${span}.`, share);
-    const keepalive = `With cacheWarming "idle", /system-pin keepalive bridges pauses of ${span} at any size.`;
-    if (!wouldWarm && mode === "idle") return suggest(keepalive, share);
+  if (ownServer) return suggest("The server has let its cache go. Keep the model loaded (Ollama: OLLAMA_KEEP_ALIVE).");
+  if (preventionCost !== undefined && idleMs <= MAX_WARMING_MS && finding.cost > preventionCost) {
+    const first = setup.cacheWarming === "idle" ? "" : 'With pi\'s cacheWarming set to "idle", ';
+    return suggest(
+      `${first}/system-pin keepalive bridges up to ${formatDuration(MAX_WARMING_MS)}.`,
+      findNetShare(finding),
+    );
   }
-  const longMs = findLifetimeMs(setup.findModel(model), "long") ?? 0;
-  if (idleMs <= longMs) {
-    const text = `With PI_CACHE_RETENTION=long the cache lasts ${formatDuration(longMs)}, and each write costs more.`;
+  const long = findLifetime({ model, promptCache: setup.findModel(model)?.promptCache, retention: "long" });
+  if (long.isLong && idleMs <= long.ms) {
+    const text = `With PI_CACHE_RETENTION=long the cache lasts ${formatDuration(long.ms)}, and each write costs more.`;
     return suggest(text, LONG_RETENTION_SHARE);
   }
-  if (mode === "streaming") return suggest("Have the model run so long a task in the background, and check on it.");
+  if (kind === "slow-tool") return suggest("Have the model run so long a task in the background, and check on it.");
   if (tokens <= COMPACTED_TOKENS) return explain("A provider keeps its cache only for a while.");
   return suggest("/compact before a long pause makes the miss after it smaller.", 1 - COMPACTED_TOKENS / tokens);
-}
-
-function isWorthWarming(
-  { tokens, cachedTokens }: Finding,
-  model: KnownModel | undefined,
-  mode: keyof typeof WARMING,
-): boolean {
-  const { input = 0, cacheRead = 0, cacheWrite = 0 } = model?.cost ?? {};
-  const gainPerMillion = WARMING[mode].chanceOfUse * ((cacheWrite || input) - cacheRead) - cacheRead;
-  return gainPerMillion * (tokens + cachedTokens) / 1_000_000 >= MIN_WARMING_GAIN_DOLLARS;
 }
 
 export function adviseOnSummary(overhead: Overhead, { parts }: Setup): Advice {

@@ -1,6 +1,6 @@
 // Why summary leaves a summary to pi, and how that reads.
 
-import type { AsideReason } from "../session/entries.ts";
+import type { AsideReason, Dropped } from "../session/entries.ts";
 
 export const ASIDES: Record<AsideReason, string> = {
   "theirs": "another extension wrote it",
@@ -15,6 +15,9 @@ export const ASIDES: Record<AsideReason, string> = {
   "no-cache": 'the server has reported no cached tokens. If it has a cache, set "summary": true',
   "expired": "the cache has probably expired",
   "missed": "an earlier summary missed the cache",
+  "missing": "the cache has stopped hitting",
+  "evicted": "the server no longer had the conversation",
+  "unproven": "llama.cpp cannot be asked whether it still has the conversation, on this pi or API",
   "costlier": "pi's own request may cost less",
   "failing": "this model has twice failed to write one",
   "error": "the provider failed the request",
@@ -22,4 +25,11 @@ export const ASIDES: Record<AsideReason, string> = {
   "cut-off": "the reply was cut off",
   "tool-call": "the model called a tool, which did not run",
   "no-headings": "the reply was not a summary",
+};
+
+export const DROPPED: Record<Dropped, string> = {
+  instructions: "you gave instructions",
+  model: "the model has changed",
+  history: "the conversation has changed",
+  outgrown: "more has come since than pi keeps",
 };

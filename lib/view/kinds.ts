@@ -40,6 +40,7 @@ export const CAUSES: Record<Cause["kind"], Row<Finding>> = {
   "message-removed": avoidable("old message removed", "An extension prunes history. Have it do so rarely."),
   "message-inserted": avoidable("message inserted", "An extension inserts into history. Have it add at the end."),
   "leading-block": avoidable("block before the history", "An extension puts text first. Have it add that at the end."),
+  "history-changed": avoidable("history changed", "An extension edits history. `system-pin check` finds which."),
   "context-edit": avoidable("saved context edit", "An extension saved a context_edit. Have it do so rarely."),
   "thinking-level": avoidable("thinking level changed", "This model caches per thinking level. Choose one and stay."),
   "template-arguments": avoidable("template arguments changed", "Keep compat.chatTemplateKwargs the same."),
@@ -53,24 +54,21 @@ export const CAUSES: Record<Cause["kind"], Row<Finding>> = {
   "reasoning-dropped": avoidable("template drops reasoning", advice.adviseOnReasoning),
   "truncated": avoidable("server cuts old messages", advice.adviseOnTruncation),
   "shrunk": avoidable("prompt got shorter", advice.adviseOnShrinking),
-  "no-caching": avoidable("nothing is cached", advice.adviseOnCaching),
+  "no-caching": avoidable("no cache reported", advice.adviseOnCaching),
   "slow-tool": given("long tool call", advice.adviseOnPause),
   "idle": given("idle", advice.adviseOnPause),
-  "unknown": given("no change seen", "Suspects: an extension's own request, a subagent, routing, a server's restart."),
+  "unknown": given("no change seen", advice.adviseOnUnknown),
 };
 
 /** An unknown cause that nothing was there to look for. */
-export const NOT_COMPARED: Row<Finding> = given(
-  "cause not recorded",
-  "A session file does not show every change to a request. system-pin records them from pi's second request on.",
-);
+export const NOT_COMPARED: Row<Finding> = given("cause not recorded", advice.adviseOnUnknown);
 
 export const OVERHEADS: Record<Overhead["kind"], Row<Overhead>> = {
   "summary": given("compaction: summary", advice.adviseOnSummary),
   "kept": given("compaction: kept messages", advice.adviseOnKept),
   "branch-summary": given("branch summary", advice.adviseOnSummary),
-  "summary-attempt": given("summary attempt", advice.adviseOnAttempt),
+  "summary-attempt": given("unused summary", advice.adviseOnAttempt),
   "read-ahead": given("read-ahead", "The server put this in its cache while you were away."),
-  "cache-warming": given("cache warming", "pi refreshed the cache before it expired."),
+  "cache-warming": given("cache warming", "pi renewed the cache before it expired."),
   "aborted": given("aborted prompt", "The provider gave no figures for it, and may have billed it all the same."),
 };

@@ -2,7 +2,8 @@
 
 import { sumTotals } from "../analysis/analyze.ts";
 import type { AccountLine, Analysis, Reread, Total } from "../analysis/types.ts";
-import { describeTokens, flow, formatDuration, plural, printable, shorten } from "../text.ts";
+import { sum } from "../numbers.ts";
+import { describeTokens, formatDuration, plural, printable, shorten, wrap } from "../text.ts";
 import { sumLines } from "./account.ts";
 import type { Setup } from "./advice.ts";
 import { advise, describe, isFinding, type Item } from "./wording.ts";
@@ -32,30 +33,39 @@ export function renderSize(
 
 /** At most `rows` of them, under a heading. */
 export function renderAccount(account: readonly AccountLine[], rows: number): string[] {
-  const shown = account.length > rows ? account.slice(0, rows - 1) : [...account];
-  const rest = account.slice(shown.length);
+  const lines = account.filter(hasSize);
+  if (lines.length === 0) return ["Nothing was read again, as far as the provider's figures show."];
+  const shown = lines.length > rows ? lines.slice(0, rows - 1) : [...lines];
+  const rest = lines.slice(shown.length);
   if (rest.length > 0) shown.push({ kind: "", label: `${rest.length} other causes`, ...sumLines(rest) });
   const width = Math.max(...shown.map(({ label }) => label.length));
-  const mark = account.some(({ estimated }) => estimated) ? " (~ marks an estimate)" : "";
+  const total = sumLines(lines);
+  const mark = total.estimated ? " (~ marks an estimate)" : "";
   return [
-    `Re-billed: ${renderSize(sumLines(account))}, by cause${mark}`,
+    `${total.cost > 0 ? "Re-billed" : "Read again"}: ${renderSize(total)}, by cause${mark}`,
     ...shown.map((line) => `  ${line.label.padEnd(width)}${`${line.count}×`.padStart(6)}  ${renderSize(line)}`),
   ];
 }
 
+export function hasSize({ tokens, cost }: Pick<Total, "tokens" | "cost">): boolean {
+  return tokens > 0 || cost > 0;
+}
+
 /** One line for each thing that has saved something, or was meant to. All are estimates. */
 export function renderSavings(sessions: readonly Omit<Analysis, "requests">[]): string[] {
-  const saved = sumTotals(sessions.map((session) => session.saved));
-  const bySummary = sumTotals(sessions.map((session) => session.savedBySummary));
-  const byWarming = sumTotals(sessions.map((session) => session.savedByWarming));
-  const size = ({ tokens, cost }: Total): string => renderSize({ tokens, cost, estimated: true });
+  const add = (field: "saved" | "savedBySummary" | "savedByWarming"): Total & { size: string } => {
+    const total = sumTotals(sessions.map((session) => session[field]));
+    const seconds = sum(sessions, (session) => session[field].tokens * (session.secondsPerToken ?? 0));
+    return { ...total, size: renderSize({ ...total, seconds, estimated: true }) };
+  };
+  const [saved, bySummary, byWarming] = [add("saved"), add("savedBySummary"), add("savedByWarming")];
   const warming = sumLines(sessions.flatMap(({ account }) => account).filter(({ kind }) => kind === "cache-warming"));
-  const refreshes = plural(warming.count, "cache refresh", "cache refreshes");
   const price = warming.cost > 0 ? `, which cost ${renderSize({ ...warming, tokens: 0 })}` : "";
   return [
-    saved.count > 0 && `${size(saved)} by avoiding ${plural(saved.count, "miss", "misses")}`,
-    bySummary.tokens > 0 && `${size(bySummary)} by ${plural(bySummary.count, "summary", "summaries")} from the cache`,
-    warming.count > 0 && `${byWarming.count > 0 ? size(byWarming) : "nothing"} by ${refreshes}${price}`,
+    saved.count > 0 && `${saved.size} by avoiding ${plural(saved.count, "miss", "misses")}`,
+    bySummary.tokens > 0 && `${bySummary.size} by ${plural(bySummary.count, "summary", "summaries")} from the cache`,
+    warming.count > 0 &&
+    `${byWarming.count > 0 ? byWarming.size : "nothing"} by ${plural(warming.count, "renewal")}${price}`,
   ].filter((line) => line !== false);
 }
 
@@ -75,5 +85,5 @@ export function renderItem(item: Item, setup: Setup, width: number): string[] {
 }
 
 export function indent(text: string, width: number): string[] {
-  return flow(text.split(" "), " ", width - 4).map((line) => `    ${line}`);
+  return wrap(text, width - 4).map((line) => `    ${line}`);
 }

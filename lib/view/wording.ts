@@ -27,7 +27,8 @@ export function kindOf(item: Item): string {
 }
 
 export function labelOf(item: Item): string {
-  return isFinding(item) ? rowOf(item).label : OVERHEADS[item.kind].label;
+  if (isFinding(item)) return rowOf(item).label;
+  return item.kind === "summary-attempt" && item.fromCache === true ? "summary in a pause" : OVERHEADS[item.kind].label;
 }
 
 export function isAvoidable(finding: Finding): boolean {
@@ -47,17 +48,31 @@ export function describe(item: Item): string {
   const { cause, newHead, cachedTokens, lifetimeMs } = item;
   if (cause.kind === "new-head" && newHead === "refresh") return `${labelOf(item)}: /system-pin refresh`;
   if (cause.idleMs) return `${describeCause(cause)}; the cache ${lifetimeMs ? "" : "probably "}expired`;
-  if (cause.kind !== "unknown") return describeCause(cause);
-  const cached = cachedTokens > 0 ? `only ${describeTokens(cachedTokens)}` : "nothing";
-  return `${labelOf(item)}; ${cached} came from the cache`;
+  if (cause.kind === "reasoning-dropped" && cachedTokens === 0) {
+    return `${labelOf(item)}, and the model cannot wind back`;
+  }
+  return cause.kind === "unknown" ? `${labelOf(item)}, ${describeShape(item)}` : describeCause(cause);
 }
 
-function describeCause(cause: Cause): string {
+/** When a miss came, and where the cache ended. */
+export function describeShape({ atPrompt, afterTool, cachedTokens }: Finding): string {
+  const when = atPrompt ? "at a new prompt" : `after ${afterTool ? name(afterTool) : "a tool"}`;
+  return `${when}, with ${cachedTokens > 0 ? `only ${describeTokens(cachedTokens)}` : "nothing"} cached`;
+}
+
+export function describeCause(cause: Cause): string {
   const { kind, tool, section, file, role, customType, position, model, idleMs = 0 } = cause;
   const { label } = rowOf({ cause, observed: true });
   if (kind === "idle") return `idle for ${formatDuration(idleMs)}`;
   if (kind === "slow-tool") return `${name(tool ?? "a tool")} ran for ${formatDuration(idleMs)}`;
   if (model) return kind === "model-switch" ? `${label} to ${name(model)}` : `${label}: ${name(model)} answered`;
+  if (kind === "history-changed" && position) return `${label}: message ${position} or a later one`;
+  if (cause.tools) {
+    const { added, removed } = cause.tools;
+    const list = (verb: string, names: string[]): string[] =>
+      names.length > 0 ? [`${verb}: ${names.map(name).join(", ")}`] : [];
+    return `tools ${[...list("added", added), ...list("removed", removed)].join("; ")}`;
+  }
   if (position) {
     const what = role === "tool" ? `${name(tool ?? "tool")} result` : name(customType ?? role ?? "");
     return `${label}: message ${position} (${what})`;

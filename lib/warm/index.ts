@@ -1,55 +1,45 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Errand } from "../requests/background.ts";
 import type { PartApi } from "../pi/hooks.ts";
 import { idle, quiet, type StatusReader, working } from "../pi/status.ts";
-import { record, SENT_ENTRY, toRead, WARM_ENTRY } from "../session/entries.ts";
-import { countPromptTokens } from "../session/messages.ts";
+import type { Errand } from "../requests/background.ts";
+import { MAX_FAILURES } from "../requests/side.ts";
+import { listSealed, record, toRead, WARM_ENTRY } from "../session/entries.ts";
 import { formatTokens } from "../text.ts";
-import { type Needs, prepareReadAhead, type Rebuild } from "./prepare.ts";
-import { describeSent, digestSetup, findLastSent } from "./proof.ts";
+import { isPromptText, wasMissed } from "./occasion.ts";
+import { type Needs, prepareReadAhead } from "./prepare.ts";
+
+const FAILING = "the server has twice failed a read-ahead";
 
 /** Has a self-hosted server read ahead while the user is away. */
-export function registerWarm(pi: PartApi, needs: Needs, rebuild: Rebuild): StatusReader {
-  const { notices, requests, hooks, side, background } = needs;
+export function registerWarm(pi: PartApi, needs: Needs): StatusReader {
+  const { notices, requests, side, background } = needs;
   let refusal: string | undefined;
   let timer: ReturnType<typeof setTimeout> | undefined;
 
+  // Behind a proxy any request may load a model, so it is not enough that a session has been opened.
   pi.on("session_start", ({ reason }, ctx) => {
     if (reason === "reload") return;
-    // An RPC client shows no sign of typing, so opening the session stands for it.
-    if (ctx.mode === "rpc") return schedule(ctx, { resumed: true });
     const stopListening = ctx.ui.onTerminalInput(() => {
       // The editor takes the key after this handler.
       clearTimeout(timer);
       timer = setTimeout(() => {
-        if (!isWritingPrompt(ctx)) return;
+        if (!isPromptText(ctx.ui.getEditorText())) return;
         stopListening();
-        schedule(ctx, { resumed: true });
+        background.schedule(ctx, () => plan(ctx, !requests.last));
       });
       return undefined;
     });
   });
   pi.on("session_shutdown", () => clearTimeout(timer));
 
-  pi.on(
-    "agent_settled",
-    notices.guard("record the last request", (_event, ctx) => {
-      const { last } = requests;
-      if (!last || !background.mayWork(last.response?.server, ctx)) return;
-      const sent = describeSent(last, ctx.sessionManager.getBranch(), digestSetup(pi, ctx, hooks.runner!));
-      if (sent) record(pi, SENT_ENTRY, sent);
-      schedule(ctx);
-    }),
-  );
-  pi.on("session_compact", (_event, ctx) => schedule(ctx));
-  pi.on("session_tree", ({ summaryEntry }, ctx) => summaryEntry && schedule(ctx));
+  const schedule = (_event: unknown, ctx: ExtensionContext): void => background.schedule(ctx, () => plan(ctx, false));
+  pi.on("agent_settled", schedule);
+  pi.on("session_compact", schedule);
+  pi.on("session_tree", (event, ctx) => event.summaryEntry && schedule(event, ctx));
 
-  function schedule(ctx: ExtensionContext, { resumed } = { resumed: false }): void {
-    if (findLastSent(ctx.sessionManager.getEntries())) background.schedule(ctx, () => plan(ctx, resumed));
-  }
-
-  async function plan(ctx: ExtensionContext, resumed: boolean): Promise<Errand | undefined> {
-    const readAhead = await prepareReadAhead(pi, ctx, needs, rebuild, resumed && !requests.last);
+  async function plan(ctx: ExtensionContext, isResumed: boolean): Promise<Errand | undefined> {
+    if (findEnd(ctx)) return undefined;
+    const readAhead = await prepareReadAhead(pi, ctx, needs, isResumed);
     if (readAhead.kind !== "needless") refusal = readAhead.kind === "declined" ? readAhead.why : undefined;
     if (readAhead.kind !== "ready") return undefined;
     const { wait, errand } = readAhead;
@@ -57,21 +47,26 @@ export function registerWarm(pi: PartApi, needs: Needs, rebuild: Rebuild): Statu
       ...errand,
       status: `reading ahead: ~${formatTokens(wait.tokens)} tokens`,
       conclude(reply, ms) {
-        if (countPromptTokens(reply.usage) === 0) return;
-        record(pi, WARM_ENTRY, { occasion: wait.occasion, read: toRead(reply.usage), ms });
+        if (reply.stopReason === "aborted") return;
+        const failed = reply.stopReason === "error" || undefined;
+        record(pi, WARM_ENTRY, { occasion: wait.occasion, read: toRead(reply.usage), ms, failed });
         side.book("warm", reply);
+        if (findEnd(ctx) === FAILING) notices.once(ctx, `Nothing more is read ahead in this session: ${FAILING}.`);
       },
     };
   }
 
   return (ctx) => {
-    if (refusal) return idle(`stands down: ${refusal}`);
-    const server = requests.last?.response?.server ?? findLastSent(ctx.sessionManager.getEntries())?.server;
-    return background.mayWork(server, ctx) ? working() : quiet(idle("reads ahead only on a llama.cpp server"));
+    const obstacle = background.findObstacle(ctx);
+    if (obstacle?.isUsual) return quiet(idle(obstacle.why));
+    const why = obstacle?.why ?? findEnd(ctx) ?? refusal;
+    return why ? idle(`steps aside: ${why}`) : working();
   };
 }
 
-/** Not a command, and not a shell line. */
-function isWritingPrompt(ctx: ExtensionContext): boolean {
-  return /^[^/!]/.test(ctx.ui.getEditorText());
+/** Why there is no more reading ahead in this session. */
+function findEnd({ sessionManager }: ExtensionContext): string | undefined {
+  const entries = sessionManager.getEntries();
+  if (listSealed(entries, WARM_ENTRY).filter(({ failed }) => failed).length >= MAX_FAILURES) return FAILING;
+  return wasMissed(entries) ? "a prompt has missed what it read ahead" : undefined;
 }

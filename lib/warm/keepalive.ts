@@ -1,64 +1,132 @@
-// A hosted cache is kept alive by pi's own timer, which asks extensions before each refresh.
+// A hosted cache is kept alive by pi's own timer, which asks extensions before it renews one.
 
+import { clearInterval, setInterval } from "node:timers";
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { findPendingChange } from "../analysis/pending.ts";
-import { type Hooks, NO_WRAP, type PartApi } from "../pi/hooks.ts";
+import { priceRead } from "../cache/cost.ts";
+import { judgeCache } from "../cache/state.ts";
+import { sum } from "../numbers.ts";
+import type { PartApi } from "../pi/hooks.ts";
+import type { Notices } from "../pi/notices.ts";
+import { openSettingsFiles } from "../pi/settings.ts";
+import type { Outlook } from "../requests/outlook.ts";
 import type { Requests } from "../requests/requests.ts";
-import { formatPrice, pricePrompt } from "../requests/price.ts";
-import { openSettingsFiles, readRetention } from "../pi/settings.ts";
 import { isKeptAlive, KEEPALIVE_ENTRY, record } from "../session/entries.ts";
-import { formatTokens } from "../text.ts";
-import { thinksByBudget } from "../wire/apis.ts";
+import { isRenewal } from "../session/messages.ts";
+import { formatPrice, formatTokens } from "../text.ts";
+import { thinksByBudget, wireOf } from "../wire/apis.ts";
+import { readOutputLimit, readThinkingBudget } from "../wire/read.ts";
+import { isPromptText } from "./occasion.ts";
 
-/** pi refreshes at 90% of a lifetime, at least 10 s before its end, and for 30 minutes after a request. */
-const LIFETIME_SECONDS = { min: 10, max: 30 * 60 / 0.9 };
+const STATUS_KEY = "system-pin.keepalive";
+/** No event tells what became of a renewal. */
+const TICK_MS = 250;
+/** pi renews a cache at 90% of its lifetime, at least 10 s before its end, and for 30 minutes after a request. */
+const LIFETIME_MS = { min: 10_000, max: 30 * 60_000 / 0.9 };
+
+const BUDGET = "a renewal would have another thinking budget, and miss. Switch thinking off, or use adaptive thinking";
+const UNCAPPED = "this provider takes no cap on the reply, so a renewal would be answered in full. Use an API key";
+const MISSED = "A renewal has missed the cache, so there are no more until a turn has hit it. " +
+  "The cache may not live as long as the model's promptCache says.";
+
+interface Needs {
+  notices: Notices;
+  requests: Requests;
+  outlook: Outlook;
+}
 
 /** Returns a function that switches keep-alive on or off, and gives what to tell the user. */
 export function registerKeepAlive(
   pi: PartApi,
-  hooks: Hooks,
-  requests: Requests,
+  { notices, requests, outlook }: Needs,
 ): (on: boolean, ctx: ExtensionContext) => string {
-  /** The editor's text at the last request or refresh, so that a forgotten draft pays for one refresh only. */
+  /** The editor's text at the last request or renewal, so that a forgotten draft pays for one renewal only. */
   let draft = "";
-  pi.on("before_provider_request", (_event, ctx) => void (draft = ctx.ui.getEditorText()));
-  // It goes before all handlers, so that another extension's "stop" stands.
-  pi.hook("beforeRefreshHandlers", "keep the cache alive", (event, ctx) => {
+  let hasAsked = false;
+  let timer: ReturnType<typeof setInterval> | undefined;
+  let shown: string | undefined;
+
+  // It goes before all handlers, so that another extension's word stands.
+  pi.hook("beforeRenewalHandlers", "keep the cache alive", (event, ctx) => {
+    show(undefined, ctx);
+    hasAsked = false;
+    if (!ctx.model) return;
+    const hasMissed = outlook.readEvidence(ctx.model, ctx).hasMissedRenewal;
+    if (hasMissed) notices.once(ctx, MISSED);
+    const flaw = findFlaw();
     const text = ctx.ui.getEditorText();
-    const isWanted = text.trim() !== "" && text !== draft || isKeptAlive(ctx);
-    // A `/reload` since the last request may have deleted text that a refresh would send again.
-    const isCurrent = requests.last !== undefined && !findPendingChange(ctx.sessionManager.getBranch());
-    if (isWanted && isCurrent && event.warmCost < event.missCost) return { ...event, action: "warm" as const };
+    const isWanted = isPromptText(text) && text !== draft || isKeptAlive(ctx);
+    if (flaw && isWanted) notices.once(ctx, `Cannot keep the cache alive: ${flaw}.`);
+    if (hasMissed || flaw === BUDGET) return { ...event, action: "stop" as const };
+    // A `/reload` since the last request may have deleted text that a renewal would send again.
+    const isCurrent = requests.last !== undefined && !outlook.findChange(ctx);
+    hasAsked = isWanted && isCurrent && !flaw && event.warmCost < event.missCost;
+    if (hasAsked) return { ...event, action: "warm" as const };
   });
 
-  return (on, ctx) => {
-    const obstacle = on && (ctx.model ? findObstacle(ctx.model, ctx) : "no model is selected");
-    if (obstacle) return `Cannot keep the cache alive: ${obstacle}.`;
-    record(pi, KEEPALIVE_ENTRY, { on });
-    if (!on || !ctx.model) return "Keep-alive is off.";
-    const tokens = ctx.getContextUsage()?.tokens || 100_000;
-    const refresh = formatPrice(pricePrompt(ctx, ctx.model, 0, tokens));
-    const miss = formatPrice(pricePrompt(ctx, ctx.model, tokens));
-    const prices = `At ${formatTokens(tokens)} tokens a refresh costs ${refresh}, and a miss ${miss}.`;
-    const reach = "pi refreshes for up to 30 min after a request, and if it has stopped, from the next one on.";
-    return `Keep-alive is on until /system-pin keepalive off. ${prices} ${reach}`;
-  };
+  pi.hook("afterPayloadHandlers", "show the renewals", (payload, ctx) => {
+    draft = ctx.ui.getEditorText();
+    show(undefined, ctx);
+    if (!hasAsked || !requests.isReplay(payload, ctx)) return;
+    const update = notices.guard("show the renewals", () => showRenewals(ctx));
+    timer = setInterval(() => Promise.resolve(update(undefined, ctx)).catch(() => clearInterval(timer)), TICK_MS)
+      .unref();
+    showRenewals(ctx);
+  });
+  pi.on("session_shutdown", (_event, ctx) => show(undefined, ctx));
+
+  function showRenewals(ctx: ExtensionContext): void {
+    const evidence = outlook.readEvidence(ctx.model!, ctx);
+    if (evidence.hasMissedRenewal) notices.once(ctx, MISSED);
+    if (judgeCache(evidence, Date.now()).state !== "cached") return show(undefined, ctx);
+    const spent = sum(ctx.sessionManager.getEntries().filter(isRenewal), ({ usage }) => usage.cost.total);
+    show(`keeping the cache alive · ${formatPrice(spent).slice(1)} so far`, ctx);
+  }
+
+  function show(text: string | undefined, ctx: ExtensionContext): void {
+    if (!text) clearInterval(timer);
+    if (text !== shown) ctx.ui.setStatus(STATUS_KEY, text);
+    shown = text;
+  }
+
+  /** Why pi cannot repeat the last request. */
+  function findFlaw(): string | undefined {
+    const sent = requests.current ?? requests.last;
+    const wire = wireOf(sent?.model.api);
+    if (!sent || !wire) return undefined;
+    if (readThinkingBudget(wire, sent.payload) > 0) return BUDGET;
+    return readOutputLimit(wire, sent.payload) === undefined ? UNCAPPED : undefined;
+  }
 
   function findObstacle(model: Model<Api>, ctx: ExtensionContext): string | undefined {
-    if (!hooks.runner) return NO_WRAP;
-    const tier = readRetention(ctx);
-    const seconds = model.promptCache?.[tier] ?? 0;
-    if (seconds <= LIFETIME_SECONDS.min) {
-      return `pi needs its lifetime. Set promptCache.${tier} in models.json, in seconds`;
+    const { lifetime } = outlook.readEvidence(model, ctx);
+    if (lifetime.source !== "stated" || lifetime.ms <= LIFETIME_MS.min) {
+      return `pi needs its lifetime. Set promptCache.${lifetime.isLong ? "long" : "short"} in models.json, in seconds`;
     }
-    if (seconds > LIFETIME_SECONDS.max) return "it lasts longer already than the 30 min for which pi would refresh it";
+    if (lifetime.ms > LIFETIME_MS.max) return "it lasts longer already than the 30 min for which pi would renew it";
     if (openSettingsFiles(ctx).getCacheWarmingMode() !== "idle") return 'set "cacheWarming": "idle" in pi\'s settings';
-    if (thinksByBudget(model) && pi.getThinkingLevel() !== "off") {
-      return "pi cannot repeat a request with a thinking budget. Switch thinking off, or use adaptive thinking";
-    }
-    if (2 * pricePrompt(ctx, model, 0, 1) >= pricePrompt(ctx, model, 1)) {
-      return "at this model's prices a refresh saves nothing";
-    }
+    if (thinksByBudget(model) && pi.getThinkingLevel() !== "off") return BUDGET;
+    const [hit, miss] = [{ cached: 1 }, { uncached: 1 }].map((reading) => priceRead(model, lifetime, reading));
+    return 2 * hit >= miss ? "at this model's prices a renewal saves nothing" : findFlaw();
   }
+
+  return (on, ctx) => {
+    const { model } = ctx;
+    const obstacle = on && (model ? findObstacle(model, ctx) : "no model is selected");
+    if (obstacle) return `Cannot keep the cache alive: ${obstacle}.`;
+    record(pi, KEEPALIVE_ENTRY, { on });
+    if (!on || !model) {
+      show(undefined, ctx);
+      return "Keep-alive is off.";
+    }
+    const tokens = ctx.getContextUsage()?.tokens || 100_000;
+    const { lifetime } = outlook.readEvidence(model, ctx);
+    const hit = formatPrice(priceRead(model, lifetime, { cached: tokens }));
+    const miss = formatPrice(priceRead(model, lifetime, { uncached: tokens }));
+    const prices = `At ${formatTokens(tokens)} tokens a renewal costs ${hit}, and a miss ${miss}.`;
+    const reach = requests.last
+      ? "pi renews the cache for up to 30 min after a request, and if it has stopped, from the next one on."
+      : "After a start or /reload, send a prompt first. pi then renews the cache for up to 30 min.";
+    return `Keep-alive is on until /system-pin keepalive off. ${prices} ${reach}`;
+  };
 }

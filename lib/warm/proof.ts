@@ -1,65 +1,20 @@
 // No other extension sees a side request. So warm sends only messages that it can show to have gone out before, exactly
 // as it would send them itself.
 
-import { crc32 } from "node:zlib";
-import { type Api, getCurrentSystemPrompt, type Model } from "@earendil-works/pi-ai";
-import {
-  buildSessionProjection,
-  type ExtensionAPI,
-  type ExtensionContext,
-  type ExtensionRunner,
-  type ProjectedSessionEntry,
-  type SessionEntry,
-} from "@earendil-works/pi-coding-agent";
-import type { Answered } from "../requests/requests.ts";
-import { openSettings } from "../pi/settings.ts";
+import { getCurrentSystemPrompt } from "@earendil-works/pi-ai";
+import { buildSessionProjection, type ProjectedSessionEntry, type SessionEntry } from "@earendil-works/pi-coding-agent";
+import { chainItems, printHead, thinChain } from "../analysis/print.ts";
 import { sameJson } from "../json.ts";
-import {
-  isEntry,
-  listSealed,
-  type Sealed,
-  SENT_ENTRY,
-  type SentData,
-  SUMMARY_ENTRY,
-  unseal,
-} from "../session/entries.ts";
-import { isAnswer, isReply, isSystem, listSince, type Message, messageKey, modelKey } from "../session/messages.ts";
-import { wireOf } from "../wire/apis.ts";
-import { takeSnapshot } from "../wire/read.ts";
+import { findHead } from "../requests/comparer.ts";
+import { listSealed, type SentData, SUMMARY_ENTRY } from "../session/entries.ts";
+import { isSystem, listSince, type Message, messageKey } from "../session/messages.ts";
+import type { Snapshot } from "../wire/read.ts";
 
-/** An extension that leaves out more than this is pruning, and the next request will start elsewhere. */
-const MAX_OMITTED = 200;
-
-/** Covers the server's address and all that reaches the prompt. Undefined on an API without an adapter. */
-export function digestPayload(model: Model<Api>, payload: unknown): number | undefined {
-  const wire = wireOf(model.api);
-  if (!wire) return undefined;
-  const { tools, text, items, settings } = takeSnapshot(wire, payload);
-  // A fork has another cache key, and the same prompt.
-  return crc32(JSON.stringify([model.baseUrl, tools, text, items, { ...settings, cacheKey: undefined }]));
-}
-
-/** Covers pi's own prompt, which extensions are loaded, and whether pi takes images out. */
-export function digestSetup(pi: ExtensionAPI, ctx: ExtensionContext, runner: ExtensionRunner): number {
-  const blocksImages = openSettings(pi, ctx).getBlockImages();
-  return crc32(JSON.stringify([ctx.getSystemPrompt(), runner.getExtensionPaths(), blocksImages]));
-}
-
-/** Undefined unless the branch ends with the reply as the provider wrote it. A handler may have put secrets back in. */
-export function describeSent(last: Answered, branch: readonly SessionEntry[], setup: number): SentData | undefined {
-  const { model, wanted, thinking, omitted, response } = last;
-  const saved = branch.findLast(isReply);
-  if (saved?.message.timestamp !== last.reply.timestamp || omitted.length > MAX_OMITTED) return undefined;
-  if (isAnswer(saved.message) && !sameJson(saved.message.content, last.reply.content)) return undefined;
-  const digest = digestPayload(model, wanted);
-  if (digest === undefined) return undefined;
-  return { model: modelKey(model), reply: saved.id, thinking, server: response?.server, digest, setup, omitted };
-}
-
-/** The record of the session's last request. Undefined if there has been a reply since. */
-export function findLastSent(entries: readonly SessionEntry[]): Sealed<SentData> | undefined {
-  const last = entries.findLast((entry) => isReply(entry) || isEntry(entry, SENT_ENTRY));
-  return last && unseal(last, SENT_ENTRY);
+/** Whether a rebuilt request is the one that the last handler left. A fork has another cache key, and the same prompt. */
+export function isAsRecorded(rebuilt: Snapshot, sent: SentData, sentBranch: readonly SessionEntry[]): boolean {
+  const [ours, theirs] = [printHead(rebuilt, ""), sent.head ?? findHead(sentBranch)]
+    .map((head) => head && { ...head, sent: 0, settings: { ...head.settings, cacheKey: 0 } });
+  return sameJson(ours, theirs) && sameJson(thinChain(chainItems(rebuilt.items)), sent.sums);
 }
 
 export function withoutOmitted(messages: readonly Message[], { omitted }: SentData): Message[] {

@@ -30,6 +30,12 @@ export function removeMarker(item: Fields): Fields {
   return hasMarker(item) ? { ...item, content: listRecords(item.content).flatMap(unmark) } : item;
 }
 
+/** An item or a tool as its provider reads it: without a marker, and with its text in a block. */
+export function toPlain(item: Fields): Fields {
+  const [plain] = unmark(removeMarker(item));
+  return typeof item.content === "string" ? { ...plain, content: listBlocks(item) } : plain;
+}
+
 function unmark(block: Fields): Fields[] {
   const { [MARKER_FIELD]: _marker, ...rest } = block;
   return isMarkerBlock(block) ? [] : [rest];

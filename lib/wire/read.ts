@@ -3,17 +3,9 @@
 import { asRecord, type Fields, getAt, isRecord, listRecords } from "../json.ts";
 import type { Setting, Wire } from "./adapter.ts";
 
-export interface Declaration {
-  name: string;
-  description: string;
-  /** Whether pi-ai asks the provider to enforce the schema. */
-  strict: boolean;
-  definition: unknown;
-}
-
 export interface Snapshot {
   wire: Wire;
-  tools: Declaration[];
+  tools: Fields[];
   /** The system prompt. */
   text: string;
   /** The conversation after the head, in the provider's own shape, without effort markers. */
@@ -30,17 +22,11 @@ export function takeSnapshot(wire: Wire, payload: unknown): Snapshot {
     .map(([setting, paths]) => [setting, paths.map((path) => getAt(payload, path))]);
   return {
     wire,
-    tools: listTools(wire, payload).map(toDeclaration),
+    tools: listTools(wire, payload),
     text: listSystemTexts(wire, payload).join("\n\n"),
     items: seen.slice(leading.length).filter((item) => wire.roleOf(item) !== "marker"),
     settings: Object.fromEntries(settings),
   };
-}
-
-function toDeclaration(definition: Fields): Declaration {
-  const { name, type, description = "", strict } = definition;
-  // A provider's built-in tool has only a type.
-  return { name: String(name ?? type), description: String(description), strict: strict === true, definition };
 }
 
 /** How many items at the start of the conversation belong to the head. */

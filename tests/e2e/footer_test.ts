@@ -4,12 +4,12 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { age, assertNear, hosted, pause } from "../support/hosted.ts";
 import { call, start, UNPRICED } from "../support/pi.ts";
+import { readFooter as footer } from "../support/report.ts";
 import { TIMEOUT_MS } from "../support/rpc.ts";
 import { AGENTS_MD, lines, TOOL_OUTPUT } from "../support/samples.ts";
 import { ROOT } from "../support/sandbox.ts";
 import { OWN_VERSIONS, since } from "../support/versions.ts";
 
-const footer = (pi) => pi.events.findLast(({ statusKey }) => statusKey === "system-pin.price")?.statusText;
 const pricesIn = (text) => [...text.matchAll(/\$([\d.]+\d)/g)].map(([, price]) => Number(price));
 const state = async (pi) => (await pi.command("/system-pin")).split("\n")[0];
 
@@ -87,7 +87,7 @@ Deno.test("the footer counts down to the end of a lifetime, and leaves a small p
 Deno.test("a lifetime that is not stated is not invented", async () => {
   await using pi = await start();
   await work(pi, 2);
-  await pause(pi, 20 * 60);
+  await pause(pi, 6 * 60);
   assert.match(await state(pi), /tokens cached$/);
   await pause(pi, 20 * 60);
   await shown(pi, /^cache probably expired · next prompt ~\$/);

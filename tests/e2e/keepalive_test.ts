@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { assertNear, hosted } from "../support/hosted.ts";
 import { start, UNPRICED } from "../support/pi.ts";
 import { lines } from "../support/samples.ts";
-import { CURRENT, EMBEDDED } from "../support/versions.ts";
+import { EMBEDDED_ONLY } from "../support/versions.ts";
 
 /** Shows each decision that pi comes to. */
 function witness(pi) {
@@ -14,7 +14,6 @@ function witness(pi) {
 const BRIEF = { ...hosted({ promptCache: { short: 10.3 } }), extensions: [witness] };
 /** Too short for pi to refresh it of its own accord, also while the model is still answering. */
 const PROMPT = lines(300);
-const TYPES = { ignore: CURRENT !== EMBEDDED };
 
 const decisions = (pi) => pi.notices.filter((text) => text === "decision").length;
 const refreshes = (pi) => pi.entries.filter(({ kind }) => kind === "cache_warm");
@@ -32,7 +31,7 @@ Deno.test("with neither a draft nor the command, nothing is spent", async () => 
   assert.deepEqual([decisions(pi), pi.requests.length], [1, 1]);
 });
 
-Deno.test("a draft keeps the cache alive for as long as it changes", TYPES, async () => {
+Deno.test("a draft keeps the cache alive for as long as it changes", EMBEDDED_ONLY, async () => {
   const drafts = ["", "Now", "Now fix", "Now fix"];
   const intercept = () => void (pi.rpc.draft = drafts.shift());
   await using pi = await start({ ...BRIEF, server: { ...BRIEF.server, intercept } });
@@ -53,7 +52,7 @@ Deno.test("the command states the price of a refresh, outlasts a restart, and ca
   await pi.prompt();
   const before = refreshes(pi).length;
   await pi.until("three refreshes", () => refreshes(pi).length >= before + 3);
-  assertNear(Number(answer.match(/a refresh costs ~\$([\d.]+\d)/)[1]), refreshes(pi).at(-1).usage.cost.total);
+  assertNear(Number(answer.match(/a renewal costs ~\$([\d.]+\d)/)[1]), refreshes(pi).at(-1).usage.cost.total);
 
   assert.match(await pi.command("/system-pin keepalive  off"), /Keep-alive is off/);
   await settle(pi, decisions(pi) + 1);
@@ -78,7 +77,7 @@ Deno.test("pi's own refreshes go on, and another extension's veto of one stands"
   assert.equal(vetoed.requests.length, 1);
 });
 
-Deno.test("a draft pays for no refresh that costs more than the miss, nor with warm off", TYPES, async () => {
+Deno.test("a draft pays for no refresh that costs more than the miss, nor with warm off", EMBEDDED_ONLY, async () => {
   const cost = { input: 5, output: 25, cacheRead: 3, cacheWrite: 0 };
   for (const change of [{ model: { ...BRIEF.model, cost } }, { parts: ["keep", "report"] }]) {
     await using pi = await start({ ...BRIEF, ...change });
@@ -138,7 +137,7 @@ const OBSTACLES = [
   [{ ...hosted(), settings: { cacheWarming: "off" } }, /set "cacheWarming": "idle"/],
   [{ ...hosted(), settings: { cacheWarming: "streaming" } }, /set "cacheWarming": "idle"/],
   [hosted({ reasoning: true }), /thinking budget/],
-  [hosted(UNPRICED), /a refresh saves nothing/],
+  [hosted(UNPRICED), /a renewal saves nothing/],
   [{ ...hosted(), parts: ["report"] }, /warm is off/],
 ];
 

@@ -46,7 +46,7 @@ Deno.test("a fallback model is named", async () => {
 });
 
 for (
-  const [compat, advice] of [[{}, /set compat.thinkingFormat.*no switch: warm now/], [{
+  const [compat, advice] of [[{}, /with compat.chatTemplateKwargs.*warm now/], [{
     thinkingFormat: "qwen-chat-template",
   }, /despite.*warm now/]]
 ) {
@@ -66,7 +66,7 @@ for (
 }
 
 for (const silent of [false, true]) {
-  for (const [name, kind] of [["llama.cpp", "truncated"], [undefined, "shrunk"]]) {
+  for (const [name, kind] of [["Ollama", "truncated"], [undefined, "shrunk"]]) {
     Deno.test(`a prompt that does not grow is ${kind} on ${name ?? "any"} server, silent: ${silent}`, async () => {
       await using pi = await start({ server: { ...truncating(5000), silent, name }, model: UNPRICED });
       for (let run = 0; run < 5; run++) await pi.prompt(lines(100, `Run ${run}`));
@@ -133,12 +133,12 @@ Deno.test("a changing block before the history is named, shown each time, and wa
   );
 });
 
-Deno.test("with a process for each prompt, an extension's edit is not called no change", async () => {
+Deno.test("with a process for each prompt, an extension's edit has its cause", async () => {
   await using pi = new Pi({ extensions: [recaller] });
   await pi.print(TOOL_OUTPUT);
   await pi.print("Go on.");
   const view = await viewOf(await pi.open());
-  assert.match(view, /#2 cause not recorded; only 1\.\dk/);
+  assert.match(view, /#2 history changed: message 1 or a later one/);
   assert.doesNotMatch(view, /no change seen/);
 });
 

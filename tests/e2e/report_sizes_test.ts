@@ -51,7 +51,7 @@ Deno.test("a system prompt that another extension changes in the payload is not 
   };
   await using pi = await start({ extensions: [stamper] });
   await pi.prompt(TOOL_OUTPUT, call("work"));
-  assert.match(warnings(pi).join(), /prompt changed.*pi had not changed it, so an extension probably did/);
+  assert.match(warnings(pi).join(), /prompt changed.*pi had not changed it, so an extension did/);
 });
 
 Deno.test("pi's cache refreshes are in the account with what they were billed", async () => {
@@ -70,7 +70,7 @@ Deno.test("pi's cache refreshes are in the account with what they were billed", 
   const billed = refreshes().reduce((sum, { usage }) => sum + usage.cost.total, 0);
   assert.deepEqual(account.map(({ kind, cost }) => [kind, cost]), [["cache-warming", billed]]);
   assert.equal(savedByWarming.tokens, requests.at(-1).promptTokens - read);
-  assert.match(await viewOf(pi), /Saved +~\d[\d.]*k tokens \(~\$0\.\d+\) by \d cache refresh.*which cost/);
+  assert.match(await viewOf(pi), /Saved +~\d[\d.]*k tokens \(~\$0\.\d+\) by \d renewal.*which cost/);
 });
 
 Deno.test("a failed attempt, pi's summary and one from the cache each have their tokens and seconds", async () => {
@@ -118,6 +118,7 @@ Deno.test("without prices, a re-read costs the seconds that it took, and a read-
   await pi.prompt("Slow.", () => new Promise((resolve) => setTimeout(resolve, 600, { evicted: true })));
   assert((await readReport(pi)).findings[0].seconds > 0.5);
   await pi.restart({}, () => pi.server.cache.clear());
+  pi.type();
   await pi.until("the read-ahead", () => pi.saved("warm")[0]);
   assert.match(await viewOf(pi), /tokens \(\d+ s\) at [-\d]+ [:\d]+, "Slow\." #3 no change seen.*"Slow\." read-ahead/);
 });

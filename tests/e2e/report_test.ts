@@ -128,7 +128,10 @@ Deno.test("moves are expected, misses without a change are not blamed, and total
     [7, "tree", true],
   ]);
   assert.deepEqual(warnings(pi), []);
-  assert.match(await pi.command("/system-pin all"), /no change seen; nothing came from the cache[^]*Suspects: /);
+  assert.match(
+    await pi.command("/system-pin all"),
+    /no change seen, at a new prompt, with nothing cached[^]*Suspects: /,
+  );
 
   const { computeCacheWaste } = await import(pathToFileURL(fileOfPi(CURRENT, "dist/core/cache-stats.js")));
   const waste = computeCacheWaste(pi.entries, { getModel: () => ({ cost: { cacheRead: 0.3 } }) });

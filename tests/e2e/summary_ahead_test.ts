@@ -17,7 +17,7 @@ const listOutcomes = (pi) => pi.saved("attempt").map(({ outcome }) => outcome);
 const written = (pi) => pi.until("the summary was written", () => listOutcomes(pi).includes("ahead"));
 const findCompaction = (pi) => pi.entries.findLast(({ type }) => type === "compaction");
 /** Many times what work in the background takes to start. */
-const pause = () => setTimeout(500);
+const pause = () => setTimeout(250);
 /** About 2,600 tokens. */
 const chapter = (name) => lines(200, name);
 
@@ -43,11 +43,10 @@ Deno.test("after a pause near the threshold, a compaction in mid-run asks for no
 
     assert.deepEqual([countAsked(pi), pi.server.summaries.length, pi.saved("summary")[0].ahead], [1, 0, true]);
     assert(pi.statuses.includes("writing the next compaction's summary"));
-    assert.match(pi.requests.find(asksForSummary).newest, /will be kept word for word/);
     assert.match(pi.notices.at(-1), /^Summary written in an earlier pause/);
   }
   const [ours, alone] = runs;
-  assert(ours.summary.startsWith(SUMMARY) && ours.kept >= alone.kept);
+  assert(ours.summary.startsWith(SUMMARY) && ours.kept === alone.kept);
   assert.match(ours.text, /From the cache\.[^]*Work\.[^]*Four 199[^]*Seven 199/);
 });
 
@@ -93,28 +92,17 @@ for (const [name, goOn] of Object.entries(DROPPED)) {
   });
 }
 
-Deno.test("a prompt ends the writing, and goes once the slot is free. Short pauses are soon left alone", async () => {
+Deno.test("a prompt ends the writing, and goes once the slot is free", async () => {
   const busy = [];
   const intercept = (request) => asksForSummary(request) ? { hangs: true } : void busy.push(pi.server.open.size - 1);
   await using pi = await start({ ...base, server: { ...base.server, intercept } });
   await approach(pi);
   for (let round = 1; round <= 3; round++) {
     await pi.until("the writing", () => countAsked(pi) === round);
-    await setTimeout(1_500);
     await pi.prompt();
   }
-  await pause();
-  assert.deepEqual([countAsked(pi), listOutcomes(pi)], [3, ["aborted", "aborted", "aborted"]]);
+  assert.deepEqual(listOutcomes(pi), ["aborted", "aborted", "aborted"]);
   assert(busy.every((others) => others === 0) && pi.server.log.some((line) => line.startsWith("GET /slots")));
-});
-
-Deno.test("it is dropped if what it keeps would have pi compact again at once", async () => {
-  const settings = { compaction: { enabled: true, keepRecentTokens: 22_000, reserveTokens: 20_000 } };
-  await using pi = await start({ ...base, settings });
-  for (const name of "ABCDE") await pi.prompt(lines(400, name));
-  await written(pi);
-  await pi.prompt(lines(700, "F"));
-  assert.deepEqual(pi.saved("summary").map(({ ahead }) => ahead), [undefined]);
 });
 
 Deno.test("the writing has ended before another extension calls the model for a prompt", async () => {
@@ -143,9 +131,9 @@ Deno.test("an unfinished reply, which no handler has seen on its way out, is not
 Deno.test("a server that sleeps through pauses does not make the model count as failing", async () => {
   await using pi = await start({ ...base, server: { ...base.server, asleep: true } });
   await approach(pi);
-  for (const count of [1, 2]) {
-    await pi.until("an attempt", () => listOutcomes(pi).length >= count);
-    await pi.prompt(lines(100));
+  for (const name of ["Four", "Five"]) {
+    await pi.rest();
+    await pi.prompt(lines(100, name));
   }
   await pi.compact();
   assert.deepEqual([countAsked(pi), findCompaction(pi).fromHook], [1, true]);

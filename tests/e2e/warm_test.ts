@@ -14,7 +14,7 @@ const listReadAheads = (pi) => pi.requests.filter(({ body }) => (body.max_comple
 const finished = (pi, count = 1) => pi.until("the read-ahead", () => pi.saved("warm").length === count);
 const readFor = (pi, request) => pi.server.readings.get(request).read;
 /** Many times what a read-ahead takes to start. */
-const pause = () => setTimeout(500);
+const pause = () => setTimeout(250);
 
 async function converse(pi) {
   await pi.prompt(lines(100));
@@ -66,6 +66,7 @@ Deno.test("a resumed session is read ahead, with its notes, after the server's r
   pi.order({ sections: { clock: "Noon." } });
   await pi.prompt();
   await pi.restart({}, () => pi.server.cache.clear());
+  pi.type();
   await finished(pi);
   assert(readFor(pi, await pi.prompt()) < 200);
   assert.equal(pi.statuses.at(-1), undefined);
@@ -158,7 +159,7 @@ Deno.test("a failed read-ahead is quiet", async () => {
   await using pi = await start(base);
   (await holdReadAhead(pi))({ status: 500 });
   await pi.prompt();
-  assert.deepEqual([listReadAheads(pi).length, pi.saved("warm"), pi.notices], [1, [], []]);
+  assert.deepEqual([listReadAheads(pi).length, pi.saved("warm")[0].failed, pi.notices], [1, true, []]);
 });
 
 const inContext = (pi) =>
@@ -201,6 +202,7 @@ for (const [name, options] of Object.entries(SILENCES)) {
     await pi.compact();
     await pause();
     await pi.restart();
+    pi.type();
     await pause();
     assert.equal(pi.requests.length, 2);
   });
@@ -230,6 +232,7 @@ for (const [name, change] of Object.entries(CHANGES)) {
     await using pi = await start({ ...base, extensions: name.includes("gate") ? [gate] : [] });
     await converse(pi);
     await change(pi);
+    pi.type();
     await pause();
     assert.deepEqual([pi.requests.length, pi.saved("layout").length], [2, 1]);
   });
@@ -242,6 +245,7 @@ Deno.test("a message that no request has held yet is not read ahead", async () =
   await converse(pi);
   await pi.command("/jot sk-123");
   await pi.restart();
+  pi.type();
   await finished(pi);
   assert(!listReadAheads(pi)[0].raw.includes("sk-123") && (await pi.prompt()).raw.includes("sk-123"));
 });

@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { Arranger } from "../../lib/keep/arrange.ts";
+import { BasePrompt } from "../../lib/pi/prompt.ts";
 import { completions } from "../../lib/wire/chat.ts";
 import { branchOf, deepFreeze, user } from "../support/entries.ts";
 import { findMisplaced } from "../support/moves.ts";
@@ -24,9 +25,16 @@ function play(prompts, damage = (last) => last) {
     const content = Array.isArray(prompt) ? prompt.map((text) => ({ type: "text", text })) : prompt;
     const wanted = deepFreeze({ model: "m", messages: [{ role: "system", content }, ...messages] });
     const branch = branchOf(user(0, `Task ${index}.`));
-    const situation = { wire: completions, model: "m", branch, base: BASE, ownPrompt: 0, last: last && damage(last) };
-    const { payload, layout, head } = arranger.arrange(wanted, situation);
-    last = { ...layout, head };
+    const situation = {
+      wire: completions,
+      model: "m",
+      branch,
+      base: new BasePrompt(BASE, 0),
+      ownPrompt: 0,
+      last: last && damage(last),
+    };
+    const { payload, layout } = arranger.arrange(wanted, situation);
+    last = layout;
     const [ours, alone] = [payload, wanted].map((body) => new Request(JSON.stringify(body)));
     assert.equal(findMisplaced(ours, alone), undefined);
     return { ours, alone, layout };

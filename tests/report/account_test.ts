@@ -1,12 +1,11 @@
 // The causes, advice and savings of sessions like those that users have.
 
 import assert from "node:assert/strict";
-import { evaluateCacheWarming } from "@earendil-works/pi-ai";
 import { analyzeSession } from "../../lib/core.ts";
 import { seal } from "../../lib/session/entries.ts";
 import { renderSavings, renderSize } from "../../lib/view/render.ts";
 import { advise, describe } from "../../lib/view/wording.ts";
-import { assistant, branchOf, custom, patch, result, tool, unpriced, user } from "../support/entries.ts";
+import { assistant, branchOf, custom, patch, result, unpriced, user } from "../support/entries.ts";
 
 const MINUTE = 60_000;
 const PRICES = { input: 3, output: 15, cacheRead: 0.3, cacheWrite: 4 };
@@ -49,13 +48,17 @@ Deno.test("advice on running a server needs evidence that it is the user's, whic
     [{ provider: "proxy" }, "http://127.0.0.1:8080/v1", false],
     [{ provider: "ollama-cloud" }, undefined, false],
     [{ provider: "groq", model: "llama-3" }, undefined, false],
-    [{ provider: "llama.cpp" }, undefined, true],
+    [{ provider: "ollama" }, undefined, true],
     [{ provider: "home" }, "http://localhost:11434/v1", true],
-    [{ between: [header, user(1)] }, undefined, true],
   ];
   for (const [fields, baseUrl, isOwn] of cases) {
     const { kind, words } = account(free(missAfter(25, fields)), { model: { cost: { cacheRead: 0 }, baseUrl } });
     assert.deepEqual([kind, /server/.test(words)], ["idle", isOwn], JSON.stringify(fields));
+  }
+  // llama.cpp keeps a prompt for as long as it has room, so a pause explains nothing there.
+  for (const fields of [{ provider: "llama.cpp" }, { between: [header, user(1)] }]) {
+    const { kind, last } = account(free(missAfter(25, fields)));
+    assert.deepEqual([kind, last.ownServer], ["unknown", true]);
   }
 });
 
@@ -86,24 +89,6 @@ Deno.test("a change after the cache has expired is not blamed, nor counted as pr
   assert.deepEqual([early.preventedBy, late.preventedBy, late.cause.kind], ["keep", undefined, "idle"]);
 });
 
-Deno.test("cacheWarming is advised exactly where pi would refresh, and keepalive at other sizes", () => {
-  const slowTool = [result(20 * MINUTE, "bash")];
-  const seen = new Set();
-  for (const cacheWrite of [0, 4, 6.25]) {
-    const model = { ...STATED, cost: { ...PRICES, cacheWrite } };
-    for (let tokens = 2_000; tokens < 600_000; tokens = Math.round(tokens * 1.1)) {
-      for (const [phase, between] of [["idle", undefined], ["streaming", slowTool]]) {
-        const { words } = account(missAfter(20, { tokens, between }), { model, cacheWarming: "off" });
-        const wouldWarm = evaluateCacheWarming(model, tokens, phase).action === "warm";
-        assert.equal(words.includes(`Set pi's cacheWarming to "${phase}"`), wouldWarm, `${tokens} ${words}`);
-        assert.equal(words.includes("keepalive"), phase === "idle" && !wouldWarm);
-        seen.add(`${phase} ${wouldWarm}`);
-      }
-    }
-  }
-  assert.equal(seen.size, 4);
-});
-
 Deno.test("a pause that pi's timer cannot bridge gets other advice, with a smaller saving", () => {
   const adviceAfter = (minutes, fields, setup, ...before) => {
     const { adviseOn, last } = account([...before, ...missAfter(minutes, fields)], { model: STATED, ...setup });
@@ -114,10 +99,10 @@ Deno.test("a pause that pi's timer cannot bridge gets other advice, with a small
   const thinks = { type: "thinking_level_change", thinkingLevel: "high" };
   const adaptive = { model: { ...STATED, compat: { forceAdaptiveThinking: true } } };
   // Four refreshes at $0.30 against a miss at $3.70.
-  assert.match(adviceAfter(20, large), /^0.68 Set pi's cacheWarming/);
-  assert.match(adviceAfter(20, large, adaptive, thinks), /^0.68 Set pi's cacheWarming/);
+  assert.match(adviceAfter(20, large), /^0.68 With pi's cacheWarming/);
+  assert.match(adviceAfter(20, large, adaptive, thinks), /^0.68 With pi's cacheWarming/);
   assert.match(adviceAfter(20, large, {}, thinks), /^0.35 With PI_CACHE_RETENTION/);
-  assert.match(adviceAfter(20, large, { cacheWarming: "idle" }), /^0.35 With PI_CACHE_RETENTION/);
+  assert.match(adviceAfter(20, large, { cacheWarming: "idle" }), /^0.68 \/system-pin keepalive/);
   assert.match(adviceAfter(45, large), /^0.35 With PI_CACHE_RETENTION/);
   assert.match(adviceAfter(600, large), /^0.90 \/compact before/);
   assert.match(adviceAfter(600, { tokens: 9000 }), /^0.00 /);
@@ -160,7 +145,7 @@ Deno.test("a prompt that another extension changes on its way is not one that ke
   for (const parts of [NOT_INSTALLED, DEFAULTS]) {
     for (const seen of [edit, sawBreak({ kind: "tool-added", tool: "jira" })]) {
       const { last, words } = after(parts, seen);
-      assert.deepEqual([last.preventedBy, /an extension probably did/.test(words)], [undefined, true]);
+      assert.deepEqual([last.preventedBy, /an extension did/.test(words)], [undefined, true]);
     }
   }
   assert.match(
@@ -271,7 +256,7 @@ Deno.test("attempts count against what summaries saved, and only those that the 
   assert.deepEqual(analysis.savedBySummary, { count: 1, tokens: 34_000, cost: 0 });
 });
 
-Deno.test("cache refreshes are in the account, against the expiries that they prevented", () => {
+Deno.test("renewals are in the account, against the expiries that they prevented", () => {
   const refresh = (minutes) => ({
     type: "usage",
     kind: "cache_warm",
@@ -284,9 +269,9 @@ Deno.test("cache refreshes are in the account, against the expiries that they pr
     });
   const hit = { cacheRead: 100_000, cacheWrite: 100 };
   assert.deepEqual(after(8, hit).account.map((line) => [line.label, renderSize(line)]), [["cache warming", "$0.03"]]);
-  assert.deepEqual(renderSavings([after(8, hit)]), ["~100k tokens (~$0.37) by 1 cache refresh, which cost $0.03"]);
+  assert.deepEqual(renderSavings([after(8, hit)]), ["~100k tokens (~$0.37) by 1 renewal, which cost $0.03"]);
   for (const wasted of [after(4.8, hit), after(40, { cacheWrite: 100_100 })]) {
-    assert.deepEqual(renderSavings([wasted]), ["nothing by 1 cache refresh, which cost $0.03"]);
+    assert.deepEqual(renderSavings([wasted]), ["nothing by 1 renewal, which cost $0.03"]);
   }
 });
 

@@ -5,6 +5,7 @@ import { analyzeSession } from "../../lib/core.ts";
 import { seal } from "../../lib/session/entries.ts";
 import { registerCommand } from "../../lib/report/command.ts";
 import { findBreak } from "../../lib/analysis/compare.ts";
+import { printHead } from "../../lib/analysis/print.ts";
 import { wireOf } from "../../lib/wire/apis.ts";
 import { takeSnapshot } from "../../lib/wire/read.ts";
 import { seeded } from "../support/seed.ts";
@@ -14,13 +15,18 @@ import { assistant, branchOf, custom, deepFreeze, patch, user } from "../support
 import { fileOfPi } from "../support/launch.ts";
 import { CURRENT } from "../support/versions.ts";
 
-const CLUES = { wasAnswered: true, customTypes: new Map(), listSavedTexts: () => new Set(["a", "b", "c", "ok"]) };
+const CLUES = {
+  wasAnswered: true,
+  customs: [],
+  listSaved: () => ["a", "b", "c", "ok"].map((content) => ({ content })),
+};
 const SETUP = { parts: { keep: "working" }, findModel() {} };
 const render = (analysis) => renderAnalysis(analysis, SETUP, { width: 78, height: 15 });
 
 function causeOf(a, b, api = "openai-completions") {
-  const [before, after] = [a, b].map((payload) => takeSnapshot(wireOf(api), payload));
-  return findBreak({ wanted: before, sent: before }, { wanted: after, sent: after }, CLUES)?.cause;
+  const [before, after] = [a, b].map((payload) => takeSnapshot(wireOf(api), payload))
+    .map((sent) => ({ wanted: sent, sent, head: printHead(sent, sent.text) }));
+  return findBreak(before, after, CLUES)?.cause;
 }
 
 const chat = (...texts) => ({ messages: texts.map((content, i) => ({ role: i % 2 ? "assistant" : "user", content })) });
@@ -136,7 +142,7 @@ Deno.test("subcommands complete", () => {
   assert.deepEqual(
     ["", "r", "x", "refresh", "keepalive", "keepalive o"].map((typed) => complete(typed).map(({ value }) => value)),
     [
-      ["all", "json", "keepalive", "keepalive off", "refresh"],
+      ["all", "diff", "help", "json", "keepalive", "keepalive off", "refresh"],
       ["refresh"],
       [],
       [],

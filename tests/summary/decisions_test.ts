@@ -3,8 +3,6 @@
 import assert from "node:assert/strict";
 import { isCostlier } from "../../lib/summary/cost.ts";
 import { checkCoverage } from "../../lib/summary/coverage.ts";
-import { seemsCut } from "../../lib/summary/cuts.ts";
-import { countRunFromReasoning, hasExpired } from "../../lib/summary/evidence.ts";
 import { findFlaw } from "../../lib/summary/reply.ts";
 import { describeStart } from "../../lib/summary/tail.ts";
 import { assistant, user } from "../support/entries.ts";
@@ -22,7 +20,10 @@ Deno.test("a request is costlier by the model's prices, cache writes included, o
     [claude, { sent: 10_000, reread: 10_000, tail: 0, alone: 12_000 }, true],
     [{ ...claude, cacheWrite: 0 }, { sent: 10_000, reread: 10_000, tail: 0, alone: 12_000 }, false],
   ];
-  assert.deepEqual(ROWS.map(([cost, sizes]) => isCostlier({ cost }, sizes)), ROWS.map((row) => row[2]));
+  assert.deepEqual(
+    ROWS.map(([cost, sizes]) => isCostlier({ cost: { output: 0, ...cost } }, {}, sizes)),
+    ROWS.map((row) => row[2]),
+  );
 });
 
 Deno.test("a reply is a summary if it is complete, calls nothing, has two headings and saw the whole request", () => {
@@ -101,52 +102,6 @@ Deno.test("the words of a pruned message do not count where later reasoning repe
     checkCoverage({ messages, summarized: new Set(messages) }, sent, { reply, omitted }).kind;
   const whole = [messages[0].content, thinking];
   assert.deepEqual([check(whole, []), check([thinking], []), check(whole, ["user 1"])], ["whole", "pruned", "pruned"]);
-});
-
-Deno.test("a request has been cut if it missed the cache and grew by much less than this tokenizer makes of its text", () => {
-  const entry = (message) => ({ type: "message", message });
-  const ROWS = [
-    // The second request's tokens, those cached, and the guess at all its text.
-    [14_000, 0, 14_000, false],
-    [11_000, 1_000, 14_000, true],
-    [11_000, 10_000, 14_000, false],
-    [13_400, 0, 15_700, false],
-    [14_000, 10_000, 30_000, true],
-  ];
-  const found = ROWS.map(([tokens, cached, guess]) => {
-    const replies = [usage(5_000, 5_000), usage(tokens - cached, cached)].map((usage) => ({
-      ...assistant(0, {}),
-      usage,
-    }));
-    return seemsCut([replies[0], user(1, "x".repeat(16_000)), replies[1]].map(entry), tokens / guess);
-  });
-  assert.deepEqual(found, ROWS.map((row) => row[3]));
-});
-
-Deno.test("a cache has expired after its stated lifetime, or else after five minutes unless llama.cpp has it", () => {
-  const refresh = { type: "usage", kind: "cache_warm", timestamp: new Date(200_000).toISOString() };
-  const ROWS = [
-    [{ short: 60 }, "llama.cpp", [], 61_000, true],
-    [{ short: 60 }, undefined, [refresh], 250_000, false],
-    [undefined, undefined, [], 299_000, false],
-    [undefined, undefined, [], 301_000, true],
-    [undefined, "llama.cpp", [], 1e9, false],
-  ];
-  const expired = ROWS.map(([promptCache, server, branch, now]) =>
-    hasExpired({ model: { promptCache }, response: { server }, sentAt: 0 }, branch, "short", now)
-  );
-  assert.deepEqual(expired, ROWS.map((row) => row[4]));
-});
-
-Deno.test("only the current run, from its first reasoning on, is at stake", () => {
-  const thinks = assistant(0, { content: [{ type: "thinking", thinking: "x".repeat(40) }] });
-  const result = { role: "toolResult", content: text("x".repeat(400)) };
-  const plain = assistant(0, { content: text("x".repeat(4)) });
-  const ROWS = [
-    [[user(0, "Go."), plain, result, thinks, result], 110],
-    [[user(0, "Go."), thinks, result, plain, user(0, "Go."), plain, result], 0],
-  ];
-  assert.deepEqual(ROWS.map(([messages]) => countRunFromReasoning(messages)), ROWS.map((row) => row[1]));
 });
 
 Deno.test("the first kept message is quoted only in words that were sent", () => {

@@ -38,6 +38,7 @@ type Fields = Record<string, never>;
 export class Embedded extends Channel {
   /** What the user has typed and not sent. */
   draft = "";
+  readonly #keyHandlers = new Set<(data: string) => unknown>();
   #runtime!: AgentSessionRuntime;
 
   constructor(readonly launch: Launch, log: RpcEvent[]) {
@@ -72,6 +73,12 @@ export class Embedded extends Channel {
     }
   }
 
+  /** As in the TUI, handlers see the key before the editor does. */
+  type(text: string): void {
+    environment.run(this.launch.env, () => this.#keyHandlers.forEach((handler) => handler(text)));
+    this.draft += text;
+  }
+
   close(): Promise<void> {
     return environment.run(this.launch.env, () => this.#runtime.dispose());
   }
@@ -104,12 +111,17 @@ export class Embedded extends Channel {
   async #bind(): Promise<void> {
     const runtime = this.#runtime;
     const { session } = runtime;
+    this.#keyHandlers.clear();
     session.subscribe((event) => this.receive(event as RpcEvent));
     const ui: Partial<ExtensionUIContext> = {
       ...session.extensionRunner.getUIContext(),
       notify: (message) => this.receive({ type: "ui", method: "notify", message }),
       setStatus: (statusKey, statusText) => this.receive({ type: "ui", method: "setStatus", statusKey, statusText }),
       getEditorText: () => this.draft,
+      onTerminalInput: (handler) => {
+        this.#keyHandlers.add(handler);
+        return () => this.#keyHandlers.delete(handler);
+      },
     };
     await session.bindExtensions({
       uiContext: ui as ExtensionUIContext,

@@ -155,6 +155,11 @@ export class Pi {
     }
   }
 
+  /** Types into the editor of a pi that runs in this process. */
+  type(text = "Now"): void {
+    (this.rpc as Embedded).type(text);
+  }
+
   /** Sets the clock forward, of a pi that runs in this process. */
   skip(seconds: number): void {
     this.#skippedMs += 1000 * seconds;

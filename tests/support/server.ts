@@ -1,4 +1,5 @@
 import { Buffer } from "node:buffer";
+import { setTimeout } from "node:timers/promises";
 import { zstdDecompressSync } from "node:zlib";
 import type { ApiName } from "./apis.ts";
 import { readMarked } from "./markers.ts";
@@ -42,6 +43,8 @@ export interface Quirks {
   billsWrites?: boolean;
   /** As Claude, it caches only at markers. */
   marked?: boolean;
+  /** It bills five minutes, whatever is asked for. */
+  grantsShort?: boolean;
   /** Its `Server` header. */
   name?: string;
   /** The prompt as its chat template renders it, which is what it counts and caches. */
@@ -60,8 +63,8 @@ export interface Quirks {
   stalls?: string;
   /** The window that `/props` gives. */
   window?: number;
-  /** How long a reading takes that reports its progress. */
-  readMs?: number;
+  /** How long a reading takes by its own reports of progress. */
+  claimedMs?: number;
   /** Answers in place of the script, if it returns a reply. */
   intercept?(request: Request): Reply | void | Promise<Reply | void>;
 }
@@ -149,7 +152,40 @@ export class ModelServer {
     }
 
     if (reply.evicted) this.cache.clear();
-    const reading = await this.quirks.measure?.(request) ?? this.#read(request);
+    const { name, measure } = this.quirks;
+    if (name === "llama.cpp" && request.body.return_progress && !measure) {
+      return this.#reportProgress(request, reply, id);
+    }
+    return this.#stream(request, reply, id);
+  }
+
+  /** As llama.cpp: it says what it has cached, then reads in batches, and stops if the client has hung up. */
+  #reportProgress(request: Request, reply: Reply, id: string): Response {
+    const { read, cached } = this.#read(request, new Map(this.cache));
+    const readMs = asksForSummary(request) && read > 2_000 ? 200 : 0;
+    const { claimedMs = readMs } = this.quirks;
+    const batches = 4;
+    const chunks = async function* (server: ModelServer) {
+      for (let batch = 0; batch <= batches; batch++) {
+        const processed = cached + Math.floor(read * batch / batches);
+        const prompt_progress = {
+          total: cached + read,
+          cache: cached,
+          processed,
+          time_ms: claimedMs * batch / batches,
+        };
+        const choices = [{ index: 0, delta: { role: "assistant", content: null }, finish_reason: null }];
+        yield Buffer.from(`data: ${JSON.stringify({ id, model: request.body.model, choices, prompt_progress })}\n\n`);
+        if (batch < batches && readMs > 0) await setTimeout(readMs / batches);
+        if (!server.open.has(request)) return;
+      }
+      yield await (await server.#stream(request, reply, id)).bytes();
+    };
+    return new Response(ReadableStream.from(chunks(this)), { headers: { "content-type": "text/event-stream" } });
+  }
+
+  async #stream(request: Request, reply: Reply, id: string): Promise<Response> {
+    const reading = await this.quirks.measure?.(request) ?? this.#read(request, this.cache);
     this.readings.set(request, reading);
     const calls = (reply.calls ?? []).map((one, index) => ({ id: index ? `${id}_${index}` : id, ...one }));
     const text = reply.text ?? (calls.length > 0 ? "" : "ok");
@@ -160,7 +196,7 @@ export class ModelServer {
       model: reply.model ?? request.body.model,
       text,
       calls,
-      writes: this.quirks.billsWrites ? findRetention(request) : undefined,
+      writes: this.quirks.billsWrites ? findRetention(request, this.quirks) : undefined,
       promptTokens: reading.read + reading.cached,
       cachedTokens: this.quirks.silent ? 0 : reading.cached,
       outputTokens: reply.outputTokens ?? Math.ceil(output.length / CHARACTERS_PER_TOKEN),
@@ -173,21 +209,21 @@ export class ModelServer {
       (asksForSummary(request) ? { text: SUMMARY } : {});
   }
 
-  #read(request: Request): Reading {
-    const { shared, size } = this.quirks.marked ? readMarked(request.body, this.cache) : this.#readPrefix(request);
+  #read(request: Request, cache: Map<string, string>): Reading {
+    const { shared, size } = this.quirks.marked ? readMarked(request.body, cache) : this.#readPrefix(request, cache);
     const cached = Math.floor(shared / CHARACTERS_PER_TOKEN);
     return { read: Math.ceil(size / CHARACTERS_PER_TOKEN) - cached, cached };
   }
 
-  #readPrefix(request: Request): { shared: number; size: number } {
+  #readPrefix(request: Request, cache: Map<string, string>): { shared: number; size: number } {
     const prompt = this.quirks.render?.(request) ?? request.bytes;
-    const previous = this.cache.get(request.body.model) ?? "";
-    this.cache.set(request.body.model, prompt);
+    const previous = cache.get(request.body.model) ?? "";
+    cache.set(request.body.model, prompt);
     const shared = countShared(previous, prompt);
     return { shared: this.quirks.reuse?.(shared, previous.length) ?? shared, size: prompt.length };
   }
 }
 
-function findRetention({ raw }: Request): "short" | "long" | undefined {
-  if (raw.includes('"cache_control"')) return raw.includes('"ttl":"1h"') ? "long" : "short";
+function findRetention({ raw }: Request, { grantsShort }: Quirks): "short" | "long" | undefined {
+  if (raw.includes('"cache_control"')) return raw.includes('"ttl":"1h"') && !grantsShort ? "long" : "short";
 }

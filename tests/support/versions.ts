@@ -1,3 +1,4 @@
+import { VERSION } from "@earendil-works/pi-coding-agent";
 import { isBefore } from "../../lib/pi/compat.ts";
 
 /** `PI_VERSION` runs the end-to-end tests on that pi alone. */
@@ -7,7 +8,7 @@ const only = Deno.env.get("PI_VERSION");
 export const CURRENT = only ?? "1.10.0";
 
 /** The pi that deno.json names, which can run in a test's own process. */
-export { VERSION as EMBEDDED } from "@earendil-works/pi-coding-agent";
+export const EMBEDDED: string = VERSION;
 
 /** A pi without the hooks that the package needs. */
 export const TOO_OLD = Deno.env.get("PI_TOO_OLD") ?? "0.86.1";
@@ -25,3 +26,6 @@ export const since = (version: string) => ({ ignore: isBefore(CURRENT, version) 
 export const OWN_VERSIONS = { ignore: only !== undefined };
 
 export const entryOf = (version: string) => `npm:@earendil-works/pi-coding-agent@${version}/rpc-entry`;
+
+/** Options for a test that types, or sets the clock. */
+export const EMBEDDED_ONLY = { ignore: CURRENT !== EMBEDDED };

@@ -65,7 +65,7 @@ Deno.test("trim leaves alone the options of a pi that it cannot work with", asyn
   const status = registerTrim(
     { on: (name, handler) => handlers[name] = handler, getActiveTools: () => ["read"] },
     new Notices(),
-    { flaps: () => false },
+    () => false,
   );
   const systemPrompt = docs("Pi documentation (x):", "- a");
   for (

@@ -45,10 +45,10 @@ const anyStep = fc.oneof(
   weigh(1, step("toggle", { tool: pick("write", "late") })),
   weigh(2, step("restart")),
   weigh(1, fc.oneof(step("refresh"), step("switch"))),
-  weigh(2, step("idle", { minutes: pick(2, 6, 20, 600) })),
+  weigh(2, fc.oneof(step("idle", { minutes: pick(2, 6, 20, 600) }), step("evict"))),
 );
 
-const pause = fc.constant(undefined);
+const pause = pick(undefined, undefined, undefined, "alone", "alone", "alone", "beside a client");
 const stepAndPause = fc.tuple(anyStep, pause).map(([step, pause]) => ({ ...step, pause }));
 
 export const history = fc.noBias(fc.record({
@@ -56,14 +56,7 @@ export const history = fc.noBias(fc.record({
   model: pick("folding", "folding", "folding", "patches", "tools"),
   priced: oneIn(4),
   reasons: oneIn(3),
-  server: pick(
-    "plain",
-    "llama.cpp",
-    "llama.cpp",
-    "drops reasoning",
-    "Claude",
-    ...Object.keys(SERVERS).filter((name) => !/wind|slid|never/.test(name)),
-  ),
+  server: pick("plain", "llama.cpp", "llama.cpp", "drops reasoning", "Claude", ...Object.keys(SERVERS)),
   summaries: pick(...Array(8).fill("good"), "chat", "tool call", "tool call as text", "error"),
   hangs: oneIn(40),
   insist: fc.subarray(["summary", "warm"]),

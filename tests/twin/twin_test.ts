@@ -5,7 +5,7 @@ import { history } from "./history.ts";
 import { judge } from "./rules.ts";
 
 Deno.test("beside any neighbours, on any server, the user is never worse off than with pi alone", async () => {
-  const work = { fromCache: 0, notes: 0 };
+  const work = { fromCache: 0, fromPause: 0, readAheads: 0, notes: 0 };
   const property = fc.asyncProperty(history, async (history) => {
     const { fault, end } = await judge(history);
     assert.equal(JSON.stringify(fault), undefined);

@@ -1,0 +1,47 @@
+// What it costs to have a server read.
+
+import { type Api, calculateCost, type Model } from "@earendil-works/pi-ai";
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { toRead, unseal, WATCH_ENTRY } from "../session/entries.ts";
+import { hasFigures, modelOf, toUsage } from "../session/messages.ts";
+import type { Lifetime } from "./lifetime.ts";
+
+/** A smaller re-read takes a few seconds, and is worth neither a word nor a read-ahead. */
+export const COSTLY_TOKENS = 4_000;
+
+export interface Reading {
+  /** Tokens that the server must read, and stores. */
+  uncached?: number;
+  cached?: number;
+  /** Tokens that it must read, and is not asked to store. */
+  unstored?: number;
+  output?: number;
+}
+
+export function hasPrices({ cost }: Pick<Model<Api>, "cost">): boolean {
+  return Object.values(cost).some((price) => typeof price === "number" && price > 0);
+}
+
+/** In dollars. As pi does, it takes a model with a price for cache writes to bill uncached tokens as such. */
+export function priceRead(model: Model<Api>, { isLong }: Pick<Lifetime, "isLong">, reading: Reading): number {
+  const { uncached = 0, cached = 0, unstored = 0, output = 0 } = reading;
+  const cacheWrite = model.cost.cacheWrite > 0 ? uncached : 0;
+  const input = unstored + uncached - cacheWrite;
+  const usage = toUsage({ input, output, cacheRead: cached, cacheWrite, cacheWrite1h: isLong ? cacheWrite : 0 });
+  return calculateCost(model, usage).total;
+}
+
+/** The seconds that a token took in the latest large read that was timed, by any model unless one is given. */
+export function measureSpeed(entries: readonly SessionEntry[], model?: string): number | undefined {
+  let speed: number | undefined;
+  let waitMs: number | undefined;
+  for (const entry of entries) {
+    waitMs = unseal(entry, WATCH_ENTRY)?.waitMs ?? waitMs;
+    if (!hasFigures(entry)) continue;
+    const { tokens } = toRead(entry.message.usage);
+    const counts = tokens >= COSTLY_TOKENS && (!model || model === modelOf(entry.message));
+    if (waitMs && counts) speed = waitMs / 1000 / tokens;
+    waitMs = undefined;
+  }
+  return speed;
+}

@@ -1,0 +1,61 @@
+// The system prompt and tools that pi itself has, before any handler.
+
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { checksum } from "../json.ts";
+import { outline } from "../session/outline.ts";
+import type { Hooks } from "./hooks.ts";
+
+export class BasePrompt {
+  #hashes?: Set<number>;
+
+  /** `own` is a checksum of the user's own part of it: SYSTEM.md, and what is appended to that. */
+  constructor(readonly text: string, readonly own: number) {}
+
+  get opening(): string {
+    return /.*/.exec(this.text)![0];
+  }
+
+  /** Those of its lines. */
+  get hashes(): ReadonlySet<number> {
+    return this.#hashes ??= new Set(outline([this.text], this.opening).map(({ hash }) => hash));
+  }
+}
+
+export class Base {
+  /** Checksums of the tools when the user last sent a prompt, and at the latest request. */
+  readonly toolSums: number[] = [];
+  #latest?: BasePrompt;
+  #ofRun?: BasePrompt;
+
+  constructor(private readonly pi: ExtensionAPI, private readonly hooks: Hooks) {
+    pi.on("input", () => void (this.toolSums[0] = this.sumTools()));
+    pi.on("turn_start", () => void (this.toolSums[1] = this.sumTools()));
+    pi.on("before_agent_start", () => void (this.#ofRun = hooks.runner && this.read()));
+  }
+
+  get isKnown(): boolean {
+    return this.hooks.runner !== undefined;
+  }
+
+  /** As it is now. Call it between runs, since pi gives a run's own prompt during one. */
+  read(): BasePrompt {
+    // A handler's own context would show what earlier handlers have added.
+    const ctx = this.hooks.runner!.createCommandContext();
+    const { customPrompt, appendSystemPrompt } = ctx.getSystemPromptOptions();
+    const text = ctx.getSystemPrompt();
+    if (this.#latest?.text !== text) this.#latest = new BasePrompt(text, checksum([customPrompt, appendSystemPrompt]));
+    return this.#latest;
+  }
+
+  /** As it was at the start of the latest run. */
+  get ofRun(): BasePrompt {
+    return this.#ofRun ?? this.read();
+  }
+
+  sumTools(): number {
+    const tools = new Map(
+      this.pi.getAllTools().map(({ name, description, parameters }) => [name, [description, parameters]]),
+    );
+    return checksum(this.pi.getActiveTools().map((name) => [name, tools.get(name)]));
+  }
+}

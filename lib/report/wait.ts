@@ -1,0 +1,73 @@
+// What the footer shows while the user waits for the provider to read.
+
+import {
+  buildSessionProjection,
+  type ExtensionContext,
+  sessionEntryToContextMessages,
+} from "@earendil-works/pi-coding-agent";
+import { COSTLY_TOKENS } from "../cache/cost.ts";
+import type { PartApi } from "../pi/hooks.ts";
+import type { Notices } from "../pi/notices.ts";
+import { countConversationTokens } from "../pi/tokens.ts";
+import type { Comparer } from "../requests/comparer.ts";
+import { Meter } from "../requests/meter.ts";
+import type { Outlook } from "../requests/outlook.ts";
+import { wasReadAhead } from "../session/entries.ts";
+import { hasFigures, isCompaction, isReply, listSince } from "../session/messages.ts";
+import { formatTokens } from "../text.ts";
+import { OVERHEADS } from "../view/kinds.ts";
+import { describeCause } from "../view/wording.ts";
+import { readProgress } from "../wire/progress.ts";
+import { foresee, judgeProspect } from "./forecast.ts";
+
+const STATUS_KEY = "system-pin.report";
+
+export function registerWait(pi: PartApi, notices: Notices, comparer: Comparer, outlook: Outlook): void {
+  const meter = new Meter();
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  let isShown = false;
+
+  pi.hook("afterPayloadHandlers", "show the wait", (_payload, ctx) => {
+    clearTimeout(timer);
+    // The request leaves first, so that the provider is working already.
+    if (ctx.hasUI && !ctx.isIdle()) timer = setTimeout(() => show(undefined, ctx));
+  });
+  pi.on("provider_stream_event", ({ data }, ctx) => {
+    const progress = readProgress(data);
+    if (progress) meter.update(progress, ctx);
+  });
+  pi.on("message_update", (_event, ctx) => end(ctx));
+  pi.hook("beforeReplyHandlers", "show the wait", (_reply, ctx) => end(ctx));
+  pi.on("session_shutdown", (_event, ctx) => end(ctx));
+
+  const show = notices.guard("show the wait", (_event: undefined, ctx) => {
+    const { tokens, why } = foreseeReread(ctx) ?? { tokens: 0 };
+    if (tokens < COSTLY_TOKENS) return;
+    ctx.ui.setStatus(STATUS_KEY, `sending ~${formatTokens(tokens)} uncached tokens: ${why}`);
+    isShown = true;
+  });
+
+  function foreseeReread(ctx: ExtensionContext): { tokens: number; why: string } | undefined {
+    const branch = ctx.sessionManager.getBranch();
+    const comparison = comparer.compare(ctx);
+    if (comparison.kind === "break" && comparison.tokens >= COSTLY_TOKENS) {
+      const unsent = listSince(branch, isReply).flatMap(sessionEntryToContextMessages);
+      return { tokens: comparison.tokens + countConversationTokens(unsent), why: describeCause(comparison.cause) };
+    }
+    if (wasReadAhead(branch)) return undefined;
+    if (listSince(branch, hasFigures).some(isCompaction)) {
+      return { tokens: countConversationTokens(buildSessionProjection(branch).messages), why: OVERHEADS.kept.label };
+    }
+    const forecast = foresee(ctx, (model) => outlook.readEvidence(model, ctx));
+    const prospect = forecast && judgeProspect(forecast, undefined, Date.now());
+    const isLost = prospect?.kind === "lost" || prospect?.kind === "changed";
+    return isLost ? { tokens: forecast!.tokens, why: prospect.text } : undefined;
+  }
+
+  function end(ctx: ExtensionContext): void {
+    clearTimeout(timer);
+    meter.end(ctx);
+    if (isShown) ctx.ui.setStatus(STATUS_KEY, undefined);
+    isShown = false;
+  }
+}

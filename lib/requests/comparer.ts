@@ -1,0 +1,108 @@
+// Compares each request with the one before. The last of each run is saved as checksums, for after a restart.
+
+import { type AssistantMessage, getCurrentSystemPrompt } from "@earendil-works/pi-ai";
+import {
+  convertToLlm,
+  type ExtensionContext,
+  type SessionEntry,
+  sessionEntryToContextMessages,
+} from "@earendil-works/pi-coding-agent";
+import {
+  type Break,
+  countShared,
+  findBreak,
+  findBreakSince,
+  markAdded,
+  readRequest,
+  type Request,
+} from "../analysis/compare.ts";
+import { chainItems, thinChain } from "../analysis/print.ts";
+import { sameJson } from "../json.ts";
+import { findSealed, SENT_ENTRY, type SentData } from "../session/entries.ts";
+import { hasFigures, isAnswer, isCompaction, listPatches, listSince, modelKey, modelOf } from "../session/messages.ts";
+import type { Wire } from "../wire/adapter.ts";
+import { wireOf } from "../wire/apis.ts";
+import type { Answered, Requests, Sent } from "./requests.ts";
+
+export type Comparison = { kind: "not-compared" } | { kind: "extends" } | ({ kind: "break" } & Break);
+
+const NOT_COMPARED: Comparison = { kind: "not-compared" };
+
+export class Comparer {
+  /** By payload, since keep may give the last request another. */
+  readonly #requests = new WeakMap<object, Request>();
+  #latest?: { sent: Sent; model: string; result: Comparison };
+  /** The chain of a request's items, as far as the latest request has the same. */
+  #chain: number[] = [];
+
+  constructor(private readonly requests: Requests) {}
+
+  /** The current request against the last. Without its `reply`, the real model behind a virtual one is unknown. */
+  compare(ctx: ExtensionContext, reply?: AssistantMessage): Comparison {
+    const { current: sent } = this.requests;
+    const wire = wireOf(reply?.api ?? sent?.model.api);
+    if (!sent || !wire) return NOT_COMPARED;
+    const model = reply ? modelOf(reply) : modelKey(sent.model);
+    if (this.#latest?.sent !== sent || this.#latest.model !== model) {
+      this.#latest = { sent, model, result: this.#compare(sent, wire, model, ctx.sessionManager.getBranch()) };
+    }
+    return this.#latest.result;
+  }
+
+  /** What to save of the last request. Its head is left out if the branch's last record has the same. */
+  print(last: Answered, wire: Wire, branch: readonly SessionEntry[]): Pick<SentData, "head" | "sums"> {
+    const { head, wanted } = this.read(last, wire);
+    this.#chain = chainItems(wanted.items, this.#latest?.sent === last ? this.#chain : []);
+    return { head: sameJson(head, findHead(branch)) ? undefined : head, sums: thinChain(this.#chain) };
+  }
+
+  read({ wanted, payload }: Sent, wire: Wire): Request {
+    const request = this.#requests.get(payload as object) ?? readRequest(wire, wanted, payload);
+    this.#requests.set(payload as object, request);
+    return request;
+  }
+
+  #compare(current: Sent, wire: Wire, model: string, branch: readonly SessionEntry[]): Comparison {
+    const { last } = this.requests;
+    const later = this.read(current, wire);
+    const isChained = last !== undefined && this.#latest?.sent === last;
+    if (!last) return this.#compareWithRecord(later, current, model, branch);
+    if (model !== modelOf(last.reply) || !this.requests.listSinceLast(branch)) {
+      this.#chain = [];
+      return NOT_COMPARED;
+    }
+
+    const earlier = this.read(last, wire);
+    const found = findBreak(earlier, later, {
+      forced: (last.forced ?? current.forced) !== undefined,
+      wasAnswered: isAnswer(last.reply),
+      customs: [...last.customs, ...current.customs],
+      listSaved: () => convertToLlm(branch.flatMap(sessionEntryToContextMessages)),
+    });
+    const isWhole = !found && isAnswer(last.reply) && earlier.wanted === earlier.sent && later.wanted === later.sent;
+    const shared = isWhole ? Infinity : countShared(earlier.wanted.items, later.wanted.items);
+    this.#chain = isChained ? this.#chain.slice(0, shared) : [];
+    return found ? { kind: "break", ...found } : { kind: "extends" };
+  }
+
+  #compareWithRecord(later: Request, { forced }: Sent, model: string, branch: readonly SessionEntry[]): Comparison {
+    this.#chain = chainItems(later.wanted.items);
+    const since = listSince(branch, hasFigures);
+    const [record, head] = [findSealed(since, SENT_ENTRY), findHead(branch)];
+    if (record?.model !== model || !record.sums || !head || since.some(isCompaction)) return NOT_COMPARED;
+    const found = findBreakSince(head, record.sums, later, this.#chain, forced !== undefined || record.forced === true);
+    return found ? { kind: "break", ...addPiEdit(found, branch) } : { kind: "extends" };
+  }
+}
+
+/** The text of a request from before a `/reload` is gone, but the session has pi's own prompt as it was then. */
+function addPiEdit(found: Break, branch: readonly SessionEntry[]): Break {
+  const earlier = branch.slice(0, branch.findLastIndex(hasFigures));
+  const [before, after] = [earlier, branch].map((entries) => getCurrentSystemPrompt(listPatches(entries)));
+  if (found.cause.kind !== "section" || before === after) return found;
+  return { ...found, cause: markAdded(found.cause, before, after), show: () => [before, after] };
+}
+
+export function findHead(branch: readonly SessionEntry[]): SentData["head"] {
+  return findSealed(branch, SENT_ENTRY, ({ head }) => head !== undefined)?.head;
+}

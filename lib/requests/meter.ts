@@ -1,0 +1,43 @@
+// While llama.cpp reads for long, the footer shows how far it is.
+
+import { clearInterval, setInterval } from "node:timers";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { formatDuration, formatTokens } from "../text.ts";
+import type { Progress } from "../wire/progress.ts";
+
+const STATUS_KEY = "system-pin.progress";
+const MIN_WAIT_MS = 2_000;
+/** The server reports after each batch, which can take a minute, so the time is counted down in between. */
+const TICK_MS = 500;
+
+export class Meter {
+  #timer?: ReturnType<typeof setInterval>;
+  #shown?: string;
+
+  update(progress: Progress, ctx: ExtensionContext): void {
+    clearInterval(this.#timer);
+    if (progress.processed >= progress.total) return this.end(ctx);
+    const reportedAt = Date.now();
+    const tick = (): void => this.#show(describeProgress(progress, Date.now() - reportedAt), ctx);
+    this.#timer = setInterval(tick, TICK_MS).unref();
+    tick();
+  }
+
+  end(ctx: ExtensionContext): void {
+    clearInterval(this.#timer);
+    this.#show(undefined, ctx);
+  }
+
+  #show(text: string | undefined, ctx: ExtensionContext): void {
+    if (text !== this.#shown) ctx.ui.setStatus(STATUS_KEY, text);
+    this.#shown = text;
+  }
+}
+
+/** Undefined while the wait is still short. The speed is known once a batch has been read. */
+function describeProgress({ total, cached, processed, ms }: Progress, sinceMs: number): string | undefined {
+  if (ms + sinceMs < MIN_WAIT_MS) return undefined;
+  const [done, all] = [processed - cached, total - cached];
+  const text = `reading ${formatTokens(all)} tokens: ${Math.floor(100 * done / all)}%`;
+  return done > 0 ? `${text}, ~${formatDuration(Math.max(1000, ms * (all - done) / done - sinceMs))} left` : text;
+}

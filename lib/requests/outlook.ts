@@ -1,0 +1,62 @@
+// What the next request will find: the server's cache, and what the user has changed since the last request.
+
+import type { Api, Model } from "@earendil-works/pi-ai";
+import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { type Evidence, gatherEvidence } from "../cache/state.ts";
+import type { Base } from "../pi/prompt.ts";
+import { readRetention } from "../pi/settings.ts";
+import { isEntry, readLines, RESET_ENTRY, type SentData } from "../session/entries.ts";
+import { hasFigures, modelKey } from "../session/messages.ts";
+import { abilitiesOf } from "../wire/apis.ts";
+import { findLastSent } from "./record.ts";
+import type { Requests } from "./requests.ts";
+
+export type Change = "thinking level changed" | "refresh pending" | "tools changed" | "system prompt changed";
+
+export class Outlook {
+  /** `movesLines` tells whether keep will put new lines in a note. */
+  constructor(
+    private readonly requests: Requests,
+    private readonly base: Base,
+    private readonly movesLines: (ctx: ExtensionContext) => boolean,
+  ) {}
+
+  readEvidence(model: Model<Api>, ctx: ExtensionContext): Evidence {
+    const server = this.requests.findServer(ctx);
+    const holder = { model: modelKey(model), promptCache: model.promptCache, server, retention: readRetention() };
+    return gatherEvidence(ctx.sessionManager.getEntries(), holder);
+  }
+
+  /** Why the next prompt will miss the cache, however soon it is sent. */
+  findChange(ctx: ExtensionContext): Change | undefined {
+    const branch = ctx.sessionManager.getBranch();
+    const index = branch.findLastIndex(hasFigures);
+    const level = findThinkingLevel(branch);
+    // pi-ai notes the level on a reply only where it is set in the conversation, outside the cached prefix.
+    const isInPlace = branch.findLast(hasFigures)?.message.providerThinkingLevel !== undefined && level !== "off";
+    if (level !== findThinkingLevel(branch.slice(0, index)) && !isInPlace) return "thinking level changed";
+    if (branch.slice(index).some((entry) => isEntry(entry, RESET_ENTRY))) return "refresh pending";
+
+    const sent = ctx.isIdle() ? findLastSent(ctx.sessionManager.getEntries()) : undefined;
+    if (!sent?.base || !this.base.isKnown) return undefined;
+    const abilities = abilitiesOf(ctx.model);
+    // A model that takes only additions in place may have got one, which is not known here.
+    const takesTools = abilities.tools !== "none" && !sent.forced;
+    if (!takesTools && !sent.base.tools.includes(this.base.sumTools())) return "tools changed";
+    const takesPatches = abilities.patches && !sent.forced;
+    const edit = takesPatches ? undefined : this.findEdit(sent, ctx);
+    return edit === "lines changed" || edit && !this.movesLines(ctx) ? "system prompt changed" : undefined;
+  }
+
+  /** How pi's own prompt differs from what it was after the `sent` request. */
+  findEdit({ base: was }: SentData, ctx: ExtensionContext): "lines added" | "lines changed" | undefined {
+    const { hashes, own } = this.base.read();
+    const before = was && readLines(ctx.sessionManager.getEntries(), was.lines);
+    if (!before || own !== was.own || !before.every((hash) => hashes.has(hash))) return "lines changed";
+    return hashes.size > before.length ? "lines added" : undefined;
+  }
+}
+
+function findThinkingLevel(entries: readonly SessionEntry[]): string {
+  return entries.findLast((entry) => entry.type === "thinking_level_change")?.thinkingLevel ?? "off";
+}

@@ -1,0 +1,57 @@
+// `system-pin check`: each extension has a pi to itself (trial.ts), whose requests are then compared (judge.ts).
+
+import { availableParallelism } from "node:os";
+import { describeError, plural, printable } from "../../text.ts";
+import { indent } from "../../view/render.ts";
+import { type Breach, listBreaches } from "./judge.ts";
+import { runTrial, type TrialOptions } from "./trial.ts";
+
+const MAX_AT_ONCE = 4;
+
+export interface Checked {
+  path: string;
+  verdict: "passes" | "breaks" | "unknown";
+  requests: number;
+  breaks: Breach[];
+  /** Why the verdict is unknown. */
+  error?: string;
+}
+
+export async function checkExtensions(paths: readonly string[], options: TrialOptions): Promise<Checked[]> {
+  const results: Checked[] = [];
+  const queue = paths.entries();
+  const work = async (): Promise<void> => {
+    for (const [index, path] of queue) results[index] = await checkExtension(path, options);
+  };
+  await Promise.all(Array.from({ length: Math.min(MAX_AT_ONCE, availableParallelism()) }, work));
+  return results;
+}
+
+async function checkExtension(path: string, options: TrialOptions): Promise<Checked> {
+  try {
+    const trial = await runTrial(path, options);
+    const breaks = listBreaches(trial);
+    return { path, verdict: breaks.length > 0 ? "breaks" : "passes", requests: trial.turns.length, breaks };
+  } catch (error) {
+    return { path, verdict: "unknown", requests: 0, breaks: [], error: describeError(error) };
+  }
+}
+
+export function toExitStatus(results: readonly Checked[]): number {
+  const verdicts = results.map(({ verdict }) => verdict);
+  if (verdicts.includes("breaks")) return 1;
+  return verdicts.includes("unknown") ? 2 : 0;
+}
+
+export function renderChecked({ path, verdict, requests, breaks, error = "" }: Checked, width: number): string[] {
+  const name = printable(path);
+  if (verdict === "passes") return [`ok      ${name} (${plural(requests, "request")})`];
+  if (verdict === "unknown") return [`UNKNOWN ${name}`, ...indent(`Cannot tell: ${printable(error)}`, width)];
+  const renderBreach = ({ request, count, description, difference, advice, softenedByKeep }: Breach): string[] => [
+    ...indent(`Request ${request} of ${requests}${count > 1 ? `, and ${count - 1} more` : ""}: ${description}`, width),
+    ...difference.map((line) => `    ${line}`),
+    ...indent(`Instead: ${advice}`, width),
+    ...indent(softenedByKeep ? "keep softens this: the text goes in a note." : "keep cannot soften this.", width),
+  ];
+  return [`BREAKS  ${name}`, ...breaks.flatMap(renderBreach)];
+}

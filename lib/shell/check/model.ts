@@ -1,0 +1,41 @@
+// A scripted model on loopback, which keeps the requests of the conversation.
+
+import { once } from "node:events";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { json } from "node:stream/consumers";
+import { API, type ScriptedCall, streamReply } from "../../wire/scripted.ts";
+import { TURN_HEADER } from "./probe.ts";
+
+export class ScriptedModel {
+  /** By the probe's number for the turn. An extension's own calls of the model have none. */
+  readonly payloads = new Map<number, unknown>();
+  /** What the next turn calls. Any other turn is answered with a word. */
+  nextCall?: ScriptedCall;
+  readonly #server = createServer((request, response) => this.#answer(request, response).catch(() => response.end()));
+
+  /** Returns its entry for models.json. */
+  async listen(): Promise<object> {
+    await once(this.#server.listen(0, "127.0.0.1"), "listening");
+    const { port } = this.#server.address() as AddressInfo;
+    const models = [{ id: "scripted", reasoning: true, contextWindow: 200_000 }];
+    return { baseUrl: `http://127.0.0.1:${port}`, api: API, apiKey: "none", models };
+  }
+
+  close(): void {
+    this.#server.close();
+    this.#server.closeAllConnections();
+  }
+
+  async #answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const payload = await json(request);
+    const turn = request.headers[TURN_HEADER];
+    const call = turn ? this.nextCall : undefined;
+    if (turn) {
+      this.payloads.set(Number(turn), payload);
+      this.nextCall = undefined;
+    }
+    response.setHeader("content-type", "text/event-stream");
+    response.end(streamReply(payload, this.payloads.size, call));
+  }
+}

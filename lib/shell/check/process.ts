@@ -1,0 +1,85 @@
+// The `pi` on PATH, in RPC mode.
+
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import process from "node:process";
+import { setTimeout as sleep } from "node:timers/promises";
+import { stripVTControlCharacters } from "node:util";
+import { asRecord, type Fields } from "../../json.ts";
+
+const DIALOGS: unknown[] = ["select", "confirm", "input", "editor"];
+const MAX_ERROR_CHARS = 600;
+/** For extensions to end what they have started. */
+const SHUTDOWN_MS = 2_000;
+
+export class PiProcess {
+  readonly #child;
+  readonly #failure = Promise.withResolvers<never>();
+  readonly #waiting = new Map<unknown, (response: Fields) => void>();
+  #sent = 0;
+
+  /** `signal` fails every command, with its reason. */
+  constructor(args: string[], cwd: string, env: Record<string, string | undefined>, signal: AbortSignal) {
+    // In a process group of its own, so that what it starts can be ended with it.
+    this.#child = spawn("pi", ["--mode", "rpc", ...args], { cwd, env, detached: true });
+    const fail = (why: string): void => this.#failure.reject(new Error(why));
+    this.#failure.promise.catch(() => {});
+    signal.addEventListener("abort", () => fail(String(signal.reason)));
+
+    let [errors, unfinished] = ["", ""];
+    this.#child.on("error", ({ message }) => fail(`pi did not start: ${message}. It must be on PATH`));
+    this.#child.on("close", () => fail(`pi ended: ${stripVTControlCharacters(errors).replace(/\s+/g, " ").trim()}`));
+    this.#child.stdin.on("error", () => {});
+    this.#child.stderr.setEncoding("utf8").on("data", (text) => errors = (errors + text).slice(0, MAX_ERROR_CHARS));
+    // Not with readline, which also splits at U+2028.
+    this.#child.stdout.setEncoding("utf8").on("data", (text) => {
+      const lines = (unfinished + text).split("\n");
+      unfinished = lines.pop()!;
+      for (const event of lines.map(parseEvent)) {
+        if (event.type === "response") this.#waiting.get(event.id)?.(event);
+        if (event.type === "extension_error") fail(`it threw at ${event.event}: ${event.error}`);
+        if (DIALOGS.includes(event.method)) {
+          this.#write({ type: "extension_ui_response", id: event.id, cancelled: true });
+        }
+      }
+    });
+  }
+
+  async send(type: string, fields: Fields = {}): Promise<Fields> {
+    const id = String(this.#sent++);
+    const answered = new Promise<Fields>((resolve) => this.#waiting.set(id, resolve));
+    this.#write({ id, type, ...fields });
+    const { success, error, data } = await Promise.race([this.#failure.promise, answered]);
+    if (!success) throw new Error(`pi refused a ${type}: ${error}`);
+    return asRecord(data);
+  }
+
+  async close(): Promise<void> {
+    const { pid, exitCode, signalCode } = this.#child;
+    if (pid === undefined) return;
+    const exited = exitCode === null && signalCode === null ? once(this.#child, "exit") : undefined;
+    this.#child.stdin.end();
+    await Promise.race([exited, sleep(SHUTDOWN_MS, undefined, { ref: false })]);
+    try {
+      process.kill(-pid, "SIGKILL");
+    } catch {
+      // Nothing was left of the group.
+    }
+    await exited;
+    this.#child.stdout.destroy();
+    this.#child.stderr.destroy();
+  }
+
+  #write(command: Fields): void {
+    this.#child.stdin.write(JSON.stringify(command) + "\n");
+  }
+}
+
+/** A program that an extension starts may write to the same output. */
+function parseEvent(line: string): Fields {
+  try {
+    return asRecord(JSON.parse(line));
+  } catch {
+    return {};
+  }
+}

@@ -1,0 +1,206 @@
+// A side request goes on evidence, proves itself, and spends nothing unasked.
+
+import assert from "node:assert/strict";
+import { hosted } from "../support/hosted.ts";
+import { asksForSummary, call, onlyReads, start, SUMMARY, UNPRICED } from "../support/pi.ts";
+import { dropsReasoning, windsBackLittle } from "../support/quirks.ts";
+import { lines, TOOL_OUTPUT } from "../support/samples.ts";
+import { EMBEDDED_ONLY, since } from "../support/versions.ts";
+
+/** pi compacts above 30,000 tokens and keeps 10,000. */
+const llama = (quirks = {}, rest = {}) => ({
+  server: { name: "llama.cpp", ...quirks },
+  model: { ...UNPRICED, contextWindow: 50_000 },
+  settings: { compaction: { enabled: true, keepRecentTokens: 10_000, reserveTokens: 20_000 } },
+  ...rest,
+});
+const roomy = { model: UNPRICED, settings: { compaction: { enabled: false, keepRecentTokens: 1 } } };
+const readFor = (pi, request) => pi.server.readings.get(request)?.read ?? 0;
+const listSide = (pi) => pi.requests.filter((request) => asksForSummary(request) || onlyReads(request));
+
+/** To about 23,000 tokens, where a summary is due in the next pause. */
+async function approach(pi) {
+  for (const [word, count] of [["One", 900], ["Two", 200], ["Three", 550]]) await pi.prompt(lines(count, word));
+  await pi.rest();
+}
+
+Deno.test(
+  "a summary that finds the conversation evicted is dropped before the server reads",
+  since("1.0.0"),
+  async () => {
+    const waits = [];
+    for (const parts of [["summary"], false]) {
+      await using pi = await start(llama({}, { ...roomy, parts }));
+      for (const name of "ABC") await pi.prompt("Read.", call("read", { path: pi.box.write(name, lines(900, name)) }));
+      const seen = pi.requests.length;
+      pi.server.cache.clear();
+      await pi.compact();
+      const requests = [...pi.requests.slice(seen), ...pi.server.summaries];
+      waits.push(requests.reduce((sum, request) => sum + readFor(pi, request), 0));
+      if (parts) assert.match(pi.notices.at(-1), /the server no longer had the conversation/);
+    }
+    assert.equal(waits[0], waits[1]);
+  },
+);
+
+const NOT_FREE = {
+  "while /slots shows another client": llama({ isBusy: () => true }),
+  "while the server sleeps": llama({ asleep: true }),
+  "while /slots does not answer": llama({ stalls: "/slots" }),
+  "for a model with prices behind llama.cpp": llama({}, { model: { contextWindow: 50_000 } }),
+};
+for (const [name, options] of Object.entries(NOT_FREE)) {
+  Deno.test(`nothing is sent in a pause ${name}`, async () => {
+    await using pi = await start(options);
+    await approach(pi);
+    assert.deepEqual(listSide(pi), []);
+  });
+}
+
+Deno.test("opening a session sends nothing and writes nothing", async () => {
+  await using pi = await start(llama());
+  await pi.prompt(TOOL_OUTPUT);
+  await pi.rest();
+  const before = [[...pi.server.log], pi.entries];
+  await pi.restart({}, () => pi.server.cache.clear());
+  await pi.rest();
+  assert.deepEqual([pi.server.log, pi.entries], before);
+});
+
+for (const status of [429, 500]) {
+  Deno.test(`a summary in a pause that gets a ${status} is asked for twice, and the user is told`, async () => {
+    await using pi = await start(llama({ intercept: (request) => asksForSummary(request) && { status } }));
+    await approach(pi);
+    for (let round = 0; round < 3; round++) {
+      await pi.prompt();
+      await pi.rest();
+    }
+    assert.equal(listSide(pi).length, 2);
+    assert.match(pi.notices.join(), /failed twice/);
+  });
+}
+
+Deno.test("no prompt waits for a /props that never answers", async () => {
+  await using pi = await start(llama({ stalls: "/props" }));
+  await pi.prompt(lines(900));
+  await pi.until("the question", () => pi.server.log.some((line) => line.includes("/props")));
+  assert.match((await pi.prompt("Still there?")).newest, /Still there/);
+});
+
+Deno.test("on a model that cannot wind back, the prompt after a summary in a pause reads only what is new", async () => {
+  await using pi = await start(llama({ reuse: windsBackLittle }));
+  await approach(pi);
+  assert(readFor(pi, await pi.prompt()) < 200);
+  assert.match(pi.notices.join(), /cost this server a re-read, so it is off for a week/);
+
+  await pi.restart();
+  await pi.newSession();
+  const sent = listSide(pi).length;
+  await approach(pi);
+  assert.equal(listSide(pi).length, sent);
+  assert.match(await pi.command("/system-pin"), /off for a week/);
+
+  await pi.restart({ insist: ["warm"] });
+  await pi.prompt();
+  await pi.until("work ahead", () => listSide(pi).length > sent);
+});
+
+Deno.test("the summary that another model has prepared is not saved after a switch", async () => {
+  await using pi = await start(llama());
+  await approach(pi);
+  assert.equal(pi.requests.filter(asksForSummary).length, 1);
+  await pi.switchModel("two");
+  assert(!(await pi.compact()).summary.includes(SUMMARY));
+  assert.match(pi.notices.join(), /was dropped: the model has changed/);
+});
+
+Deno.test("a sliding-window model that starts from nothing after reasoning is read ahead for", async () => {
+  await using pi = await start(llama({ render: dropsReasoning, reuse: windsBackLittle }, roomy));
+  const waits = [];
+  for (const name of "ABCD") {
+    const at = pi.requests.length;
+    await pi.prompt("Work.", { thinking: "Hm.", ...call("work", { output: lines(300, name) }) });
+    waits.push(readFor(pi, pi.requests[at]));
+    await pi.rest();
+  }
+  assert(waits[1] > 8000 && waits[2] < 200 && waits[3] < 200, `${waits}`);
+});
+
+Deno.test("beside text that changes at every prompt, a prompt waits only for what is new", async () => {
+  await using pi = await start(llama({}, roomy));
+  const waits = [];
+  for (const name of "ABCDE") {
+    pi.order({ force: `$PROMPT\n\n${lines(30, `Memory${name}`)}` });
+    const at = pi.requests.length;
+    await pi.prompt("Work.", call("work", { output: lines(100, name) }));
+    waits.push(readFor(pi, pi.requests[at]));
+    assert.deepEqual([...new Set(pi.requests[at].text.match(/Memory\w/g))], [`Memory${name}`]);
+    await pi.rest();
+  }
+  assert(waits.slice(2).every((tokens) => tokens < 600), `${waits}`);
+});
+
+const listProgress = (pi) => pi.statuses.filter((text) => /^reading \S+ tokens: /.test(text));
+
+Deno.test(
+  "a long read shows its progress, in a turn and in a read-ahead, and a short one does not",
+  since("1.0.0"),
+  async () => {
+    await using pi = await start(llama({}, { ...roomy, settings: { compaction: { keepRecentTokens: 5000 } } }));
+    await pi.prompt();
+    await pi.prompt(lines(300));
+    assert.deepEqual(listProgress(pi), []);
+    pi.server.quirks.claimedMs = 40_000;
+    await pi.prompt(TOOL_OUTPUT);
+    assert.match(
+      listProgress(pi).join("\n"),
+      /^.* 2[45]%, ~30 s left\n.* (49|50)%, ~20 s left\n.* 7[45]%, ~10 s left$/,
+    );
+    await pi.compact();
+    await pi.rest();
+    assert.deepEqual([pi.saved("warm").length, listProgress(pi).length], [1, 9]);
+    assert.equal(pi.events.findLast(({ statusKey }) => statusKey === "system-pin.progress").statusText, undefined);
+  },
+);
+
+/** pi decides on a renewal every 0.3 s. */
+const brief = (model = {}) => hosted({ promptCache: { short: 10.3 }, ...model });
+const listRenewals = (pi) => pi.entries.filter(({ kind }) => kind === "cache_warm");
+const twoRounds = () => new Promise((resolve) => setTimeout(resolve, 750));
+
+Deno.test("a renewal that misses ends the renewals, until a turn has hit the cache, and the user is told", async () => {
+  const intercept = ({ outputLimit }) => outputLimit === 1 && { evicted: true };
+  await using pi = await start({ ...brief(), server: { billsWrites: true, intercept } });
+  await pi.command("/system-pin keepalive");
+  for (const count of [1, 2]) {
+    await pi.prompt(lines(300));
+    await pi.until("a renewal", () => listRenewals(pi).length === count);
+    await twoRounds();
+    assert.equal(listRenewals(pi).length, count);
+  }
+  assert.match(pi.notices.join(), /A renewal has missed the cache/);
+});
+
+Deno.test(
+  "a shell line or a command buys no renewal, and the footer shows one that a draft does",
+  EMBEDDED_ONLY,
+  async () => {
+    await using pi = await start(brief());
+    for (const [draft, count] of [["!git status", 0], ["/model", 0], ["Now fix", 1]]) {
+      await pi.prompt(lines(100), () => void (pi.rpc.draft = draft));
+      await twoRounds();
+      assert.equal(listRenewals(pi).length, count);
+    }
+    assert.match(pi.statuses.join("\n"), /^keeping the cache alive · \$0\.00\d+ so far$/m);
+  },
+);
+
+Deno.test("on Bedrock with a thinking budget nothing is renewed, and the user is told why", async () => {
+  const model = { ...brief().model, reasoning: true, name: "claude-sonnet-4-5" };
+  await using pi = await start({ ...brief(), api: "bedrock-converse-stream", model });
+  await pi.command("/system-pin keepalive");
+  assert.match((await pi.prompt(lines(300))).raw, /budget_tokens/);
+  await twoRounds();
+  assert.deepEqual(listRenewals(pi), []);
+  assert.match(pi.notices.join(), /another thinking budget/);
+});
