@@ -10,7 +10,7 @@ import compat from "../pi-compat.json" with { type: "json" };
 import { ROOT, Sandbox } from "../tests/support/sandbox.ts";
 
 const PI = "@earendil-works/pi-coding-agent";
-const KNOWN = ["0.86.1", "0.87.1", "0.99.1", "1.0.3", "1.3.0", "1.4.0", "1.5.2", "1.6.0", "1.9.1", "1.10.0"];
+const KNOWN = ["0.86.1", "0.87.1", "0.99.1", "1.0.3", "1.3.0", "1.4.0", "1.5.2", "1.6.0", "1.9.1", "1.10.0", "1.11.0"];
 
 function resolveVersion(name: string): string {
   if (/^\d+\.\d+\.\d+$/.test(name)) return name;

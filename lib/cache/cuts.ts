@@ -45,10 +45,7 @@ export interface Growth {
 /** Whether the later request has fewer tokens than it must have. */
 export function findCut({ before, added, reasoning, head = 0, total }: Growth, usage: Usage): Cut | undefined {
   const now = countPromptTokens(usage);
-  const conversation = Math.max(0, before - head * MARGIN);
-  if (now < MIN_PROMPT_TOKENS || before > 0 && usage.cacheRead > before - conversation / 2 - NOISE.tokens) {
-    return undefined;
-  }
+  if (now < MIN_PROMPT_TOKENS || isMostlyCached(before, head, usage)) return undefined;
   if (now === before && now >= (total ?? 0)) return undefined;
 
   const grown = now - before + reasoning * MARGIN + before * NOISE.share;
@@ -58,6 +55,12 @@ export function findCut({ before, added, reasoning, head = 0, total }: Growth, u
   const density = now / total;
   const fallsShort = before > 0 && grown + NOISE.tokens < least(Math.min(1, density) * MIN_SHARE_OF_DENSITY);
   return fallsShort || density < MIN_DENSITY.request ? "possible-cut" : undefined;
+}
+
+/** Whether most of the conversation, of which an earlier request had `before` tokens, has come from the cache. */
+export function isMostlyCached(before: number, head: number, { cacheRead }: Usage): boolean {
+  const conversation = Math.max(0, before - head * MARGIN);
+  return before > 0 && cacheRead > before - conversation / 2 - NOISE.tokens;
 }
 
 /** The growth since a branch's last answer. `added` is missing where the entries do not show it. */

@@ -3,12 +3,14 @@
 import type { Usage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { BREAK_ENTRY, isEntry, LAYOUT_ENTRY, unseal } from "../session/entries.ts";
-import { countPromptTokens, hasFigures, isRenewal, modelOf, usesCache } from "../session/messages.ts";
+import { countPromptTokens, hasFigures, isRenewal, modelOf, type ReplyEntry, usesCache } from "../session/messages.ts";
 import { COSTLY_TOKENS } from "./cost.ts";
 import { findLifetime, type Holder, type Lifetime, readBilledRetention } from "./lifetime.ts";
 
 /** One miss may be chance. */
 const MAX_MISSES = 1;
+/** Older ones say nothing of the cache as it is now. */
+const RECENT_REQUESTS = 16;
 
 /** What a session has shown of one model's cache. */
 export interface Evidence {
@@ -60,7 +62,11 @@ interface Use {
 export function gatherEvidence(entries: readonly SessionEntry[], holder: Holder): Evidence {
   const uses: Use[] = [];
   let [model, followsChange] = ["", false];
-  for (const entry of entries) {
+  const isModels = (entry: SessionEntry): entry is ReplyEntry =>
+    hasFigures(entry) && modelOf(entry.message) === holder.model;
+  let seen = 0;
+  const start = entries.findLastIndex((entry) => isModels(entry) && ++seen === RECENT_REQUESTS);
+  for (const entry of entries.slice(Math.max(0, start))) {
     if (hasFigures(entry)) {
       const { usage, timestamp: at } = entry.message;
       followsChange ||= model !== modelOf(entry.message);
@@ -78,7 +84,7 @@ export function gatherEvidence(entries: readonly SessionEntry[], holder: Holder)
     retention: billed ? readBilledRetention(billed.usage)! : holder.retention,
   });
   const last = uses.at(-1);
-  const isUnreported = !uses.some(({ usage }) => usesCache(usage));
+  const isUnreported = !entries.some((entry) => isModels(entry) && usesCache(entry.message.usage));
   const isMiss = (use: Use, index: number): boolean =>
     !isUnreported && isUnexplainedMiss(use, uses[index - 1], lifetime);
   const sinceHit = uses.findLastIndex(({ usage, renews }) => !renews && !isMostlyUncached(usage));

@@ -1,6 +1,6 @@
 // A head is saved as the hashes of its lines, and is put together again from the prompt at hand.
 
-import { isCloser, type Line, listParents, MIN_HASH } from "../session/outline.ts";
+import { isCloser, type Line, MIN_HASH } from "../session/outline.ts";
 
 /** In a head's shape, these stand for the end of one of the prompt's texts and for an empty line. */
 const BLOCK_END = 0;
@@ -103,7 +103,7 @@ function findPassages(lines: readonly Line[]): Map<Line, Line> {
   const passages = new Map<Line, Line>();
   let first = lines[0];
   for (const line of lines) {
-    const isInElement = first.closer !== undefined && listParents(line)[0] === first;
+    const isInElement = first.closer !== undefined && line.parent !== undefined && passages.get(line.parent) === first;
     if (!isInElement && (line.gap.length > 0 || line.closer || first.closer || line.block !== first.block)) {
       first = line;
     }

@@ -37,7 +37,7 @@ export function registerKeep(pi: PartApi, requests: Requests, base: Base): Keep 
 
   pi.hook("afterContextHandlers", "fold pi's patches", (context, ctx) => {
     unsaved = undefined;
-    return { ...context, messages: fold(context.messages, ctx.sessionManager.getBranch(), ctx) };
+    return { ...context, messages: fold(context.messages, requests.readBranch(ctx), ctx) };
   });
 
   pi.hook("afterPayloadHandlers", "keep the head", (payload, ctx) => {
@@ -55,7 +55,7 @@ export function registerKeep(pi: PartApi, requests: Requests, base: Base): Keep 
     unsaved = undefined;
   });
 
-  function fold(messages: Message[], branch: SessionEntry[], ctx: ExtensionContext): Message[] {
+  function fold(messages: Message[], branch: readonly SessionEntry[], ctx: ExtensionContext): Message[] {
     return abilitiesOf(ctx.model).patches ? foldRefreshed(messages, branch) : messages;
   }
 
@@ -71,7 +71,7 @@ export function registerKeep(pi: PartApi, requests: Requests, base: Base): Keep 
     if (!ctx.model || !wire) return undefined;
     const model = modelKey(ctx.model);
     const entries = ctx.sessionManager.getEntries();
-    const branch = ctx.sessionManager.getBranch();
+    const branch = requests.readBranch(ctx);
     const layout = findLayout(entries, branch, model);
     const head = layout && readLines(entries, layout.head);
     const last = head &&
@@ -89,7 +89,7 @@ export function registerKeep(pi: PartApi, requests: Requests, base: Base): Keep 
 
   function save(layout: Layout, last: Layout | undefined, ctx: ExtensionContext): void {
     if (last && layout.reason !== "refresh" && isSameLayout(last, layout)) return;
-    const head = saveLines(pi, ctx.sessionManager.getBranch(), layout.head);
+    const head = saveLines(pi, requests.readBranch(ctx), layout.head);
     const repeats = layout.change === "changes" && last?.change === "changes";
     record(pi, LAYOUT_ENTRY, { ...layout, head, repeats });
   }

@@ -3,7 +3,6 @@
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { sameJson } from "../json.ts";
 import { findSealed, isEntry, LAYOUT_ENTRY, type LayoutData, RESET_ENTRY, unseal } from "../session/entries.ts";
-import { listSince } from "../session/messages.ts";
 import type { Layout } from "./plan.ts";
 
 /**
@@ -24,8 +23,10 @@ export function findLayout(
 
 /** Whether the user has asked for a refresh since the model's latest layout. */
 export function isRefreshDue(entries: readonly SessionEntry[], model: string): boolean {
-  const since = listSince(entries, (entry) => unseal(entry, LAYOUT_ENTRY)?.basis.model === model);
-  return since.some((entry) => isEntry(entry, RESET_ENTRY));
+  const last = entries.findLast((entry) =>
+    isEntry(entry, RESET_ENTRY) || unseal(entry, LAYOUT_ENTRY)?.basis.model === model
+  );
+  return last !== undefined && isEntry(last, RESET_ENTRY);
 }
 
 export function isSameLayout(a: Layout, b: Layout): boolean {

@@ -48,7 +48,7 @@ export function registerReport(pi: PartApi, { notices, requests, comparer, outlo
 
   pi.registerEntryRenderer(WARNING_ENTRY, renderWarningEntry);
   registerFooter(pi, notices, outlook);
-  registerWait(pi, notices, comparer, outlook);
+  registerWait(pi, { notices, requests, comparer, outlook });
 
   pi.on("turn_start", () => void (firstTokenAt = undefined));
   pi.on("message_update", () => void (firstTokenAt ??= Date.now()));

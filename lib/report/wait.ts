@@ -6,12 +6,14 @@ import {
   sessionEntryToContextMessages,
 } from "@earendil-works/pi-coding-agent";
 import { COSTLY_TOKENS } from "../cache/cost.ts";
+import { judgeCache } from "../cache/state.ts";
 import type { PartApi } from "../pi/hooks.ts";
 import type { Notices } from "../pi/notices.ts";
 import { countConversationTokens } from "../pi/tokens.ts";
 import type { Comparer } from "../requests/comparer.ts";
 import { Meter } from "../requests/meter.ts";
 import type { Outlook } from "../requests/outlook.ts";
+import type { Requests } from "../requests/requests.ts";
 import { wasReadAhead } from "../session/entries.ts";
 import { hasFigures, isCompaction, isReply, listSince } from "../session/messages.ts";
 import { formatTokens } from "../text.ts";
@@ -22,7 +24,14 @@ import { foresee, judgeProspect } from "./forecast.ts";
 
 const STATUS_KEY = "system-pin.report";
 
-export function registerWait(pi: PartApi, notices: Notices, comparer: Comparer, outlook: Outlook): void {
+interface Needs {
+  notices: Notices;
+  requests: Requests;
+  comparer: Comparer;
+  outlook: Outlook;
+}
+
+export function registerWait(pi: PartApi, { notices, requests, comparer, outlook }: Needs): void {
   const meter = new Meter();
   let timer: ReturnType<typeof setTimeout> | undefined;
   let isShown = false;
@@ -48,7 +57,7 @@ export function registerWait(pi: PartApi, notices: Notices, comparer: Comparer, 
   });
 
   function foreseeReread(ctx: ExtensionContext): { tokens: number; why: string } | undefined {
-    const branch = ctx.sessionManager.getBranch();
+    const branch = requests.readBranch(ctx);
     const comparison = comparer.compare(ctx);
     if (comparison.kind === "break" && comparison.tokens >= COSTLY_TOKENS) {
       const unsent = listSince(branch, isReply).flatMap(sessionEntryToContextMessages);
@@ -56,9 +65,14 @@ export function registerWait(pi: PartApi, notices: Notices, comparer: Comparer, 
     }
     if (wasReadAhead(branch)) return undefined;
     if (listSince(branch, hasFigures).some(isCompaction)) {
-      return { tokens: countConversationTokens(buildSessionProjection(branch).messages), why: OVERHEADS.kept.label };
+      return {
+        tokens: countConversationTokens(buildSessionProjection([...branch]).messages),
+        why: OVERHEADS.kept.label,
+      };
     }
-    const forecast = foresee(ctx, (model) => outlook.readEvidence(model, ctx));
+    const evidence = ctx.model && outlook.readEvidence(ctx.model, ctx);
+    if (!evidence || judgeCache(evidence, Date.now()).state === "cached") return undefined;
+    const forecast = foresee(ctx, () => evidence);
     const prospect = forecast && judgeProspect(forecast, undefined, Date.now());
     const isLost = prospect?.kind === "lost" || prospect?.kind === "changed";
     return isLost ? { tokens: forecast!.tokens, why: prospect.text } : undefined;

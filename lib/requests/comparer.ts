@@ -17,7 +17,7 @@ import {
   type Request,
 } from "../analysis/compare.ts";
 import { chainItems, thinChain } from "../analysis/print.ts";
-import { sameJson } from "../json.ts";
+import { asRecord, sameJson } from "../json.ts";
 import { findSealed, SENT_ENTRY, type SentData } from "../session/entries.ts";
 import { hasFigures, isAnswer, isCompaction, listPatches, listSince, modelKey, modelOf } from "../session/messages.ts";
 import type { Wire } from "../wire/adapter.ts";
@@ -44,7 +44,7 @@ export class Comparer {
     if (!sent || !wire) return NOT_COMPARED;
     const model = reply ? modelOf(reply) : modelKey(sent.model);
     if (this.#latest?.sent !== sent || this.#latest.model !== model) {
-      this.#latest = { sent, model, result: this.#compare(sent, wire, model, ctx.sessionManager.getBranch()) };
+      this.#latest = { sent, model, result: this.#compare(sent, wire, model, this.requests.readBranch(ctx)) };
     }
     return this.#latest.result;
   }
@@ -57,8 +57,9 @@ export class Comparer {
   }
 
   read({ wanted, payload }: Sent, wire: Wire): Request {
-    const request = this.#requests.get(payload as object) ?? readRequest(wire, wanted, payload);
-    this.#requests.set(payload as object, request);
+    const key = asRecord(payload);
+    const request = this.#requests.get(key) ?? readRequest(wire, wanted, payload);
+    this.#requests.set(key, request);
     return request;
   }
 
@@ -79,7 +80,7 @@ export class Comparer {
       customs: [...last.customs, ...current.customs],
       listSaved: () => convertToLlm(branch.flatMap(sessionEntryToContextMessages)),
     });
-    const isWhole = !found && isAnswer(last.reply) && earlier.wanted === earlier.sent && later.wanted === later.sent;
+    const isWhole = !found && isAnswer(last.reply);
     const shared = isWhole ? Infinity : countShared(earlier.wanted.items, later.wanted.items);
     this.#chain = isChained ? this.#chain.slice(0, shared) : [];
     return found ? { kind: "break", ...found } : { kind: "extends" };

@@ -29,7 +29,7 @@ export class Outlook {
 
   /** Why the next prompt will miss the cache, however soon it is sent. */
   findChange(ctx: ExtensionContext): Change | undefined {
-    const branch = ctx.sessionManager.getBranch();
+    const branch = this.requests.readBranch(ctx);
     const index = branch.findLastIndex(hasFigures);
     const level = findThinkingLevel(branch);
     // pi-ai notes the level on a reply only where it is set in the conversation, outside the cached prefix.

@@ -2,7 +2,7 @@
 
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { findCut, listCuts, measureGrowth } from "../cache/cuts.ts";
+import { findCut, isMostlyCached, listCuts, measureGrowth } from "../cache/cuts.ts";
 import { LLAMA_CPP } from "../cache/lifetime.ts";
 import { checksum, sameJson } from "../json.ts";
 import type { Hooks, PartApi } from "../pi/hooks.ts";
@@ -39,18 +39,20 @@ export function recordCuts(pi: PartApi, requests: Requests, comparer: Comparer):
   });
 
   function recordCut(current: Sent, wire: Wire, reply: AssistantMessage, ctx: ExtensionContext): void {
-    const branch = ctx.sessionManager.getBranch();
+    const branch = requests.readBranch(ctx);
     const growth = measureGrowth(branch, reply);
-    if (growth && reply.usage.cacheRead >= growth.before) return;
-    const guess = (request: Sent): [head: number, total: number] => {
+    const { tools, text } = comparer.read(current, wire).sent;
+    const head = guessTokens([tools, text]);
+    if (growth && isMostlyCached(growth.before, head, reply.usage)) return;
+    const guess = (request: Sent): number => {
       const { tools, text, items } = comparer.read(request, wire).sent;
-      const head = guessTokens([tools, text]);
-      return [head, head + guessTokens(listTexts(wire, items))];
+      return guessTokens([tools, text, listTexts(wire, items)]);
     };
-    const [head, total] = guess(current);
+    const total = guess(current);
     // A handler may have shortened what the session has saved.
     const isKnown = requests.listSinceLast(branch) && isAnswer(requests.last!.reply);
-    const added = isKnown ? total - guess(requests.last!)[1] : growth?.added;
+    const saved = current.omitted.length === 0 ? growth?.added : undefined;
+    const added = isKnown ? total - guess(requests.last!) : saved;
     const since = growth && added !== undefined ? { ...growth, added } : { before: 0, added: 0, reasoning: 0 };
     const kind = findCut({ ...since, head, total }, reply.usage);
     const model = modelOf(reply);
@@ -64,7 +66,7 @@ export function recordLastRequests(pi: PartApi, { notices, hooks, base, requests
     notices.guard("record the last request", (_event, ctx) => {
       const { last } = requests;
       const wire = wireOf(last?.reply.api);
-      const branch = ctx.sessionManager.getBranch();
+      const branch = requests.readBranch(ctx);
       const saved = branch.findLast(isReply);
       if (!last || !wire || saved?.message.timestamp !== last.reply.timestamp) return;
       // A handler may have put secrets back into the reply.

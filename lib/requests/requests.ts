@@ -10,6 +10,7 @@ import {
   type Tool,
 } from "@earendil-works/pi-ai";
 import type { BuildSystemPromptOptions, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { BranchReader } from "../pi/branch.ts";
 import type { PartApi } from "../pi/hooks.ts";
 import { findSealed, SENT_ENTRY, type ThinkingLevel } from "../session/entries.ts";
 import { isAnswer, isCompaction, isReply, isSystem, type Message, messageKey, modelKey } from "../session/messages.ts";
@@ -65,6 +66,7 @@ export class Requests {
   /** The last turn that the provider began to answer. */
   last?: Answered;
 
+  readonly #branch = new BranchReader();
   #options?: BuildSystemPromptOptions;
   #draft?: Draft;
   #wanted: unknown;
@@ -109,6 +111,11 @@ export class Requests {
     });
   }
 
+  /** For code that runs at every request. */
+  readBranch(ctx: ExtensionContext): readonly SessionEntry[] {
+    return this.#branch.read(ctx);
+  }
+
   /** Whether the latest request has its whole prompt in the head, even for a model that takes pi's patches. */
   get isFolded(): boolean {
     return this.#options?.forceSystemPrompt !== undefined ||
@@ -150,30 +157,27 @@ export class Requests {
   }
 }
 
+/** Each pass over a long conversation takes a millisecond, so there are only two. */
 function toDraft(saved: readonly Message[], messages: readonly Message[]): Draft {
-  const patches = messages.filter(isSystem);
-  const [before, after] = [saved, messages].map((all) => all.filter((message) => !isSystem(message)));
-  return {
-    tools: getDeclaredTools(patches),
-    omitted: listOmitted(before, after),
-    customs: messages.filter(({ role }) => role === "custom"),
-    folded: patches.length < saved.length - before.length,
-    image: findImage(after),
-    attribution: {},
-  };
-}
-
-function listOmitted(saved: readonly Message[], sent: readonly Message[]): string[] {
-  // Keys are slow to make, and as a rule every message is still in its place.
-  const moved = saved.filter(({ role, timestamp }, i) => role !== sent[i]?.role || timestamp !== sent[i].timestamp);
-  if (moved.length === 0) return [];
-  const present = new Set(sent.map(messageKey));
-  return moved.map(messageKey).filter((key) => !present.has(key));
-}
-
-function findImage(messages: readonly Message[]): ImageContent | undefined {
+  const [patches, customs]: Message[][] = [[], []];
+  let image: ImageContent | undefined;
   for (const message of messages) {
-    if (!("content" in message) || !Array.isArray(message.content)) continue;
-    for (const block of message.content) if (block.type === "image") return block;
+    if (isSystem(message)) patches.push(message);
+    if (message.role === "custom") customs.push(message);
+    if (message.role !== "assistant") image ??= findImage(message);
   }
+
+  // Keys are slow to make, and as a rule every message is still in its place.
+  const moved = saved.filter(({ role, timestamp }, i) =>
+    role !== messages[i]?.role || timestamp !== messages[i].timestamp
+  );
+  const present = new Set(moved.length > 0 ? messages.map(messageKey) : []);
+  const omitted = moved.filter((message) => !isSystem(message)).map(messageKey).filter((key) => !present.has(key));
+  const folded = moved.length > 0 && patches.length < saved.filter(isSystem).length;
+  return { tools: getDeclaredTools(patches.filter(isSystem)), omitted, customs, folded, image, attribution: {} };
+}
+
+function findImage(message: Message): ImageContent | undefined {
+  if (!("content" in message) || !Array.isArray(message.content)) return undefined;
+  return message.content.find((block): block is ImageContent => block.type === "image");
 }

@@ -17,21 +17,20 @@ export interface Snapshot {
 export function takeSnapshot(wire: Wire, payload: unknown): Snapshot {
   const all = listRecords(getAt(payload, wire.itemsAt));
   const seen = wire.view ? all.map(wire.view) : all;
-  const leading = seen.slice(0, countLeading(wire, seen));
   const settings = Object.entries(wire.settingsAt)
     .map(([setting, paths]) => [setting, paths.map((path) => getAt(payload, path))]);
   return {
     wire,
     tools: listTools(wire, payload),
     text: listSystemTexts(wire, payload).join("\n\n"),
-    items: seen.slice(leading.length).filter((item) => wire.roleOf(item) !== "marker"),
+    items: seen.slice(countLeading(wire, seen)).filter((item) => wire.roleOf(item) !== "marker"),
     settings: Object.fromEntries(settings),
   };
 }
 
 /** How many items at the start of the conversation belong to the head. */
 export function countLeading(wire: Wire, items: readonly Fields[]): number {
-  const start = items.findIndex((item) => wire.roleOf(item) !== "system");
+  const start = items.findIndex((item) => wire.roleOf(asRecord(item)) !== "system");
   return start < 0 ? items.length : start;
 }
 
@@ -51,15 +50,18 @@ export function listTexts(wire: Wire, value: unknown, texts: string[] = []): str
 
 /** The texts of the system prompt, of which there are several if it is in blocks. */
 export function listSystemTexts(wire: Wire, payload: unknown): string[] {
-  const items = listRecords(getAt(payload, wire.itemsAt));
-  const leading = items.slice(0, countLeading(wire, items)).map((item) => wire.flatten?.(item) ?? item);
+  const leading = listLeading(wire, payload).map((item) => wire.flatten?.(item) ?? item);
   return listTexts(wire, [wire.systemAt && getAt(payload, wire.systemAt), leading]);
 }
 
 /** The head's tools. */
 export function listTools(wire: Wire, payload: unknown): Fields[] {
-  const items = listRecords(getAt(payload, wire.itemsAt));
-  return wire.listTools(asRecord(payload), items.slice(0, countLeading(wire, items)));
+  return wire.listTools(asRecord(payload), listLeading(wire, payload));
+}
+
+function listLeading(wire: Wire, payload: unknown): Fields[] {
+  const items = getAt(payload, wire.itemsAt);
+  return Array.isArray(items) ? items.slice(0, countLeading(wire, items)) : [];
 }
 
 /** The items after the head. Undefined if the payload has another shape than its API's. */

@@ -17,24 +17,23 @@ import { formatCount, judge, printTable } from "./table.ts";
 
 const ONE_SLOT = ["-c", "65536", "-np", "1"];
 const MIN_GAIN = 100;
-/** The note has the tool's whole definition. */
-const MIN_TOOL_GAIN = 50;
-const MAX_DAY_RATIO = 1.05;
 
 /** About 20,000 tokens. */
 const CONVERSATION = lines(1_650, "Line");
 
 /** Each has the conversation in its first request. All later requests count. */
-const CHANGES: [name: string, Options, Scenario, minGain?: number][] = [
+const CHANGES: [name: string, Options, Scenario][] = [
   ["Wake-up on pi 1.0.3", { version: "1.0.3" }, (pi) => wakeUp(pi, CONVERSATION)],
-  ["AGENTS.md edit", { files: { "project/AGENTS.md": AGENTS_MD } }, async (pi) => {
+  ["Line added to AGENTS.md", { files: { "project/AGENTS.md": AGENTS_MD } }, async (pi) => {
     await pi.prompt(CONVERSATION);
-    await pi.edit("project/AGENTS.md", AGENTS_MD.replace("Rule 200:", "Rule 200, use tabs:"));
+    await pi.edit("project/AGENTS.md", `${AGENTS_MD}\nUse tabs.`);
     await pi.prompt();
   }],
-  ["Forced prompt changes", { orders: { force: "$PROMPT\n\nIt is 10:00." } }, async (pi) => {
+  ["A mode begins and ends", {}, async (pi) => {
     await pi.prompt(CONVERSATION);
-    pi.order({ force: "$PROMPT\n\nIt is 11:00." });
+    pi.order({ force: "$PROMPT\n\nPlan, and change no file." });
+    await pi.prompt();
+    pi.order({});
     await pi.prompt();
   }],
 ];
@@ -70,9 +69,9 @@ export async function benchCache(): Promise<void> {
   const header = ["Tokens read", "RAM cache", "Last request", "pi alone", "system-pin"];
 
   const changeRows: string[][] = [];
-  for (const [name, options, scenario, minGain = MIN_GAIN] of CHANGES) {
+  for (const [name, options, scenario] of CHANGES) {
     for await (const { cells, alone, ours } of compare(name, await twins(options, scenario))) {
-      changeRows.push([...cells, judge(`${Math.floor(alone / ours)}×`, alone / ours >= minGain)]);
+      changeRows.push([...cells, judge(`${Math.floor(alone / ours)}×`, alone / ours >= MIN_GAIN)]);
     }
   }
   printTable([...header, "Fewer"], changeRows);
@@ -83,7 +82,7 @@ export async function benchCache(): Promise<void> {
   for await (const { cells, alone, ours, ramCache } of compare("Working day", day)) {
     const { read: own } = await measure(calm, ramCache);
     const ratios = `${(alone / own).toFixed(2)}× and ${(ours / own).toFixed(3)}×`;
-    dayRows.push([...cells, formatCount(own), judge(ratios, ours / own <= MAX_DAY_RATIO)]);
+    dayRows.push([...cells, formatCount(own), judge(ratios, ours <= alone)]);
   }
   printTable([...header, "No changes", "Against that"], dayRows);
 

@@ -12,7 +12,6 @@ import { formatCount, judge, printTable } from "./table.ts";
 
 const MAX_DELAY_MS = 1_000;
 const MAX_READ_TOKENS = 20;
-/** After three interruptions the package leaves such short pauses alone. */
 const ROUNDS = 3;
 const WRITTEN_TOKENS = 20;
 const MAX_POLLS = 600;

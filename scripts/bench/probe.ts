@@ -12,6 +12,8 @@ export interface Measures {
   reportMs: number;
   heldBytes: number;
   copyBytes: number;
+  /** Of the whole process, before any collection. */
+  residentBytes: number;
 }
 
 type Handler = (input: unknown, ctx: unknown) => unknown;
@@ -53,6 +55,7 @@ export default function probe(pi: ExtensionAPI): void {
   const kept: unknown[] = [];
   async function measure(ctx: ExtensionCommandContext): Promise<Measures> {
     const reportAtMs = readProcessorMs();
+    const residentBytes = process.memoryUsage.rss();
     const runsMs = promptsAtMs.map((startMs, index) => (promptsAtMs[index + 1] ?? reportAtMs) - startMs);
     await report?.("", ctx);
     const reportMs = readProcessorMs() - reportAtMs;
@@ -62,7 +65,7 @@ export default function probe(pi: ExtensionAPI): void {
     const unloaded = weighHeap();
     kept.push(structuredClone(ctx.sessionManager.getBranch().map((entry) => "message" in entry && entry.message)));
     const copyBytes = weighHeap() - unloaded;
-    return { runsMs, reportMs, heldBytes: loaded - unloaded, copyBytes };
+    return { runsMs, reportMs, heldBytes: loaded - unloaded, copyBytes, residentBytes };
   }
   pi.registerCommand("probe", { handler: async (_args, ctx) => ctx.ui.notify(JSON.stringify(await measure(ctx))) });
 }

@@ -32,6 +32,7 @@ const reasoning: Scenario = async (pi) => {
 const resume: Scenario = async (pi, llama) => {
   await pi.prompt(TOOL_OUTPUT);
   await pi.restart({}, () => llama.start());
+  pi.type();
 };
 
 const CASES: [name: string, Options, Scenario, moment: "finished" | "running"][] = [

@@ -109,6 +109,7 @@ Deno.test("the summary that another model has prepared is not saved after a swit
   await using pi = await start(llama());
   await approach(pi);
   assert.equal(pi.requests.filter(asksForSummary).length, 1);
+  await pi.prompt(lines(300, "Four"));
   await pi.switchModel("two");
   assert(!(await pi.compact()).summary.includes(SUMMARY));
   assert.match(pi.notices.join(), /was dropped: the model has changed/);

@@ -6,11 +6,11 @@ const PLAIN_TAG = /^<\/?instructions>$/;
 /** What a note may repeat of the head: a tag, a heading, or the line that leads into a list. */
 const CONTEXT = /^\s*<[^<>]+>$|^#+ |:$|^\s*- /;
 
-const listLines = (text) => text.split(/\r?\n|\r$/).filter((line) => line !== "");
+const listLines = (text: string) => text.split(/\r?\n|\r$/).filter((line) => line !== "");
 
 /** The notes in a request, and its messages without them. `alone` tells where each note ends. */
 export function splitNotes(ours: Request, alone: Request) {
-  const notes = [];
+  const notes: { index: number; role: unknown; text: string }[] = [];
   const [theirs, all] = [alone, ours].map((request) => request.conversation);
   const rest = all.map((item, index) => {
     if (item === theirs[index] || theirs[index] === undefined) return item;
@@ -26,14 +26,14 @@ export function splitNotes(ours: Request, alone: Request) {
 }
 
 /** The `wanted` lines that are not in the `head`. Undefined if the head is not what they leave. */
-function listMoved(wanted, head) {
+function listMoved(wanted: string[], head: string[]) {
   let found = 0;
   const moved = wanted.filter((line) => line !== head[found] || !++found);
   return found === head.length ? moved : undefined;
 }
 
 /** pi itself has its sections now in one order and now in another. */
-function sortSections(prompt) {
+function sortSections(prompt: string) {
   const SECTION = /^<([a-z][\w-]*)>$[^]*?^<\/\1>$/gm;
   const sections = [...prompt.matchAll(SECTION)].sort((a, b) => a[1].localeCompare(b[1]));
   return [prompt.replace(SECTION, ""), ...sections.map(([text]) => text)].join("\n");
@@ -51,7 +51,7 @@ export function findMisplaced(ours: Request, alone: Request): string | undefined
 
   const wanted = listLines(alone.system);
   const moved = listMoved(wanted, listLines(ours.system)) ??
-    listMoved(...[alone, ours].map(({ system }) => listLines(sortSections(system))));
+    listMoved(listLines(sortSections(alone.system)), listLines(sortSections(ours.system)));
   if (!moved) return "the head has lines that pi has not, or has them in another order";
 
   const noted = notes.flatMap(({ text }) => listLines(text));

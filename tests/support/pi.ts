@@ -175,7 +175,8 @@ export class Pi {
   async rest(hangs = false): Promise<void> {
     for (let seen = -1; seen < this.server.log.length;) {
       seen = this.server.log.length;
-      await setTimeout(100);
+      // In steps, so that a busy machine delays the package's own timers no more than these.
+      for (let step = 0; step < 4; step++) await setTimeout(25);
       if (!hangs) await this.until("the work ahead ended", () => !this.isWorkingAhead());
     }
   }

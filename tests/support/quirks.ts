@@ -17,7 +17,8 @@ export function truncating(tokens: number): Quirks {
 }
 
 /** Like Qwen3's chat template: only the reasoning since the last user message is rendered. */
-export function dropsReasoning({ head, items }: Request): string {
+export function dropsReasoning({ head, bytes }: Request): string {
+  const items = bytes.slice(head.length).split("\n").filter(Boolean).map((line) => JSON.parse(line));
   const lastUser = items.findLastIndex(({ role }) => role === "user");
   return head + serialize(items.map(({ reasoning_content, ...item }, index) => {
     return index > lastUser ? { reasoning_content, ...item } : item;

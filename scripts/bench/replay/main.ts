@@ -4,12 +4,17 @@ import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { ROOT } from "../../../tests/support/sandbox.ts";
-import { formatCount, printTable } from "../table.ts";
-import { replay, type Tally } from "./player.ts";
-import { readRecording } from "./recording.ts";
+import { formatCount, judge, printTable } from "../table.ts";
+import { replay, type Setup, type Tally } from "./player.ts";
+import { readRecording, type Recording } from "./recording.ts";
 
 const USAGE = "Usage: deno task bench replay FILE [--window TOKENS]… [--keep TOKENS]… " +
-  "[--read TOKENS_A_SECOND] [--write TOKENS_A_SECOND] [--against CHECKOUT]…";
+  "[--read TOKENS_A_SECOND] [--write TOKENS_A_SECOND] [--against CHECKOUT]… [--recall]";
+
+/** With `--recall`, against what pi alone reads without that extension. */
+const MAX_RECALL_RATIO = { read: 2, waited: 1.4 };
+
+type Subjects = readonly (readonly [name: string, checkout: string | undefined])[];
 
 function readCount(value: string): number {
   if (!/^[1-9]\d*$/.test(value)) throw new Error(`Expected a number of tokens, got "${value}". ${USAGE}`);
@@ -30,6 +35,7 @@ export async function benchReplay(args: string[]): Promise<void> {
       keep: { type: "string", multiple: true, default: ["20000", "6000"] },
       read: { type: "string", default: "500" },
       write: { type: "string", default: "30" },
+      recall: { type: "boolean" },
       against: { type: "string", multiple: true, default: [] },
     },
   });
@@ -39,23 +45,46 @@ export async function benchReplay(args: string[]): Promise<void> {
   const speeds = { read: readCount(values.read), write: readCount(values.write) };
   const subjects = [["pi alone", undefined], ...values.against.map(readCheckout), ["system-pin", ROOT]] as const;
   const recording = readRecording(positionals[0]);
-  console.log(`Replaying ${recording.turns.length} turns, ${subjects.length * windows.length * keeps.length} times.`);
+  const setups = windows.flatMap((window) => keeps.map((keepRecentTokens) => ({ window, keepRecentTokens, speeds })));
+  if (values.recall) return await benchRecall(recording, setups, subjects);
+  console.log(`Replaying ${recording.turns.length} turns, ${subjects.length * setups.length} times.`);
 
   const tokenRows: string[][] = [];
   const waitRows: string[][] = [];
-  for (const window of windows) {
-    for (const keepRecentTokens of keeps) {
-      for (const [name, checkout] of subjects) {
-        const tally = await replay(recording, { window, keepRecentTokens, speeds, checkout });
-        const label = [formatCount(window), formatCount(keepRecentTokens), name];
-        tokenRows.push([...label, ...describeTokens(tally)]);
-        waitRows.push([...label, ...describeWaits(tally)]);
-      }
+  for (const setup of setups) {
+    for (const [name, checkout] of subjects) {
+      const tally = await replay(recording, { ...setup, checkout });
+      tokenRows.push([...describeSetup(setup), name, ...describeTokens(tally)]);
+      waitRows.push([...describeSetup(setup), name, ...describeWaits(tally)]);
     }
   }
   const label = ["Window", "Kept", "With"];
   printTable([...label, "New", "Summaries", "After compactions", "All ÷ new"], tokenRows);
   printTable([...label, "Compactions", "In a pause", "For summaries", "For re-reads", "Waited"], waitRows);
+}
+
+/** What is read besides summaries and kept messages, and how much of that the user waits for. */
+async function benchRecall(recording: Recording, setups: Setup[], subjects: Subjects): Promise<void> {
+  const rows: string[][] = [];
+  for (const setup of setups) {
+    const { fresh: calm } = await replay(recording, setup);
+    rows.push([...describeSetup(setup), "pi alone, nothing recalled", formatCount(calm), formatCount(calm)]);
+    for (const [name, checkout] of subjects) {
+      const { fresh, freshMs } = await replay(recording, { ...setup, checkout, recalls: true });
+      const describe = (tokens: number, maxRatio: number): string => {
+        const text = `${formatCount(tokens)}, ${(tokens / calm).toFixed(2)}×`;
+        return checkout === ROOT ? judge(text, tokens <= calm * maxRatio) : text;
+      };
+      const waited = Math.round(freshMs / 1000 * setup.speeds.read);
+      const cells = [describe(fresh, MAX_RECALL_RATIO.read), describe(waited, MAX_RECALL_RATIO.waited)];
+      rows.push([...describeSetup(setup), name, ...cells]);
+    }
+  }
+  printTable(["Window", "Kept", "With", "Tokens read", "Tokens waited for"], rows);
+}
+
+function describeSetup({ window, keepRecentTokens }: Setup): string[] {
+  return [window, keepRecentTokens].map(formatCount);
 }
 
 function describeTokens({ fresh, summaries, afterCompactions }: Tally): string[] {

@@ -27,6 +27,8 @@ export interface Setup {
   speeds: { read: number; write: number };
   /** The folder of the package. Without one, pi runs alone. */
   checkout?: string;
+  /** Adds an extension whose text in the system prompt differs at every prompt. */
+  recalls?: boolean;
 }
 
 export interface Tally {
@@ -38,6 +40,7 @@ export interface Tally {
   summaries: number;
   afterCompactions: number;
   /** The time that the user waited, by what for. */
+  freshMs: number;
   summariesMs: number;
   afterCompactionsMs: number;
 }
@@ -53,7 +56,7 @@ export async function replay(recording: Recording, setup: Setup): Promise<Tally>
 
 class Player {
   readonly pi: Pi;
-  readonly tally = { fresh: 0, summaries: 0, afterCompactions: 0, summariesMs: 0, afterCompactionsMs: 0 };
+  readonly tally = { fresh: 0, summaries: 0, afterCompactions: 0, freshMs: 0, summariesMs: 0, afterCompactionsMs: 0 };
 
   readonly #turns: Turn[];
   readonly #cache = new PrefixCache();
@@ -69,13 +72,12 @@ class Player {
   #compactionsRead = 0;
 
   constructor({ turns, results }: Recording, private readonly setup: Setup) {
-    const { window, keepRecentTokens, checkout } = setup;
-    const props = ["clock.ts", "dummy_tools.ts"].map((name) => join(import.meta.dirname!, name));
+    const { window, keepRecentTokens, checkout, recalls } = setup;
+    const names = ["clock.ts", "dummy_tools.ts", ...recalls ? ["recall.ts"] : []];
+    const props = names.map((name) => join(import.meta.dirname!, name));
     this.#turns = [...turns];
     this.pi = new Pi({
       parts: false,
-      // 0.2.0 would otherwise send a probe.
-      insist: ["summary"],
       puppet: false,
       extensions: checkout ? [...props, checkout] : props,
       model: { ...UNPRICED, contextWindow: window },
@@ -130,7 +132,7 @@ class Player {
     this.tally.afterCompactions += afterCompaction;
     this.tally.fresh += fresh;
     this.tally.afterCompactionsMs += await this.#work(this.#toMs(afterCompaction, 0), isInBackground);
-    await this.#work(this.#toMs(fresh, 0), isInBackground);
+    this.tally.freshMs += await this.#work(this.#toMs(fresh, 0), isInBackground);
     if (isInBackground) return {};
     this.#compactionsRead = compactions;
     return await this.#takeTurn();
