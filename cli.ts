@@ -94,7 +94,8 @@ export function main(args: string[]): number {
  * @returns The exit status. That of `check` is 1 for a break, 0 for none, and 2 if it could not tell.
  */
 export async function run(args: string[]): Promise<number> {
-  return args[0] === "check" ? await check(args.slice(1)).catch(fail) : main(args);
+  const index = args.findIndex((arg) => !arg.startsWith("-"));
+  return args[index] === "check" ? await check(args.toSpliced(index, 1)).catch(fail) : main(args);
 }
 
 function fail(error: unknown): number {
@@ -111,7 +112,9 @@ async function check(args: string[]): Promise<number> {
     throw new Error(`--timeout takes up to ${MAX_TIMEOUT_SECONDS} seconds, got "${values.timeout}".`);
   }
   requireAll(positionals);
-  const paths = positionals.length > 0 ? positionals.map((path) => resolve(path)) : await listInstalled();
+  const given = { paths: positionals.map((path) => resolve(path)), leftOut: [] };
+  const { paths, leftOut } = positionals.length > 0 ? given : await listInstalled();
+  for (const what of leftOut) console.error(`system-pin: Not checking ${printable(what)}.`);
 
   const interrupted = new AbortController();
   const interrupt = (): void => interrupted.abort("the check was interrupted");
@@ -122,7 +125,7 @@ async function check(args: string[]): Promise<number> {
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.off(name, interrupt);
 
   const lines = results.flatMap((result) => renderChecked(result, process.stdout.columns || 80));
-  const text = lines.join("\n") || "No other extension is installed. Name one to check it.";
+  const text = lines.join("\n") || "There is no other extension to check.";
   console.log(values.json ? printable(JSON.stringify({ extensions: results })) : text);
   return toExitStatus(results);
 }

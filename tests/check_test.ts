@@ -71,7 +71,8 @@ Deno.test("by default it takes the user's extensions but this one, and leaves th
   box.write("agent/settings.json", { packages: [ROOT] });
   const list = () => ["agent", "project"].map((name) => readdirSync(box.path(name), { recursive: true }));
   const before = list();
-  const { code, out } = await check(box);
+  const { code, out, err } = await check(box);
+  assert.match(err, /Not checking this project's extensions/);
   assert.deepEqual([code, out.match(/^\S.*/gm), list(), readdirSync(box.path("tmp"))], [
     1,
     [`BREAKS  ${path}`],
@@ -87,17 +88,21 @@ Deno.test("by default it takes the user's extensions but this one, and leaves th
 Deno.test("--prompt plays the user's own prompts and commands", async () => {
   using box = new Sandbox();
   const mode = (pi) => pi.registerCommand("mode", { handler: () => pi.setActiveTools(["read"]) });
-  const [path] = save(box, { mode });
-  const { code, out } = await check(box, path, "--prompt", "One.", "--prompt", "/mode", "--prompt", "Two.");
+  const other = (pi) => pi.registerCommand("other", { handler() {} });
+  const paths = save(box, { mode, other });
+  const { code, out } = await check(box, ...paths, "--prompt", "One.", "--prompt", "/mode", "--prompt", "Two.");
   assert.equal(code, 1);
+  assert.match(out, /ok +\S+other.js.*\n +Not tried.*: \/other\n +Sent as text: \/mode/);
   assert.match(out, /Request 3 of 4: tools removed: bash, edit, write/);
 });
 
 Deno.test("an extension that fails to load or throws is named, and the status is 2", async () => {
   using box = new Sandbox();
   const thrower = (pi) => pi.on("context", () => JSON.parse("Broken"));
-  const { code, out } = await check(box, ...save(box, { typo: "(pi) => {", thrower }));
+  box.write("unbuilt/package.json", { pi: { extensions: ["./dist/index.js"] } });
+  const { code, out } = await check(box, ...save(box, { typo: "(pi) => {", thrower }), box.path("unbuilt"));
   assert.equal(code, 2);
+  assert.match(out, /UNKNOWN \S+unbuilt\n.*pi finds no extension there/);
   assert.match(
     out.replace(/\s+/g, " "),
     /UNKNOWN \S+typo.js .*Failed to load.* UNKNOWN \S+thrower.js .*threw at context/,
@@ -108,11 +113,11 @@ Deno.test("an extension that hangs is ended, with what it has started", async ()
   using box = new Sandbox();
   const code = `async () => {
     const { spawn } = await import("node:child_process");
-    spawn("sh", ["-c", 'touch "$0"; sleep 600', ${JSON.stringify(box.path("started"))}]);
+    spawn("sh", ["-c", 'touch "$0"; sleep 600', ${JSON.stringify(box.path("started"))}], { detached: true });
     while (true);
   }`;
-  const result = await check(box, "--timeout", "1", ...save(box, { hanger: code }));
-  assert.deepEqual([result.code, /did not finish within 1 s/.test(result.out)], [2, true]);
+  const result = await check(box, "--timeout", "4", ...save(box, { hanger: code }));
+  assert.deepEqual([result.code, /did not finish within 4 s/.test(result.out)], [2, true]);
   assert.equal(spawnSync("pgrep", ["-f", box.dir]).status, 1);
 });
 

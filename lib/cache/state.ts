@@ -20,6 +20,8 @@ export interface Evidence {
   /** Set if another model has had a request since. */
   isSwitched?: boolean;
   isUnreported?: boolean;
+  /** Set if it has had only one request. */
+  isFirst?: boolean;
   /** How many of the latest requests have missed it for no known reason. */
   misses?: number;
   /** Set if pi's timer has missed it, and no turn has hit it since. */
@@ -93,6 +95,7 @@ export function gatherEvidence(entries: readonly SessionEntry[], holder: Holder)
     last: last && { at: last.at, tokens: countPromptTokens(last.usage) },
     isSwitched: model !== holder.model,
     isUnreported,
+    isFirst: uses.length === 1,
     misses: uses.length - 1 - uses.findLastIndex((use, index) => !isMiss(use, index)),
     hasMissedRenewal: uses.slice(sinceHit + 1).some(({ usage, renews }) => renews && isMostlyUncached(usage)),
   };

@@ -99,7 +99,7 @@ export function registerKeep(pi: PartApi, requests: Requests, base: Base): Keep 
     foresee(ctx) {
       const situation = describe(ctx);
       if (!situation) return undefined;
-      const lifted = situation.objection ? undefined : liftNote(situation.last);
+      const lifted = situation.objection ? undefined : liftNote(situation.last, situation.branch);
       const ahead = { ...situation, last: lifted ?? situation.last, isAhead: true };
       const arrange = (payload: unknown): unknown => arranger.arrange(payload, ahead)?.payload;
       const lift = (): void => {

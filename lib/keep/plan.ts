@@ -73,14 +73,14 @@ export function planRequest(last: Layout, turn: Turn): Plan {
 
   const noted = new Set(ended.flatMap((note) => note.hashes));
   const arrives = rest.some(({ hash }) => !noted.has(hash));
-  const objection = findObjection({ head, rest, arrives, reason }, last, turn);
-  if (objection) return { kind: "as-built", reason: objection };
-  if (rest.length > 0) notes.push({ anchor: turn.newest!, lines: rest, isNew: true });
-
   const stillWanted = new Set([...rest, ...kept ? [] : head].map(({ hash }) => hash));
   const leaves = reason === "changed" || [...noted].some((hash) => !stillWanted.has(hash));
+  const change = nameChange(arrives, leaves, noted.size > 0);
+  const objection = findObjection({ head, rest, arrives, reason, change }, last, turn);
+  if (objection) return { kind: "as-built", reason: objection };
+  if (rest.length > 0) notes.push({ anchor: turn.newest!, lines: rest, isNew: true });
   const vacated = kept && ended.map(({ anchor }) => anchor).find(turn.hasMessage);
-  return { kind: "moved", head, reason, notes, vacated, change: nameChange(arrives, leaves, noted.size > 0) };
+  return { kind: "moved", head, reason, notes, vacated, change };
 }
 
 /** Why the provider reads the conversation again, whatever head it gets. */
@@ -96,16 +96,19 @@ function isOwn(line: Line, own: ReadonlySet<number>, loss: HeadReason | undefine
   return own.has(line.hash) || section?.closer !== undefined && own.has(section.hash);
 }
 
-interface Draft {
+interface Draft extends Pick<Layout, "reason" | "change"> {
   head: Line[];
   /** The lines for a new note. */
   rest: Line[];
   /** Whether any of them is new to the model. */
   arrives: boolean;
-  reason?: HeadReason;
 }
 
-function findObjection({ head, rest, arrives, reason }: Draft, last: Layout, turn: Turn): HeadReason | undefined {
+function findObjection(
+  { head, rest, arrives, reason, change }: Draft,
+  last: Layout,
+  turn: Turn,
+): HeadReason | undefined {
   if (last.basis.ownPrompt !== turn.basis.ownPrompt) return "own-prompt";
   if (head.length === 0) return "replaced";
   if (rest.length === 0) return undefined;
@@ -113,9 +116,9 @@ function findObjection({ head, rest, arrives, reason }: Draft, last: Layout, tur
   if (turn.lines.filter(({ hash }) => own.has(hash)).length < own.size / 2) return "replaced";
   // A tool result must not carry instructions.
   if (!turn.newest || arrives && !turn.startsRun) return "mid-run";
-  // Beside an extension that drops the oldest messages at each prompt, text that stays the same would be read each time.
-  const isLostAgain = reason === "history" && last.reason === "history" && !last.change;
-  if (isLostAgain && turn.startsRun && !arrives) return "settled";
+  // Beside an extension that drops or edits a note's message each time, text that stays the same would be read each time.
+  const movesAgain = reason === last.reason && !change && !last.change;
+  if (movesAgain && (reason === undefined || reason === "history" && turn.startsRun)) return "settled";
   const size = sum(rest, ({ text }) => text.length);
   if (arrives && size > SMALL_NOTE_CHARS && turn.isConversationShorter(size)) return "notes-size";
 }

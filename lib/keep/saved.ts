@@ -3,6 +3,7 @@
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { sameJson } from "../json.ts";
 import { findSealed, isEntry, LAYOUT_ENTRY, type LayoutData, RESET_ENTRY, unseal } from "../session/entries.ts";
+import { isPrompt, listSince } from "../session/messages.ts";
 import type { Layout } from "./plan.ts";
 
 /**
@@ -33,9 +34,12 @@ export function isSameLayout(a: Layout, b: Layout): boolean {
   return (a.head === b.head || sameJson(a.head, b.head)) && sameJson([a.basis, a.notes], [b.basis, b.notes]);
 }
 
-/** The layout with its newest note in no message, if that note has replaced another. */
-export function liftNote(layout: Layout | undefined): Layout | undefined {
+/** The layout with its newest note in no message, if the text has changed at each of the last two prompts. */
+export function liftNote(layout: Layout | undefined, branch: readonly SessionEntry[]): Layout | undefined {
   const note = layout?.notes.at(-1);
-  if (layout?.change !== "changes" || !note || note.anchor.at < 0) return undefined;
+  const promptAt = branch.findLastIndex((entry) => entry.type === "message" && isPrompt(entry));
+  const runs = [branch.slice(promptAt), listSince(branch.slice(0, promptAt), isPrompt)];
+  const changes = runs.every((run) => findSealed(run, LAYOUT_ENTRY, ({ change }) => change === "changes"));
+  if (!layout || !changes || !note || note.anchor.at < 0) return undefined;
   return { ...layout, reason: undefined, notes: layout.notes.with(-1, { ...note, anchor: { at: -1, sum: 0 } }) };
 }

@@ -56,6 +56,7 @@ export class Base {
     const tools = new Map(
       this.pi.getAllTools().map(({ name, description, parameters }) => [name, [description, parameters]]),
     );
-    return checksum(this.pi.getActiveTools().map((name) => [name, tools.get(name)]));
+    // Their order here changes at a restart, and the order in which they are sent does not.
+    return checksum(this.pi.getActiveTools().toSorted().map((name) => [name, tools.get(name)]));
   }
 }

@@ -20,7 +20,7 @@ const SUBCOMMANDS = {
   "keepalive off": "Stop renewing it",
   "refresh": "Send the whole system prompt, without notes",
 };
-const DESCRIPTION = "Show the state of the prompt cache, and why it was missed";
+const DESCRIPTION = "Show the state of the prompt cache, and its misses";
 
 /** What pi's editor and footer take of the terminal, and the margins of its chat. */
 const CHROME = { columns: 2, rows: 7 };

@@ -50,7 +50,8 @@ export function foresee(ctx: ExtensionContext, readEvidence: (model: Model<Api>)
 
 export function judgeProspect({ tokens, evidence }: Forecast, change: Change | undefined, now: number): Prospect {
   const { state, reason, expiresAt } = judgeCache(evidence, now);
-  if (evidence.last && evidence.isUnreported) return UNKNOWN;
+  // No server has anything cached for a first request, so that one says nothing against a price.
+  if (evidence.last && evidence.isUnreported && !(change && evidence.isFirst)) return UNKNOWN;
   if (state === "gone" && reason === "expired") return { kind: "lost", text: "cache expired" };
   if (change && !evidence.isSwitched) return { kind: "changed", text: change };
   if (reason) return DOUBTS[reason];

@@ -49,8 +49,9 @@ export function renderAnalysis(analysis: Analysis, setup: Setup, { width, height
   const lines = [...totals, ...renderAccount(account, MAX_CAUSES)];
   const blocks = pickCostliest(items).map((item) => renderItem(item, setup, width));
   if (blocks.length === 0) return lines;
-  let count = 1;
+  let count = 0;
   while (count < blocks.length && lines.length + 1 + blocks.slice(0, count + 1).flat().length <= height) count++;
+  if (count === 0) return [...lines, "What you can do is in /system-pin all."];
   const heading = count < items.length ? "Costliest (more in /system-pin all)" : "Costliest";
   return [...lines, heading, ...blocks.slice(0, count).flat()];
 }

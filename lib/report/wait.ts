@@ -32,7 +32,7 @@ interface Needs {
 }
 
 export function registerWait(pi: PartApi, { notices, requests, comparer, outlook }: Needs): void {
-  const meter = new Meter();
+  const meter = new Meter(STATUS_KEY);
   let timer: ReturnType<typeof setTimeout> | undefined;
   let isShown = false;
 

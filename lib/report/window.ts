@@ -67,6 +67,7 @@ function checkRoom(pi: ExtensionAPI, ctx: ExtensionContext, model: Model<Api>): 
   const window = formatTokens(model.contextWindow);
   const problem = `In a window of ${window} tokens, pi will compact again after a turn or two.`;
   if (free - better.reserveTokens - fifth < MIN_ROOM_TOKENS) return `${problem} Only a larger contextWindow helps.`;
-  const setting = JSON.stringify({ modelOverrides: { [modelKey(model)]: better } });
+  // With spaces, so that a terminal wraps it between words.
+  const setting = JSON.stringify({ modelOverrides: { [modelKey(model)]: better } }, null, 1).replace(/\n */g, " ");
   return `${problem} To leave more room, put this in settings.json and /reload: "compaction": ${setting}`;
 }

@@ -5,7 +5,6 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { formatDuration, formatTokens } from "../text.ts";
 import type { Progress } from "../wire/progress.ts";
 
-const STATUS_KEY = "system-pin.progress";
 const MIN_WAIT_MS = 2_000;
 /** The server reports after each batch, which can take a minute, so the time is counted down in between. */
 const TICK_MS = 500;
@@ -13,6 +12,8 @@ const TICK_MS = 500;
 export class Meter {
   #timer?: ReturnType<typeof setInterval>;
   #shown?: string;
+
+  constructor(private readonly statusKey: string) {}
 
   update(progress: Progress, ctx: ExtensionContext): void {
     clearInterval(this.#timer);
@@ -29,7 +30,7 @@ export class Meter {
   }
 
   #show(text: string | undefined, ctx: ExtensionContext): void {
-    if (text !== this.#shown) ctx.ui.setStatus(STATUS_KEY, text);
+    if (text !== this.#shown) ctx.ui.setStatus(this.statusKey, text);
     this.#shown = text;
   }
 }

@@ -5,8 +5,8 @@ import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-a
 import { type Evidence, gatherEvidence } from "../cache/state.ts";
 import type { Base } from "../pi/prompt.ts";
 import { readRetention } from "../pi/settings.ts";
-import { isEntry, readLines, RESET_ENTRY, type SentData } from "../session/entries.ts";
-import { hasFigures, modelKey } from "../session/messages.ts";
+import { findSealed, isEntry, LAYOUT_ENTRY, readLines, RESET_ENTRY, type SentData } from "../session/entries.ts";
+import { hasFigures, listPatches, modelKey } from "../session/messages.ts";
 import { abilitiesOf } from "../wire/apis.ts";
 import { findLastSent } from "./record.ts";
 import type { Requests } from "./requests.ts";
@@ -35,16 +35,19 @@ export class Outlook {
     // pi-ai notes the level on a reply only where it is set in the conversation, outside the cached prefix.
     const isInPlace = branch.findLast(hasFigures)?.message.providerThinkingLevel !== undefined && level !== "off";
     if (level !== findThinkingLevel(branch.slice(0, index)) && !isInPlace) return "thinking level changed";
-    if (branch.slice(index).some((entry) => isEntry(entry, RESET_ENTRY))) return "refresh pending";
+    const isRefreshed = branch.slice(index).some((entry) => isEntry(entry, RESET_ENTRY));
+    const abilities = abilitiesOf(ctx.model);
+    const hasNotes = findSealed(branch, LAYOUT_ENTRY)?.notes.length !== 0;
+    if (isRefreshed && (hasNotes || abilities.patches && listPatches(branch).length > 1)) return "refresh pending";
 
     const sent = ctx.isIdle() ? findLastSent(ctx.sessionManager.getEntries()) : undefined;
     if (!sent?.base || !this.base.isKnown) return undefined;
-    const abilities = abilitiesOf(ctx.model);
     // A model that takes only additions in place may have got one, which is not known here.
     const takesTools = abilities.tools !== "none" && !sent.forced;
     if (!takesTools && !sent.base.tools.includes(this.base.sumTools())) return "tools changed";
-    const takesPatches = abilities.patches && !sent.forced;
+    const takesPatches = abilities.patches && !sent.forced && !isRefreshed;
     const edit = takesPatches ? undefined : this.findEdit(sent, ctx);
+    if (edit && isRefreshed) return "refresh pending";
     return edit === "lines changed" || edit && !this.movesLines(ctx) ? "system prompt changed" : undefined;
   }
 

@@ -9,7 +9,16 @@ import type { Hooks, PartApi } from "../pi/hooks.ts";
 import type { Notices } from "../pi/notices.ts";
 import type { Base } from "../pi/prompt.ts";
 import { openSettings } from "../pi/settings.ts";
-import { HAZARD_ENTRY, isEntry, record, saveLines, SENT_ENTRY, type SentData, unseal } from "../session/entries.ts";
+import {
+  HAZARD_ENTRY,
+  isEntry,
+  isOurs,
+  record,
+  saveLines,
+  SENT_ENTRY,
+  type SentData,
+  unseal,
+} from "../session/entries.ts";
 import { guessTokens, hasFigures, isAnswer, isReply, modelOf } from "../session/messages.ts";
 import type { Wire } from "../wire/adapter.ts";
 import { wireOf } from "../wire/apis.ts";
@@ -61,6 +70,12 @@ export function recordCuts(pi: PartApi, requests: Requests, comparer: Comparer):
 }
 
 export function recordLastRequests(pi: PartApi, { notices, hooks, base, requests, comparer }: Needs): void {
+  // The record follows the last reply, so pi takes a move to that reply for leaving a branch.
+  pi.hook("beforeSummaryHandlers", "leave our entries out of a summary", ({ preparation }) => {
+    const entries = "entriesToSummarize" in preparation ? preparation.entriesToSummarize : [];
+    if (entries.every(isOurs)) entries.length = 0;
+  });
+
   pi.on(
     "agent_settled",
     notices.guard("record the last request", (_event, ctx) => {

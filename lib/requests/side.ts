@@ -32,7 +32,7 @@ export interface SideRequest extends Pick<ModelsSimpleStreamOptions, "signal" | 
 }
 
 export class SideRequests {
-  readonly #meter = new Meter();
+  readonly #meter = new Meter("system-pin.progress");
 
   constructor(private readonly pi: ExtensionAPI, private readonly hooks: Hooks, private readonly requests: Requests) {
     pi.on("session_shutdown", (_event, ctx) => this.#meter.end(ctx));

@@ -253,6 +253,10 @@ export function isEntry<Type extends string>(
   return entry.type === "custom" && entry.customType === type;
 }
 
+export function isOurs(entry: SessionEntry): entry is CustomEntry {
+  return entry.type === "custom" && entry.customType.startsWith("system-pin.");
+}
+
 function listEntries(entries: readonly SessionEntry[], type: string): CustomEntry[] {
   return entries.filter((entry) => isEntry(entry, type));
 }
@@ -334,7 +338,7 @@ export function record<Type extends keyof SealedData>(
 
 /** Whether an entry is of one of our sealed types, and cannot be read. */
 export function isDamaged(entry: SessionEntry): boolean {
-  if (entry.type !== "custom" || !entry.customType.startsWith("system-pin.")) return false;
+  if (!isOurs(entry)) return false;
   if (entry.customType === PATCH_ENTRY || entry.customType === RELEASE_ENTRY) return !readKey(entry, entry.customType);
   return !unseal(entry, entry.customType as keyof SealedData);
 }

@@ -10,16 +10,20 @@ export const MIN_HASH = 2;
 const OPENING_TAG = /^\s*<([A-Za-z][\w:.-]*)(?:\s[^<>]*)?(?<!\/)>\s*$/;
 const CLOSING_TAG = /^\s*<\/([A-Za-z][\w:.-]*)>\s*$/;
 const FENCE = /^\s*(`{3,}(?!.*`)|~{3,})/;
+const OPEN_COMMENT = /^\s*<!--(?!.*-->)/;
 const HEADING = /^#{1,6}(?=\s)/;
 const NESTED = /^(\s*)(?:[-*+]|\d+[.)])\s|^(\s+)\S/;
-const LEAD_IN = /:[*_]{0,2}$/;
-/** pi's end of a context file, which also ends a code block that the file has left open. */
+const UNDERLINE = /^(={3,}|-{3,})\s*$/;
+const BOLD = /^(\*\*|__)[^*_]+\1:?\s*$/;
+const LEAD_IN = /:[*_]{0,2} {0,2}$/;
+const SENTENCE_END = /[.!?:>]$/;
+/** pi's end of a context file, which also ends a block that the file has left open. */
 const FILE_END = "</project_instructions>";
 
 /** A line stands under the nearest earlier one of a lower rank. Headings have ranks 1 to 6. */
-const RANK = { tag: 0, text: 7, nested: 8 };
+const RANK = { tag: 0, bold: 7, leadIn: 8, text: 9, continued: 10, nested: 11 };
 
-/** A line that is not empty, or a whole code block. */
+/** A line that is not empty, or a whole code block, comment or table. */
 export interface Line {
   /** Without its line ending. */
   text: string;
@@ -43,11 +47,14 @@ export function outline(texts: readonly string[], opening?: string): Line[] {
   pairTags(lines);
   const open: { line: Line; rank: number }[] = [];
   let openTags = 0;
-  for (const line of lines) {
+  for (const [index, line] of lines.entries()) {
     const closes = line.parent !== undefined;
     const startsAnew = openTags === 0 && (line.closer !== undefined || line.text === opening);
-    const rank = closes || startsAnew ? RANK.tag : rankOf(line.text);
-    while (open.length > 0 && open.at(-1)!.rank !== RANK.tag && open.at(-1)!.rank >= rank) open.pop();
+    const rank = closes || startsAnew ? RANK.tag : rankOf(line, lines[index - 1], lines[index + 1]);
+    // A lead-in reaches to the end of the paragraph that it leads into.
+    const endsLeadIn = rank === RANK.text && line.gap.length > 0 && open.at(-1)?.rank !== RANK.leadIn;
+    const reach = endsLeadIn ? RANK.leadIn : rank;
+    while (open.length > 0 && open.at(-1)!.rank !== RANK.tag && open.at(-1)!.rank >= reach) open.pop();
 
     line.parent = open.at(-1)?.line;
     const seed = (line.parent?.hash ?? 0) + (line.closer ? 1 : 0);
@@ -58,7 +65,7 @@ export function outline(texts: readonly string[], opening?: string): Line[] {
     } else if (line.closer) {
       open.push({ line, rank: RANK.tag });
       openTags++;
-    } else if (!startsAnew && (rank !== RANK.text || LEAD_IN.test(line.text))) {
+    } else if (!startsAnew && !line.text.includes("\n")) {
       open.push({ line, rank });
     }
   }
@@ -76,11 +83,16 @@ export function listParents(line: Line): Line[] {
   return parents.reverse();
 }
 
-function rankOf(text: string): number {
+function rankOf({ text, gap }: Line, before: Line | undefined, after: Line | undefined): number {
   const heading = HEADING.exec(text);
   if (heading) return heading[0].length;
   const nested = NESTED.exec(text);
-  return nested ? RANK.nested + (nested[1] ?? nested[2]).length : RANK.text;
+  if (nested) return RANK.nested + (nested[1] ?? nested[2]).length;
+  if (after?.gap.length === 0 && UNDERLINE.test(after.text)) return after.text.startsWith("=") ? 1 : 2;
+  if (BOLD.test(text)) return RANK.bold;
+  if (LEAD_IN.test(text)) return RANK.leadIn;
+  const continues = gap.length === 0 && /^\p{Ll}/u.test(text) && before && !SENTENCE_END.test(before.text);
+  return continues ? RANK.continued : RANK.text;
 }
 
 function splitLines(prompt: string, block: number): Line[] {
@@ -102,16 +114,23 @@ function splitLines(prompt: string, block: number): Line[] {
   return lines;
 }
 
-/** The last line of the code block that begins at `first`. Any other line is its own last. */
+/** The last line of the code block, comment or table that begins at `first`. Any other line is its own last. */
 function findLastOfBlock(raws: readonly string[], first: number): number {
-  const fence = FENCE.exec(raws[first])?.[1];
-  if (!fence) return first;
+  const isLast = describeBlockEnd(raws, first);
+  if (!isLast) return first;
   for (let index = first + 1; index < raws.length; index++) {
     if (raws[index] === FILE_END) return index - 1;
-    const text = raws[index].trim();
-    if (text.startsWith(fence) && text === fence[0].repeat(text.length)) return index;
+    if (isLast(index)) return index;
   }
   return raws.length - 1;
+}
+
+function describeBlockEnd(raws: readonly string[], first: number): ((index: number) => boolean) | undefined {
+  const raw = raws[first];
+  const fence = FENCE.exec(raw)?.[1];
+  if (fence) return (index) => raws[index].trim().startsWith(fence) && !raws[index].replaceAll(fence[0], "").trim();
+  if (OPEN_COMMENT.test(raw)) return (index) => raws[index].includes("-->");
+  if (raw.startsWith("|") && raws[first + 1]?.startsWith("|")) return (index) => !raws[index + 1]?.startsWith("|");
 }
 
 /** A tag that is never closed is a line like any other. */

@@ -63,7 +63,7 @@ function renderRemedies(remedies: readonly Remedy[], width: number): string[] {
 
 /** In money, unless most of the gain is on models without prices. */
 function renderVerdict({ sessions, account, verdict: { atLeast, atMost } }: Survey): string {
-  if (atMost.tokens < 1) return "system-pin has nothing to offer: the files show no re-read that it would have saved.";
+  if (atMost.tokens < 1) return "The files show no re-read that installing system-pin would have saved.";
   const summaries = sumLines(account.filter(({ kind }) => kind.includes("summary")));
   const isPriced = sum(account, ({ cost, tokens }) => cost > 0 ? tokens : -tokens) > 0;
   const bill = summaries.cost + sum(sessions, ({ promptCost }) => promptCost);
@@ -88,8 +88,9 @@ function listDoubts({ sessions }: Survey): string[] {
   const silent = "models that never reported a cached token. Either they have no cache, or they do not report it";
   const size = renderSize(sumLines(toAccount(unknown)));
   return [
-    commonest && `The files show no cause for ${size}. Of ${plural(unknown.length, "such miss", "such misses")}, ` +
-      `${commonest.length} came ${describeShape(commonest[0])}. ${adviseOnUnknown(commonest[0]).text}`,
+    commonest &&
+    `The files show no cause for ${size}. ${commonest.length} of ${plural(unknown.length, "miss", "misses")} ` +
+      `came ${describeShape(commonest[0])}. ${adviseOnUnknown(commonest[0]).text}`,
     unreported.count > 0 && `${renderSize(unreported)} went again to ${silent}.`,
   ].filter((text) => typeof text === "string");
 }

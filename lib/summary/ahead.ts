@@ -1,7 +1,7 @@
 // Writes the next compaction's summary in a pause. pi keeps the last `keepRecentTokens`, so once the conversation is
 // that close to pi's threshold, all that pi will summarize is there. The summary covers all of it, so pi's cut stands.
 
-import type { AssistantMessage } from "@earendil-works/pi-ai";
+import { type AssistantMessage, contentText } from "@earendil-works/pi-ai";
 import {
   buildSessionProjection,
   type ExtensionContext,
@@ -12,7 +12,7 @@ import type { PartApi, SummaryResult } from "../pi/hooks.ts";
 import { openSettings } from "../pi/settings.ts";
 import type { Errand } from "../requests/background.ts";
 import { type Dropped, findSealed, SUMMARY_ENTRY } from "../session/entries.ts";
-import { isAnswer, isCompaction, isSystem, modelKey } from "../session/messages.ts";
+import { isAnswer, isCompaction, isReply, isSystem, modelKey } from "../session/messages.ts";
 import { type Asker, findFailure, type Needs, toRequest } from "./asker.ts";
 import type { Question } from "./question.ts";
 import { describeCompaction, finish, type Preparation, readPiRequest, type Task } from "./task.ts";
@@ -20,14 +20,15 @@ import { describeCompaction, finish, type Preparation, readPiRequest, type Task 
 interface Written {
   reply: AssistantMessage;
   model: string;
-  leafId: string | null;
+  /** The last entry that it covers. */
+  leafId: string;
 }
 
 export type Taken = { result: SummaryResult; aloneTokens: number; ahead: true } | { dropped?: Dropped };
 type Take = (task: Task, preparation: Preparation, branch: SessionEntry[]) => Promise<Taken>;
 
 /** Returns the function that hands the summary over when pi compacts, if it still fits. */
-export function registerAhead(pi: PartApi, { background, side }: Needs, asker: Asker): Take {
+export function registerAhead(pi: PartApi, { background, requests, side }: Needs, asker: Asker): Take {
   let written: Written | undefined;
 
   pi.on("agent_settled", (_event, ctx) => background.schedule(ctx, () => plan(ctx)));
@@ -42,10 +43,14 @@ export function registerAhead(pi: PartApi, { background, side }: Needs, asker: A
     const tokensToGo = model.contextWindow - settings.reserveTokens - tokens;
     if (!settings.enabled || tokensToGo < 0 || tokensToGo >= settings.keepRecentTokens) return;
 
-    const question = await asker.plan(describeCompaction(prepareAll(branch, settings), branch, model), ctx, false);
+    // What follows the last reply, as after Esc, has passed no handler yet. pi is going to keep it.
+    const reply = requests.listSinceLast(branch)?.find(isReply);
+    if (!reply) return;
+    const covered = branch.slice(0, branch.lastIndexOf(reply) + 1);
+    const question = await asker.plan(describeCompaction(prepareAll(covered, settings), covered, model), ctx, false);
     // No handler has seen a missing message, and pi may never come to send it.
     if (question.kind === "aside" || question.missing.length > 0) return;
-    const leafId = sessionManager.getLeafId();
+    const leafId = reply.id;
     return {
       request: toRequest(question),
       status: "writing the next compaction's summary",
@@ -73,15 +78,24 @@ export function registerAhead(pi: PartApi, { background, side }: Needs, asker: A
     const dropped = task.userInstructions ? "instructions" : findChange(written, modelKey(task.model), branch);
     if (dropped || isOutgrown) return { dropped: dropped ?? "outgrown" };
     // Its usage was booked when it was written.
-    const compaction = { ...(await finish(task, written.reply)).compaction!, usage: undefined };
+    const { compaction: finished } = await finish(task, addInterrupted(written.reply, task));
+    const compaction = { ...finished!, usage: undefined };
     return { result: { compaction }, aloneTokens: (await readPiRequest(task)).tokens, ahead: true };
   };
+}
+
+/** pi's own request would hold the replies that were cut short. No handler has seen them, so none is sent in a pause. */
+function addInterrupted(reply: AssistantMessage, { summarized }: Task): AssistantMessage {
+  const replies = [...summarized].filter((message) => message.role === "assistant");
+  const texts = replies.filter((one) => !isAnswer(one)).map(({ content }) => contentText(content)).filter(Boolean);
+  if (texts.length === 0) return reply;
+  const text = [contentText(reply.content), "## Replies that were interrupted", ...texts].join("\n\n");
+  return { ...reply, content: [{ type: "text", text }] };
 }
 
 /** What pi would prepare if it kept nothing. */
 function prepareAll(branch: SessionEntry[], settings: Preparation["settings"]): Preparation {
   const context = buildSessionProjection(branch).entries.filter(({ sourceEntry }) => !isCompaction(sourceEntry));
-  // pi leaves an unfinished reply out of every request, so the model has done without it all along.
   const messagesToSummarize = context.flatMap(({ messages }) => messages)
     .filter((message) => message.role === "assistant" ? isAnswer(message) : !isSystem(message));
   return {

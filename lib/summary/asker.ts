@@ -3,6 +3,7 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Notices } from "../pi/notices.ts";
+import { openSettings } from "../pi/settings.ts";
 import type { Background } from "../requests/background.ts";
 import type { Outlook } from "../requests/outlook.ts";
 import type { Answered, Requests } from "../requests/requests.ts";
@@ -72,9 +73,10 @@ export class Asker {
     this.needs.notices.once(ctx, "A summary has failed twice, so no more are written in pauses in this session.");
   }
 
-  #findUsable({ sessionManager }: ExtensionContext): Answered | undefined {
+  #findUsable(ctx: ExtensionContext): Answered | undefined {
     const { requests } = this.needs;
-    const since = requests.listSinceLast(sessionManager.getBranch());
+    if (requests.last?.image && openSettings(this.pi, ctx).getBlockImages()) return undefined;
+    const since = requests.listSinceLast(ctx.sessionManager.getBranch());
     return since && !since.some(withdrawsText) && requests.last !== this.#displaced ? requests.last : undefined;
   }
 }

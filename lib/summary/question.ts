@@ -17,7 +17,15 @@ import { isCostlier, type Sizes } from "./cost.ts";
 import { checkCoverage } from "./coverage.ts";
 import { countFailures, findStandingObjection, hasSummarized } from "./evidence.ts";
 import { listHeadings, MIN_HEADINGS } from "./reply.ts";
-import { listCalls, type Place, renderMessages, writeInstruction, writeLeadIn, writeTail } from "./tail.ts";
+import {
+  listCalls,
+  listNoteTags,
+  type Place,
+  renderMessages,
+  writeInstruction,
+  writeLeadIn,
+  writeTail,
+} from "./tail.ts";
 import type { PiRequest, Task } from "./task.ts";
 
 /** A summary with less room than this is likely to be cut off. */
@@ -109,7 +117,9 @@ export function planQuestion(task: Task, piRequest: PiRequest, situation: Situat
   // A model may take an instruction in a tool result for an attack, and ignore it.
   const fitsResult = listCalls(last.reply).length > 0 && countFailures(entries, model, isAwaited) === 0;
   const place: Place = atStake > 0 && fitsResult ? "tool-result" : "user-message";
-  const tail = writeTail(last, writeInstruction(task, piRequest.instruction, coverage.missing, sentTexts), place);
+  const noteTags = listNoteTags(listTexts(wire, takeSnapshot(wire, last.wanted).items), sentTexts);
+  const instruction = writeInstruction(task, piRequest.instruction, coverage.missing, sentTexts, noteTags);
+  const tail = writeTail(last, instruction, place);
   const reread = place === "user-message" ? Math.min(atStake, sent) : 0;
   const sizes: Sizes = { sent, reread, tail: countTokens(tail), alone: piRequest.tokens };
 

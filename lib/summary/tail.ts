@@ -4,6 +4,7 @@ import { type AssistantMessage, contentText, type TextContent, type ToolCall } f
 import { convertToLlm, serializeConversation } from "@earendil-works/pi-coding-agent";
 import type { Answered } from "../requests/requests.ts";
 import { emptyReply, isAnswer, type Message } from "../session/messages.ts";
+import { outline } from "../session/outline.ts";
 import { openingOf, plural } from "../text.ts";
 import type { Task } from "./task.ts";
 
@@ -68,12 +69,21 @@ export function renderMessages(messages: Message[]): string {
   return serializeConversation(convertToLlm(messages));
 }
 
+/** The opening tags of keep's notes: what stands before a `wanted` text in the `sent` one. A skill or file does not. */
+export function listNoteTags(wanted: readonly string[], sent: readonly string[]): string[] {
+  const notes = sent.map((text, index) => text.slice(0, text.length - (wanted[index] ?? text).length));
+  const elements = notes.flatMap((note) => outline([note])).filter(({ parent, closer }) => closer && !parent);
+  return [...new Set(elements.map(({ text }) => text.trim()))];
+}
+
 export function writeInstruction(
   { kind, end }: Task,
   piInstruction: string,
   missing: Message[],
   sentTexts: readonly string[],
+  noteTags: readonly string[],
 ): string {
+  const notes = noteTags.length > 0 ? ` So is the text in ${noteTags.join(" and ")}.` : "";
   const start = describeStart(end, sentTexts);
   const scope = {
     compaction: [
@@ -87,7 +97,7 @@ export function writeInstruction(
     ...rendered ? [`The summary must also cover these messages:\n<conversation>\n${rendered}\n</conversation>\n`] : [],
     "Stop working on the task. Do not call any tool. Reply with a summary and nothing else.",
     ...scope[kind].filter(Boolean),
-    "Leave out the system prompt, and any text in tags before a message of the user's. Those are sent separately.",
+    `Leave out the system prompt, which is sent separately.${notes}`,
     "",
     piInstruction,
   ].join("\n");

@@ -89,12 +89,13 @@ export function adviseOnReasoning({ model, api, ownServer, cachedTokens }: Findi
 }
 
 /** When a miss came and where the cache ended are all that is known of it. */
-export function adviseOnUnknown({ observed, atPrompt, cachedTokens }: Finding): Advice {
+export function adviseOnUnknown({ observed, atPrompt, cachedTokens, ownServer }: Finding): Advice {
+  const server = ownServer ? "the server restarted or slept" : "the provider sent it to another machine";
   if (!atPrompt) {
-    return explain("Suspects: the tool calls a model itself, as a subagent does, or the provider's routing.");
+    return explain(`Suspects: the tool calls a model itself, as a subagent does, or ${server}.`);
   }
   if (observed) {
-    return explain("Suspects: another request took the cache, the provider's routing, or a server's restart.");
+    return explain(`Suspects: another request took the cache, or ${server}.`);
   }
   const change = cachedTokens > 0
     ? "a change from that place on"

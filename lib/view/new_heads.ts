@@ -18,7 +18,7 @@ const REASONS: Record<HeadReason, ReasonRow> = {
   "refresh": given("You asked for the whole system prompt, with /system-pin refresh."),
   "cut": given("The server drops old messages, and would drop notes too. Lower contextWindow."),
   "notes-size": given("The new text was longer than the conversation."),
-  "settled": given("An extension keeps dropping the oldest messages, so text that had stopped changing went back."),
+  "settled": given("The message with a note kept changing or going, so the note went into the system prompt."),
   "own-prompt": given("A change to your own system prompt always takes effect in full."),
   "changed": given("Text that changes or goes is taken out. An extension's text then goes with your prompts instead."),
   "tools": avoidable("The tools changed too, which costs a re-read. Change them between sessions."),

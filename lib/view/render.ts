@@ -41,8 +41,9 @@ export function renderAccount(account: readonly AccountLine[], rows: number): st
   const width = Math.max(...shown.map(({ label }) => label.length));
   const total = sumLines(lines);
   const mark = total.estimated ? " (~ marks an estimate)" : "";
+  const billed = lines.some(({ kind }) => kind === "no-caching") ? "Perhaps re-billed" : "Re-billed";
   return [
-    `${total.cost > 0 ? "Re-billed" : "Read again"}: ${renderSize(total)}, by cause${mark}`,
+    `${total.cost > 0 ? billed : "Read again"}: ${renderSize(total)}, by cause${mark}`,
     ...shown.map((line) => `  ${line.label.padEnd(width)}${`${line.count}×`.padStart(6)}  ${renderSize(line)}`),
   ];
 }

@@ -193,3 +193,18 @@ Deno.test("a cache-warming replay warms what was really sent, also after a reloa
   assert.equal((await replay()).bytes, sent.bytes);
   assert.deepEqual([newHeads(pi.requests), pi.saved("break"), pi.notices], [[], [], []]);
 });
+
+Deno.test("a note whose message another extension edits at each prompt is not read again and again", async () => {
+  const stamp = (pi) =>
+    pi.on("context", ({ messages }) => {
+      messages.findLast(({ role }) => role === "user").content.push({ type: "text", text: "Open file: a.ts" });
+      return { messages };
+    });
+  const { ours, alone } = await movedOnly({ extensions: [stamp] }, async (pi) => {
+    await pi.prompt();
+    pi.order({ sections: { rules2: lines(60) } });
+    for (let prompt = 0; prompt < 20; prompt++) await pi.prompt();
+  });
+  const [read, own] = [ours, alone].map(({ readings }) => readings.reduce((sum, { read }) => sum + read, 0));
+  assert(read < own + 2_000, `${read} against ${own}`);
+});

@@ -91,6 +91,7 @@ Deno.test("a cache that the next prompt will not use is not kept alive", async (
   await using pi = await start(BRIEF);
   await pi.prompt(PROMPT);
   await pi.command("/system-pin keepalive");
+  pi.order({ sections: { clock: "Noon." } });
   await pi.prompt();
   await pi.until("a refresh", () => refreshes(pi).length > 0);
   await pi.command("/system-pin refresh");

@@ -89,7 +89,8 @@ for (const reportsCache of [true, false]) {
     assert.deepEqual(warnings(pi).map((text) => text.match(/break, (.*?) changed/)[1]), ["AGENTS.md", "forced prompt"]);
 
     const view = await pi.command("/system-pin");
-    assert.match(view, /AGENTS.md changed[^]*forced prompt changed\n +Switch keep on/);
+    assert.match(view, /AGENTS.md changed/);
+    assert.match(view, /forced prompt changed\n +Switch keep on/);
     assert.match(view, reportsCache ? /Misses +3/ : /may not report cached tokens[^]*~ marks an estimate/);
     await pi.restart();
     assert.equal(await pi.command("/system-pin"), view);

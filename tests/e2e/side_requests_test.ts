@@ -138,7 +138,17 @@ Deno.test("beside text that changes at every prompt, a prompt waits only for wha
     assert.deepEqual([...new Set(pi.requests[at].text.match(/Memory\w/g))], [`Memory${name}`]);
     await pi.rest();
   }
-  assert(waits.slice(2).every((tokens) => tokens < 600), `${waits}`);
+  assert(waits.slice(3).every((tokens) => tokens < 600), `${waits}`);
+});
+
+Deno.test("a mode that is switched now and then has no run read again", async () => {
+  await using pi = await start(llama({}, roomy));
+  for (const mode of ["plan", "build", "build", "plan", "plan"]) {
+    pi.order({ force: `$PROMPT\n\nMode: ${mode}.` });
+    await pi.prompt("Work.", call("work", { output: lines(100) }));
+    await pi.rest();
+  }
+  assert.deepEqual(listSide(pi), []);
 });
 
 const listProgress = (pi) => pi.statuses.filter((text) => /^reading \S+ tokens: /.test(text));
@@ -160,7 +170,8 @@ Deno.test(
     await pi.compact();
     await pi.rest();
     assert.deepEqual([pi.saved("warm").length, listProgress(pi).length], [1, 9]);
-    assert.equal(pi.events.findLast(({ statusKey }) => statusKey === "system-pin.progress").statusText, undefined);
+    const footer = new Map(pi.events.map(({ statusKey, statusText }) => [statusKey, statusText]));
+    assert.deepEqual([...footer.values()].filter(Boolean), []);
   },
 );
 

@@ -116,7 +116,7 @@ Deno.test("the writing has ended before another extension calls the model for a 
   assert.equal(busy.at(-1), 0);
 });
 
-Deno.test("an unfinished reply, which no handler has seen on its way out, is not sent in a pause", async () => {
+Deno.test("an unfinished reply, which no handler has seen on its way out, is not sent in a pause, nor lost", async () => {
   await using pi = await start(base);
   await pi.prompt("Hello.", { text: "The key is sk-123." });
   await pi.restart(
@@ -126,6 +126,11 @@ Deno.test("an unfinished reply, which no handler has seen on its way out, is not
   await approach(pi);
   await written(pi);
   assert(pi.requests.every(({ raw }) => !raw.includes("sk-123")));
+  await pi.prompt(lines(600, "Four"));
+  assert.deepEqual([pi.saved("summary")[0].ahead, findCompaction(pi).summary.includes("The key is sk-123.")], [
+    true,
+    true,
+  ]);
 });
 
 Deno.test("a server that sleeps through pauses does not make the model count as failing", async () => {

@@ -6,7 +6,7 @@ import { AGENTS_MD, lines, TOOL_OUTPUT } from "../support/samples.ts";
 import { dropsReasoning } from "../support/quirks.ts";
 import { USER_AFTER_TOOL } from "../support/refusals.ts";
 import { twins } from "../support/twins.ts";
-import { FLAWED } from "../support/versions.ts";
+import { EMBEDDED_ONLY, FLAWED } from "../support/versions.ts";
 
 const base = { model: UNPRICED };
 const listOf = (pi, type) => pi.entries.filter((entry) => entry.type === type);
@@ -209,4 +209,33 @@ Deno.test("after another model's replies, no message of the request has the id o
   await pi.prompt();
   await pi.prompt(lines(20), { ...call("work"), outputTokens: 500_000 });
   assertEachExtends(pi, 1);
+});
+
+Deno.test("a move to the last reply summarizes nothing, although an entry of ours follows it", async () => {
+  await using pi = await start();
+  await pi.prompt();
+  const tree = pi.entries.findLast(({ message }) => message?.role === "assistant").id;
+  await pi.command(`/puppet ${JSON.stringify({ tree, options: { summarize: true } })}`);
+  assert.deepEqual([(await pi.prompt("Next.")).newest, pi.notices], ["Next.", []]);
+});
+
+Deno.test("the model is told to leave out the notes, and not a skill or file of the user's", async () => {
+  await using pi = await start();
+  await pi.prompt(`<file name="spec.md">\n${TOOL_OUTPUT}\n</file>\n\nBuild this.`);
+  pi.order({ sections: { clock: "Noon." } });
+  await pi.prompt();
+  await pi.compact();
+  assert.match(pi.requests.at(-1).newest, /sent separately\. So is the text in <clock>\.\n/);
+});
+
+Deno.test("an image that the user has blocked since is not sent again", EMBEDDED_ONLY, async () => {
+  await using pi = await start({ model: { input: ["text", "image"] } });
+  const data = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+  const settled = pi.rpc.next("the end of the run", ({ type }) => type === "agent_settled");
+  await pi.rpc.send("prompt", { message: TOOL_OUTPUT, images: [{ type: "image", mimeType: "image/png", data }] });
+  await settled;
+  assert.match((await pi.prompt()).raw, /image_url/);
+  await pi.rpc.send("block_images");
+  await pi.compact();
+  assert.equal(pi.requests.length, 2);
 });

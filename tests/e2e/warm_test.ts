@@ -213,6 +213,7 @@ const CHANGES = {
   "images were blocked": (pi) => pi.restart({ settings: { ...base.settings, images: { blockImages: true } } }),
   "SYSTEM.md has changed": (pi) => pi.restart({}, () => pi.box.write("agent/SYSTEM.md", "A poet.")),
   "the user has asked for a refresh": async (pi) => {
+    await pi.edit("project/AGENTS.md", "Use tabs.");
     await pi.command("/system-pin refresh");
     await pi.restart();
   },

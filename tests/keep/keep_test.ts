@@ -58,6 +58,34 @@ Deno.test("a note has the tags, headings and lead-in that its lines have in the 
   assert.equal(noteOf("A.", "A.\n\nB.\n\n<x>\nC.\n</x>"), "<instructions>\nB.\n</instructions>\n\n<x>\nC.\n</x>");
 });
 
+Deno.test("a new line comes with the words that give it its meaning", () => {
+  const ROWS = [
+    ["**Allowed**\n- Pull.\n\n**Never**\n- Rebase.", "- Push.", "**Never**"],
+    ["Never\n=====\n\nRebase.", "Push.", "Never"],
+    ["Never run these.\n\n- rm", "- dd", "Never run these."],
+    ["Never run:\nrm -rf.", "dd", "Never run:"],
+    ["Always push to main", "unless a test fails.", "Always push to main"],
+    ["Never run:\nrm.\n\nBe brief.", "Use tabs.", undefined],
+  ];
+  for (const [before, line, context] of ROWS) {
+    const note = noteOf(before, `${before}\n${line}`).split("\n").slice(1, -1);
+    assert.deepEqual(note, context ? [context, line] : [line]);
+  }
+});
+
+Deno.test("a line that changes the meaning of old ones takes them out of the head", () => {
+  const ROWS = [
+    ["Push.", "<!--\nPush.\n-->"],
+    ["**Allowed**\n- Pull.\n- Push.", "**Allowed**\n- Pull.\n**Forbidden**\n- Push."],
+    ["- Pull.\n- Push.", "- Pull.\n\nNever do the following.\n- Push."],
+    ["| Allowed |\n| - |\n| Push. |", "| Allowed |\n| - |\n| Push. |\n| Pull. |"],
+  ];
+  for (const texts of ROWS) {
+    const [, { ours, layout }] = play(texts.map((text) => `${BASE}\n\n${text}`));
+    assert.deepEqual([layout.reason, ours.system.includes("Push.")], ["changed", false]);
+  }
+});
+
 Deno.test("an element moves whole, also before one that begins like it", () => {
   const skill = (name) => `<skill>\n<kind>task</kind>\n<name>${name}</name>\n</skill>`;
   const skills = (...names) => `<skills>\n${names.map(skill).join("\n")}\n</skills>`;

@@ -101,6 +101,7 @@ export class Embedded extends Channel {
       set_model: () => session.setModel(runtime.services.modelRuntime.getModel(fields.provider, fields.modelId)!),
       set_thinking_level: () => session.setThinkingLevel(fields.level),
       set_auto_compaction: () => session.setAutoCompactionEnabled(fields.enabled),
+      block_images: () => session.settingsManager.setBlockImages(true),
       new_session: () => runtime.newSession(),
       switch_session: () => runtime.switchSession(fields.sessionPath),
       fork: () => runtime.fork(fields.entryId),

@@ -3,8 +3,9 @@
 import type { Request } from "./request.ts";
 
 const PLAIN_TAG = /^<\/?instructions>$/;
-/** What a note may repeat of the head: a tag, a heading, or the line that leads into a list. */
-const CONTEXT = /^\s*<[^<>]+>$|^#+ |:$|^\s*- /;
+/** What a note may repeat of the head: a tag, a heading, or the line before a list, an underline or a continuation. */
+const CONTEXT = /^\s*<[^<>]+>$|^#+ |^\*\*|:$|^\s*- /;
+const LED_INTO = /^(\s*- |\s+\S|===|[a-z])/;
 
 const listLines = (text: string) => text.split(/\r?\n|\r$/).filter((line) => line !== "");
 
@@ -59,6 +60,8 @@ export function findMisplaced(ours: Request, alone: Request): string | undefined
     if (!noted.includes(line)) return `a line is lost: ${line}`;
     noted.splice(noted.indexOf(line), 1);
   }
-  const extra = noted.find((line) => !PLAIN_TAG.test(line) && !(wanted.includes(line) && CONTEXT.test(line)));
+  const isContext = (line: string) =>
+    wanted.some((one, at) => one === line && (CONTEXT.test(one) || LED_INTO.test(wanted[at + 1] ?? "")));
+  const extra = noted.find((line) => !PLAIN_TAG.test(line) && !isContext(line));
   return extra && `a note has a line that has not moved: ${extra}`;
 }

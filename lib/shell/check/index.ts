@@ -3,6 +3,7 @@
 import { availableParallelism } from "node:os";
 import { describeError, plural, printable } from "../../text.ts";
 import { indent } from "../../view/render.ts";
+import { holdsExtension } from "./installed.ts";
 import { type Breach, listBreaches } from "./judge.ts";
 import { runTrial, type TrialOptions } from "./trial.ts";
 
@@ -13,6 +14,9 @@ export interface Checked {
   verdict: "passes" | "breaks" | "unknown";
   requests: number;
   breaks: Breach[];
+  /** Its commands that no `--prompt` has run, and those among the prompts that it does not have. */
+  untried: string[];
+  unknownCommands: string[];
   /** Why the verdict is unknown. */
   error?: string;
 }
@@ -29,11 +33,24 @@ export async function checkExtensions(paths: readonly string[], options: TrialOp
 
 async function checkExtension(path: string, options: TrialOptions): Promise<Checked> {
   try {
+    if (!await holdsExtension(path)) throw new Error("pi finds no extension there. Is it built?");
     const trial = await runTrial(path, options);
+    const typed = (options.prompts ?? []).flatMap((prompt) => prompt.match(/^\/\S+/) ?? []);
+    const untried = trial.commands.filter((command) => !typed.includes(command));
+    const unknownCommands = [...new Set(typed)].filter((command) => !trial.commands.includes(command));
     const breaks = listBreaches(trial);
-    return { path, verdict: breaks.length > 0 ? "breaks" : "passes", requests: trial.turns.length, breaks };
+    const verdict = breaks.length > 0 ? "breaks" : "passes";
+    return { path, verdict, requests: trial.turns.length, breaks, untried, unknownCommands };
   } catch (error) {
-    return { path, verdict: "unknown", requests: 0, breaks: [], error: describeError(error) };
+    return {
+      path,
+      verdict: "unknown",
+      requests: 0,
+      breaks: [],
+      untried: [],
+      unknownCommands: [],
+      error: describeError(error),
+    };
   }
 }
 
@@ -43,9 +60,13 @@ export function toExitStatus(results: readonly Checked[]): number {
   return verdicts.includes("unknown") ? 2 : 0;
 }
 
-export function renderChecked({ path, verdict, requests, breaks, error = "" }: Checked, width: number): string[] {
+export function renderChecked(checked: Checked, width: number): string[] {
+  const { path, verdict, requests, breaks, untried, unknownCommands, error = "" } = checked;
+  const remark = (lead: string, commands: string[]): string[] =>
+    commands.length > 0 ? indent(printable(`${lead}: ${commands.join(" ")}`), width) : [];
+  const remarks = [...remark("Not tried, but --prompt can", untried), ...remark("Sent as text", unknownCommands)];
   const name = printable(path);
-  if (verdict === "passes") return [`ok      ${name} (${plural(requests, "request")})`];
+  if (verdict === "passes") return [`ok      ${name} (${plural(requests, "request")})`, ...remarks];
   if (verdict === "unknown") return [`UNKNOWN ${name}`, ...indent(`Cannot tell: ${printable(error)}`, width)];
   const renderBreach = ({ request, count, description, difference, advice, softenedByKeep }: Breach): string[] => [
     ...indent(`Request ${request} of ${requests}${count > 1 ? `, and ${count - 1} more` : ""}: ${description}`, width),

@@ -42,7 +42,7 @@ export interface Breach {
   softenedByKeep: boolean;
 }
 
-/** Throws if no request could be compared with another. */
+/** Throws if no prompt could be compared with an earlier one. */
 export function listBreaches({ turns, saved }: Trial): Breach[] {
   const requests = turns.map(({ payload }) => readRequest(WIRE, payload, payload));
   const breaches: Breach[] = [];
@@ -50,7 +50,7 @@ export function listBreaches({ turns, saved }: Trial): Breach[] {
   for (const [index, { epoch, startsRun, forced, base }] of turns.entries()) {
     const before = turns[index - 1];
     if (before?.epoch !== epoch) continue;
-    compared++;
+    if (startsRun) compared++;
     const [earlier, later] = requests.slice(index - 1);
     const listSaved = () => convertToLlm(saved);
     const clues = { forced: forced || before.forced, wasAnswered: true, customs: saved, listSaved };
@@ -68,7 +68,9 @@ export function listBreaches({ turns, saved }: Trial): Breach[] {
       softenedByKeep: isInPrompt && startsRun && sparesOwnLines(base, earlier.sent.text, later.sent.text),
     });
   }
-  if (compared === 0) throw new Error("fewer than two requests reached the scripted model in one conversation");
+  if (compared === 0 && breaches.length === 0) {
+    throw new Error("fewer than two prompts reached the scripted model in one conversation");
+  }
   const byKind = Map.groupBy(breaches, ({ cause }) => cause.kind);
   return [...byKind.values()].map((all) => ({ ...all[0], count: all.length }));
 }

@@ -1,6 +1,6 @@
 // The `pi` on PATH, in RPC mode.
 
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import process from "node:process";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -28,9 +28,12 @@ export class PiProcess {
 
     let [errors, unfinished] = ["", ""];
     this.#child.on("error", ({ message }) => fail(`pi did not start: ${message}. It must be on PATH`));
-    this.#child.on("close", () => fail(`pi ended: ${stripVTControlCharacters(errors).replace(/\s+/g, " ").trim()}`));
+    this.#child.on("close", () => {
+      const lastWords = stripVTControlCharacters(errors).replace(/\s+/g, " ").trim();
+      fail(`pi ended: ${lastWords || "it gave no reason, as when an extension's factory never returns"}`);
+    });
     this.#child.stdin.on("error", () => {});
-    this.#child.stderr.setEncoding("utf8").on("data", (text) => errors = (errors + text).slice(0, MAX_ERROR_CHARS));
+    this.#child.stderr.setEncoding("utf8").on("data", (text) => errors = (errors + text).slice(-MAX_ERROR_CHARS));
     // Not with readline, which also splits at U+2028.
     this.#child.stdout.setEncoding("utf8").on("data", (text) => {
       const lines = (unfinished + text).split("\n");
@@ -60,11 +63,7 @@ export class PiProcess {
     const exited = exitCode === null && signalCode === null ? once(this.#child, "exit") : undefined;
     this.#child.stdin.end();
     await Promise.race([exited, sleep(SHUTDOWN_MS, undefined, { ref: false })]);
-    try {
-      process.kill(-pid, "SIGKILL");
-    } catch {
-      // Nothing was left of the group.
-    }
+    listGroups(pid).forEach(killGroup);
     await exited;
     this.#child.stdout.destroy();
     this.#child.stderr.destroy();
@@ -72,6 +71,23 @@ export class PiProcess {
 
   #write(command: Fields): void {
     this.#child.stdin.write(JSON.stringify(command) + "\n");
+  }
+}
+
+/** That of `pid`, and those which its descendants have begun. A pi that hangs cannot end them itself. */
+function listGroups(pid: number): number[] {
+  const table = spawnSync("ps", ["-A", "-o", "pid=,ppid="], { encoding: "utf8" }).stdout ?? "";
+  const rows = table.trim().split("\n").map((row) => row.trim().split(/\s+/).map(Number));
+  const family = [pid];
+  for (const member of family) family.push(...rows.filter(([, parent]) => parent === member).map(([child]) => child));
+  return family;
+}
+
+function killGroup(leader: number): void {
+  try {
+    process.kill(-leader, "SIGKILL");
+  } catch {
+    // It leads no group, or nothing is left of that.
   }
 }
 

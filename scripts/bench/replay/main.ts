@@ -11,7 +11,7 @@ import { readRecording, type Recording } from "./recording.ts";
 const USAGE = "Usage: deno task bench replay FILE [--window TOKENS]… [--keep TOKENS]… " +
   "[--read TOKENS_A_SECOND] [--write TOKENS_A_SECOND] [--against CHECKOUT]… [--recall]";
 
-/** With `--recall`, against what pi alone reads without that extension. */
+/** With `--recall`, against what pi alone reads without that extension, and against the new tokens. */
 const MAX_RECALL_RATIO = { read: 2, waited: 1.4 };
 
 type Subjects = readonly (readonly [name: string, checkout: string | undefined])[];
@@ -63,24 +63,27 @@ export async function benchReplay(args: string[]): Promise<void> {
   printTable([...label, "Compactions", "In a pause", "For summaries", "For re-reads", "Waited"], waitRows);
 }
 
-/** What is read besides summaries and kept messages, and how much of that the user waits for. */
+/** "Read" is all but summaries, in pauses too. "Waited for" leaves compactions aside. */
 async function benchRecall(recording: Recording, setups: Setup[], subjects: Subjects): Promise<void> {
   const rows: string[][] = [];
   for (const setup of setups) {
-    const { fresh: calm } = await replay(recording, setup);
-    rows.push([...describeSetup(setup), "pi alone, nothing recalled", formatCount(calm), formatCount(calm)]);
+    const calm = await replay(recording, setup);
+    const usual = calm.fresh + calm.afterCompactions;
+    const counts = [usual, calm.fresh, calm.fresh].map(formatCount);
+    rows.push([...describeSetup(setup), "pi alone, nothing recalled", ...counts]);
     for (const [name, checkout] of subjects) {
-      const { fresh, freshMs } = await replay(recording, { ...setup, checkout, recalls: true });
-      const describe = (tokens: number, maxRatio: number): string => {
-        const text = `${formatCount(tokens)}, ${(tokens / calm).toFixed(2)}×`;
-        return checkout === ROOT ? judge(text, tokens <= calm * maxRatio) : text;
+      const tally = await replay(recording, { ...setup, checkout, recalls: true });
+      const describe = (tokens: number, against: number, maxRatio: number): string => {
+        const text = `${formatCount(tokens)}, ${(tokens / against).toFixed(2)}×`;
+        return checkout === ROOT ? judge(text, tokens <= against * maxRatio) : text;
       };
-      const waited = Math.round(freshMs / 1000 * setup.speeds.read);
-      const cells = [describe(fresh, MAX_RECALL_RATIO.read), describe(waited, MAX_RECALL_RATIO.waited)];
-      rows.push([...describeSetup(setup), name, ...cells]);
+      const added = calm.fresh + tally.recalled;
+      const read = describe(tally.fresh + tally.afterCompactions, usual, MAX_RECALL_RATIO.read);
+      const waited = describe(Math.round(tally.freshMs / 1000 * setup.speeds.read), added, MAX_RECALL_RATIO.waited);
+      rows.push([...describeSetup(setup), name, read, formatCount(added), waited]);
     }
   }
-  printTable(["Window", "Kept", "With", "Tokens read", "Tokens waited for"], rows);
+  printTable(["Window", "Kept", "With", "Read", "New", "Waited for"], rows);
 }
 
 function describeSetup({ window, keepRecentTokens }: Setup): string[] {

@@ -37,6 +37,8 @@ export interface Tally {
   ahead: number;
   /** The tokens that were read, by what for. */
   fresh: number;
+  /** Of the fresh ones, the recalled text where it is first sent. */
+  recalled: number;
   summaries: number;
   afterCompactions: number;
   /** The time that the user waited, by what for. */
@@ -56,7 +58,15 @@ export async function replay(recording: Recording, setup: Setup): Promise<Tally>
 
 class Player {
   readonly pi: Pi;
-  readonly tally = { fresh: 0, summaries: 0, afterCompactions: 0, freshMs: 0, summariesMs: 0, afterCompactionsMs: 0 };
+  readonly tally = {
+    fresh: 0,
+    recalled: 0,
+    summaries: 0,
+    afterCompactions: 0,
+    freshMs: 0,
+    summariesMs: 0,
+    afterCompactionsMs: 0,
+  };
 
   readonly #turns: Turn[];
   readonly #cache = new PrefixCache();
@@ -70,6 +80,7 @@ class Player {
   #interrupts = false;
   /** The compactions whose kept messages a turn has read. */
   #compactionsRead = 0;
+  #memories = "";
 
   constructor({ turns, results }: Recording, private readonly setup: Setup) {
     const { window, keepRecentTokens, checkout, recalls } = setup;
@@ -135,6 +146,9 @@ class Player {
     this.tally.freshMs += await this.#work(this.#toMs(fresh, 0), isInBackground);
     if (isInBackground) return {};
     this.#compactionsRead = compactions;
+    const [memories = ""] = request.text.match(/<memories>[^]*?<\/memories>/) ?? [];
+    if (memories !== this.#memories) this.tally.recalled += this.#cache.count(memories);
+    this.#memories = memories;
     return await this.#takeTurn();
   }
 
