@@ -11,6 +11,7 @@ import { checkCompatibility } from "./lib/pi/compat.ts";
 import { isFirstCopy } from "./lib/pi/copies.ts";
 import { Hooks, NO_WRAP, type PartApi } from "./lib/pi/hooks.ts";
 import { Notices } from "./lib/pi/notices.ts";
+import { overlookOurEntries } from "./lib/pi/preparation.ts";
 import { Base } from "./lib/pi/prompt.ts";
 import { type Part, PARTS, Switches } from "./lib/pi/settings.ts";
 import { idle, OFF, type Parts, quiet, type Status, type StatusReader, working } from "./lib/pi/status.ts";
@@ -78,6 +79,7 @@ export default function systemPin(pi: PiExtensionAPI): void {
   const hooks = new Hooks(pi, notices);
   const apiFor = (...parts: Part[]): PartApi => hooks.apiWhile((ctx) => parts.some((part) => switches.isOn(part, ctx)));
   const shared = apiFor("keep", "summary", "warm", "report");
+  hooks.apiWhile(() => true).hook("beforeSummaryHandlers", "overlook our entries", overlookOurEntries);
   const base = new Base(shared, hooks);
   const requests = new Requests(shared);
   const comparer = new Comparer(requests);

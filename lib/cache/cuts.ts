@@ -75,10 +75,11 @@ export function measureGrowth(
   const run = since.some(isPrompt) ? listSince(branch.slice(0, index), isPrompt).filter(isReply) : [];
   const sent = since.filter((entry) => !isReply(entry) || isAnswered(entry));
   const added = sum(sent, (entry) => entry.type === "message" ? guessTextTokens(entry.message) : 0);
+  const before = countPromptTokens(last.message.usage);
   return {
-    before: countPromptTokens(last.message.usage),
+    before,
     added: since.some(isRewrite) ? undefined : added,
-    reasoning: sum(run, ({ message }) => countReasoningTokens(message)),
+    reasoning: sum(run, ({ message }) => countReasoningTokens(message, before)),
   };
 }
 
@@ -87,9 +88,11 @@ function isRewrite(entry: SessionEntry): boolean {
   return types.includes(entry.type) || isEntry(entry, HEAD_ENTRY) || isEntry(entry, LAYOUT_ENTRY);
 }
 
-function countReasoningTokens({ content, usage }: AssistantMessage): number {
+/** In a prompt of `promptTokens`. A reply with more output than that has not been sent back whole. */
+function countReasoningTokens({ content, usage }: AssistantMessage, promptTokens: number): number {
   const thinking = content.filter((block) => block.type === "thinking");
-  return thinking.length > 0 ? Math.max(usage.output, guessTokens(thinking)) : 0;
+  const output = usage.output < promptTokens ? usage.output : 0;
+  return thinking.length > 0 ? Math.max(output, guessTokens(thinking)) : 0;
 }
 
 /** What has been recorded of the model's server since the last compaction. */

@@ -7,6 +7,7 @@ import { chooseHead, findLines, listHashes, orderSections, type Shape } from "./
 
 /** A note is read again whenever it moves, so one that is larger than this must not outweigh the conversation. */
 const SMALL_NOTE_CHARS = 4_096;
+const TINY_NOTE_CHARS = 512;
 
 /** How the last request that the provider read was laid out. */
 export interface Layout {
@@ -118,8 +119,8 @@ function findObjection(
   if (!turn.newest || arrives && !turn.startsRun) return "mid-run";
   // Beside an extension that drops or edits a note's message each time, text that stays the same would be read each time.
   const movesAgain = reason === last.reason && !change && !last.change;
-  if (movesAgain && (reason === undefined || reason === "history" && turn.startsRun)) return "settled";
   const size = sum(rest, ({ text }) => text.length);
+  if (movesAgain && (reason ? reason === "history" && turn.startsRun : size > TINY_NOTE_CHARS)) return "settled";
   if (arrives && size > SMALL_NOTE_CHARS && turn.isConversationShorter(size)) return "notes-size";
 }
 

@@ -1,25 +1,17 @@
 // What the session keeps of requests: cuts that their counts show, and the last of each run.
 
 import type { AssistantMessage } from "@earendil-works/pi-ai";
-import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { buildSessionProjection, type ExtensionContext, type SessionEntry } from "@earendil-works/pi-coding-agent";
 import { findCut, isMostlyCached, listCuts, measureGrowth } from "../cache/cuts.ts";
 import { LLAMA_CPP } from "../cache/lifetime.ts";
 import { checksum, sameJson } from "../json.ts";
+import { sum } from "../numbers.ts";
 import type { Hooks, PartApi } from "../pi/hooks.ts";
 import type { Notices } from "../pi/notices.ts";
 import type { Base } from "../pi/prompt.ts";
 import { openSettings } from "../pi/settings.ts";
-import {
-  HAZARD_ENTRY,
-  isEntry,
-  isOurs,
-  record,
-  saveLines,
-  SENT_ENTRY,
-  type SentData,
-  unseal,
-} from "../session/entries.ts";
-import { guessTokens, hasFigures, isAnswer, isReply, modelOf } from "../session/messages.ts";
+import { HAZARD_ENTRY, isEntry, record, saveLines, SENT_ENTRY, type SentData, unseal } from "../session/entries.ts";
+import { guessTextTokens, guessTokens, hasFigures, isAnswer, isReply, modelOf } from "../session/messages.ts";
 import type { Wire } from "../wire/adapter.ts";
 import { wireOf } from "../wire/apis.ts";
 import { listTexts } from "../wire/read.ts";
@@ -60,8 +52,8 @@ export function recordCuts(pi: PartApi, requests: Requests, comparer: Comparer):
     const total = guess(current);
     // A handler may have shortened what the session has saved.
     const isKnown = requests.listSinceLast(branch) && isAnswer(requests.last!.reply);
-    const saved = current.omitted.length === 0 ? growth?.added : undefined;
-    const added = isKnown ? total - guess(requests.last!) : saved;
+    const isWhole = (): boolean => total - head >= guessSavedTokens(branch);
+    const added = isKnown ? total - guess(requests.last!) : isWhole() ? growth?.added : undefined;
     const since = growth && added !== undefined ? { ...growth, added } : { before: 0, added: 0, reasoning: 0 };
     const kind = findCut({ ...since, head, total }, reply.usage);
     const model = modelOf(reply);
@@ -69,13 +61,13 @@ export function recordCuts(pi: PartApi, requests: Requests, comparer: Comparer):
   }
 }
 
-export function recordLastRequests(pi: PartApi, { notices, hooks, base, requests, comparer }: Needs): void {
-  // The record follows the last reply, so pi takes a move to that reply for leaving a branch.
-  pi.hook("beforeSummaryHandlers", "leave our entries out of a summary", ({ preparation }) => {
-    const entries = "entriesToSummarize" in preparation ? preparation.entriesToSummarize : [];
-    if (entries.every(isOurs)) entries.length = 0;
-  });
+/** The text that a request has if no handler shortens it. */
+function guessSavedTokens(branch: readonly SessionEntry[]): number {
+  const { messages } = buildSessionProjection([...branch]);
+  return Math.floor(sum(messages.filter((one) => one.role !== "assistant" || isAnswer(one)), guessTextTokens));
+}
 
+export function recordLastRequests(pi: PartApi, { notices, hooks, base, requests, comparer }: Needs): void {
   pi.on(
     "agent_settled",
     notices.guard("record the last request", (_event, ctx) => {

@@ -84,6 +84,7 @@ export function listParents(line: Line): Line[] {
 }
 
 function rankOf({ text, gap }: Line, before: Line | undefined, after: Line | undefined): number {
+  if (!text.trim()) return Infinity;
   const heading = HEADING.exec(text);
   if (heading) return heading[0].length;
   const nested = NESTED.exec(text);

@@ -65,7 +65,7 @@ export function registerAhead(pi: PartApi, { background, requests, side }: Needs
 
   /** A model that cannot wind back reads everything again after the summary, and should do so before the next prompt. */
   function windBack(question: Question, ctx: ExtensionContext): Errand | undefined {
-    if (!asker.isLatest(question, ctx)) return undefined;
+    if (!question.withoutInstruction || !asker.isLatest(question, ctx)) return undefined;
     const request = { ...toRequest(question), ...question.withoutInstruction };
     return { request, status: "winding the cache back", conclude: (reply) => side.book("warm", reply) };
   }

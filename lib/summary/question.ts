@@ -69,8 +69,8 @@ export interface Question {
   /** pi-ai builds a payload of these, and `edit` makes that the whole request. */
   messages: Message[];
   edit(built: unknown): unknown;
-  /** The same with a placeholder for the next prompt, and a reply of one token. */
-  withoutInstruction: Pick<SideRequest, "messages" | "edit">;
+  /** The same with a placeholder for the next prompt, and a reply of one token. Only for llama.cpp. */
+  withoutInstruction?: Pick<SideRequest, "messages" | "edit">;
 }
 
 export interface Aside {
@@ -136,7 +136,8 @@ export function planQuestion(task: Task, piRequest: PiRequest, situation: Situat
     edit: (built) => limitOutput(wire, appendConversation(wire, last.payload, built), limit),
   });
   const limit = Math.min(room, Math.max(needed, readOutputLimit(wire, last.payload) ?? 0));
-  const withoutInstruction = toRequest(writeTail(last, ".", "user-message"), 1);
+  const takesOneToken = situation.server === LLAMA_CPP && readThinkingBudget(wire, last.payload) === 0;
+  const withoutInstruction = takesOneToken ? toRequest(writeTail(last, ".", "user-message"), 1) : undefined;
   return {
     kind: "question",
     last,

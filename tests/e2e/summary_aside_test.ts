@@ -179,3 +179,14 @@ for (const [setup, kind] of CANCELLED) {
     assert((await pi.prompt()).bytes.startsWith(last.bytes));
   });
 }
+
+Deno.test("where pi summarizes, an entry of ours before the first kept prompt does not make it ask twice", async () => {
+  const counts = [];
+  for (const parts of [["report"], false]) {
+    await using pi = await start({ parts, settings: { compaction: { enabled: false, keepRecentTokens: 100 } } });
+    for (const word of "ABC") await pi.prompt(lines(20, word));
+    await pi.compact();
+    counts.push(pi.server.summaries.map(({ newest }) => newest));
+  }
+  assert.deepEqual(counts[0], counts[1]);
+});

@@ -5,7 +5,7 @@ import type { Request } from "./request.ts";
 const PLAIN_TAG = /^<\/?instructions>$/;
 /** What a note may repeat of the head: a tag, a heading, or the line before a list, an underline or a continuation. */
 const CONTEXT = /^\s*<[^<>]+>$|^#+ |^\*\*|:$|^\s*- /;
-const LED_INTO = /^(\s*- |\s+\S|===|[a-z])/;
+const LED_INTO = /^(\s|- |===|\p{Ll})/u;
 
 const listLines = (text: string) => text.split(/\r?\n|\r$/).filter((line) => line !== "");
 
