@@ -32,6 +32,10 @@ const FORMATS = {
     "patch release head note run relay hazard reset summary attempt sent warm keepalive break watch",
     "kept new-head read-ahead summary summary-attempt tool-added",
   ],
+  4: [
+    "patch release lines layout reset summary attempt sent warm keepalive break watch warning",
+    "kept read-ahead section summary summary-attempt tool-added",
+  ],
 };
 
 Deno.test("each recorded format is tested", () => {

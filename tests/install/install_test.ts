@@ -1,7 +1,7 @@
 // The package as users get it, outside the checkout. These tests need Node 22 or later, npm and git.
 
 import assert from "node:assert/strict";
-import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { globSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { build, installCommand, installPi, NAME, run, runPi, tarballSource } from "../support/node.ts";
 import { breaks, Pi } from "../support/pi.ts";
@@ -95,11 +95,29 @@ Deno.test("the installed tarball's command reads sessions", async () => {
   box.write("agent/sessions/project/one.jsonl", readFileSync(SESSION, "utf8"));
   const bin = (...args) => run(box.cwd, [installed, ...args], box.env);
 
-  assert.match(await bin(), /^1 session, 9 requests[^]*tool added: grep/);
+  assert.match(await bin(), /^system-pin[^]*1 session, 9 requests[^]*tool added: grep/);
   assert.equal(JSON.parse(await bin("--json", SESSION)).account[0].kind, "tool-added");
   assert.equal(await bin("--version"), JSON.parse(readFileSync(join(ROOT, "deno.json"), "utf8")).version);
   await assert.rejects(bin("nowhere"), { code: 2, stderr: /Cannot read "nowhere"/ });
 });
+
+const COUNTER = `let count = 0;
+export default (pi) => pi.on("before_agent_start", (event) => ({ systemPrompt: event.systemPrompt + "\\n" + ++count }));`;
+
+for (const kind of ["the tarball", "a git URL"]) {
+  Deno.test(`installed from ${kind}, check finds the user's extension, and leaves the package itself out`, async () => {
+    await using cleanup = new AsyncDisposableStack();
+    using box = new Sandbox();
+    await runPi(box, command, "install", await SOURCES[kind](box, cleanup));
+    const counter = box.write("agent/extensions/counter.js", COUNTER);
+    const [script] = globSync(box.path("agent/git/**/cli.ts"));
+    const program = script ? [Deno.execPath(), "run", "-A", script] : [await installCommand(box, tarball)];
+    const env = { ...Deno.env.toObject(), ...box.env, HOME: Deno.env.get("HOME") };
+    env.PATH = `${dirname(command[0])}:${env.PATH}`;
+    const { code, stdout } = await run(box.cwd, [...program, "check"], env).catch((error) => error);
+    assert.deepEqual([code, stdout.match(/^\S.*/gm)], [1, [`BREAKS  ${counter}`]]);
+  });
+}
 
 Deno.test("the build refuses versions that have drifted apart", async () => {
   using box = new Sandbox();
@@ -163,5 +181,5 @@ Deno.test("the command shows its progress on a terminal, and leaves none of it o
   await pi.until("the output was copied", () => pi.box.read("written").includes("Ended."));
 
   assert.match(pi.box.read("written"), /Reading session 1 of 2[^]*Reading session 2 of 2/);
-  assert.match(tmux("capture-pane", "-p", "-S", "-"), /^\n2 sessions, 18 requests/);
+  assert.match(tmux("capture-pane", "-p", "-S", "-"), /^\nsystem-pin [^]*2 sessions, 18 requests/);
 });

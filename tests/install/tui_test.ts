@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { age, hosted } from "../support/hosted.ts";
 import { installPi } from "../support/node.ts";
 import { start, UNPRICED } from "../support/pi.ts";
-import { TOOL_OUTPUT } from "../support/samples.ts";
+import { lines, TOOL_OUTPUT } from "../support/samples.ts";
 import { openTerminal } from "../support/terminal.ts";
 
 Deno.test("the TUI reads ahead when typing starts, tells of a note, and shows the report", async () => {
@@ -44,7 +44,7 @@ Deno.test("the TUI reads ahead when typing starts, tells of a note, and shows th
 
 Deno.test("the TUI prices an expired cache, runs refresh at the first Enter, and keeps the cache alive for a draft", async () => {
   const command = await installPi();
-  // pi decides on a refresh three seconds after each request.
+  // pi decides on a renewal three seconds after each request.
   await using pi = await start({ ...hosted({ promptCache: { short: 13 } }), command });
   await pi.prompt(TOOL_OUTPUT);
   await pi.rpc.close();
@@ -57,18 +57,41 @@ Deno.test("the TUI prices an expired cache, runs refresh at the first Enter, and
   tmux("send-keys", "-l", "/system-pin");
   await shown("Show the state of the prompt");
   tmux("send-keys", "-l", " refres");
-  await shown("Send the current system prompt");
+  await shown("Send the whole system prompt");
   tmux("send-keys", "-l", "h");
-  await pi.until("closing the list", () => !tmux("capture-pane", "-p").includes("Send the current system prompt"));
+  await pi.until("closing the list", () => !tmux("capture-pane", "-p").includes("Send the whole system prompt"));
   tmux("send-keys", "Enter");
-  await shown("The next prompt will have the current system prompt");
+  await shown("The next request will have the whole system prompt");
 
   pi.server.script.push({ text: "Finished." });
   tmux("send-keys", "-l", "Go on.");
   tmux("send-keys", "Enter");
   await shown("Finished.");
   tmux("send-keys", "-l", "A draft");
-  await pi.until("a refresh", () => pi.entries.some(({ kind }) => kind === "cache_warm"));
+  await pi.until("a renewal", () => pi.entries.some(({ kind }) => kind === "cache_warm"));
   assert.equal(pi.requests.at(-1).outputLimit, 1);
-  await shown("cache expires within");
+  await shown("keeping the cache alive");
+});
+
+Deno.test("the warning for a small window outlasts the redraw after a compaction", async () => {
+  const command = await installPi();
+  await using pi = await start({
+    command,
+    model: { contextWindow: 32_768 },
+    settings: { compaction: { enabled: false } },
+  });
+  for (const word of "ABCD") await pi.prompt(lines(500, word));
+  await pi.rpc.close();
+
+  using terminal = openTerminal(pi, [...command, ...pi.args]);
+  const { tmux, shown } = terminal;
+  await shown("D 499");
+  pi.options.settings = { compaction: {} };
+  pi.configure();
+  for (const [text, answer] of [["/reload ", "Reloaded"], ["/compact ", "Compacted from"]]) {
+    tmux("send-keys", "-l", text);
+    tmux("send-keys", "Enter");
+    await shown(answer);
+  }
+  await shown('"keepRecentTokens":');
 });
