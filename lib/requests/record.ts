@@ -1,17 +1,16 @@
 // What the session keeps of requests: cuts that their counts show, and the last of each run.
 
 import type { AssistantMessage } from "@earendil-works/pi-ai";
-import { buildSessionProjection, type ExtensionContext, type SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { findCut, isMostlyCached, listCuts, measureGrowth } from "../cache/cuts.ts";
 import { LLAMA_CPP } from "../cache/lifetime.ts";
 import { checksum, sameJson } from "../json.ts";
-import { sum } from "../numbers.ts";
 import type { Hooks, PartApi } from "../pi/hooks.ts";
 import type { Notices } from "../pi/notices.ts";
 import type { Base } from "../pi/prompt.ts";
 import { openSettings } from "../pi/settings.ts";
 import { HAZARD_ENTRY, isEntry, record, saveLines, SENT_ENTRY, type SentData, unseal } from "../session/entries.ts";
-import { guessTextTokens, guessTokens, hasFigures, isAnswer, isReply, modelOf } from "../session/messages.ts";
+import { guessTokens, hasFigures, isAnswer, isReply, modelOf } from "../session/messages.ts";
 import type { Wire } from "../wire/adapter.ts";
 import { wireOf } from "../wire/apis.ts";
 import { listTexts } from "../wire/read.ts";
@@ -50,21 +49,15 @@ export function recordCuts(pi: PartApi, requests: Requests, comparer: Comparer):
       return guessTokens([tools, text, listTexts(wire, items)]);
     };
     const total = guess(current);
-    // A handler may have shortened what the session has saved.
     const isKnown = requests.listSinceLast(branch) && isAnswer(requests.last!.reply);
-    const isWhole = (): boolean => total - head >= guessSavedTokens(branch);
-    const added = isKnown ? total - guess(requests.last!) : isWhole() ? growth?.added : undefined;
+    // After a restart, what the session has gained counts only if nothing else has changed.
+    const saved = comparer.compare(ctx, reply).kind === "extends" ? growth?.added : undefined;
+    const added = isKnown ? total - guess(requests.last!) : saved;
     const since = growth && added !== undefined ? { ...growth, added } : { before: 0, added: 0, reasoning: 0 };
     const kind = findCut({ ...since, head, total }, reply.usage);
     const model = modelOf(reply);
     if (kind && !listCuts(branch, model).includes(kind)) record(pi, HAZARD_ENTRY, { kind, model });
   }
-}
-
-/** The text that a request has if no handler shortens it. */
-function guessSavedTokens(branch: readonly SessionEntry[]): number {
-  const { messages } = buildSessionProjection([...branch]);
-  return Math.floor(sum(messages.filter((one) => one.role !== "assistant" || isAnswer(one)), guessTextTokens));
 }
 
 export function recordLastRequests(pi: PartApi, { notices, hooks, base, requests, comparer }: Needs): void {

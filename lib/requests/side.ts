@@ -40,7 +40,8 @@ export class SideRequests {
 
   /** Whether the server of the session's model can be asked what it has cached, and how far it has read. */
   reportsProgress(ctx: ExtensionContext): boolean {
-    const isLlama = this.requests.findServer(ctx) === LLAMA_CPP;
+    // pi's own provider for it has that name, which is all there is to go by before the first reply.
+    const isLlama = (this.requests.findServer(ctx) ?? ctx.model?.provider) === LLAMA_CPP;
     return isLlama && hasProgress(wireOf(ctx.model?.api)) && !isBefore(VERSION, FIRST_WITH_RAW_CHUNKS);
   }
 

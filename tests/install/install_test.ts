@@ -95,7 +95,7 @@ Deno.test("the installed tarball's command reads sessions", async () => {
   box.write("agent/sessions/project/one.jsonl", readFileSync(SESSION, "utf8"));
   const bin = (...args) => run(box.cwd, [installed, ...args], box.env);
 
-  assert.match(await bin(), /^system-pin[^]*1 session, 9 requests[^]*tool added: grep/);
+  assert.match(await bin(), /^The files show[^]*1 session, 9 requests[^]*tool added: grep/);
   assert.equal(JSON.parse(await bin("--json", SESSION)).account[0].kind, "tool-added");
   assert.equal(await bin("--version"), JSON.parse(readFileSync(join(ROOT, "deno.json"), "utf8")).version);
   await assert.rejects(bin("nowhere"), { code: 2, stderr: /Cannot read "nowhere"/ });
@@ -142,8 +142,8 @@ Deno.test("a Deno program imports ./core without pi, and passes the default expo
   const program = `
     import { createAgentSession, createEventBus, DefaultResourceLoader, getAgentDir } from "@earendil-works/pi-coding-agent";
     import systemPin from "${NAME}";
-    let hour = 0;
-    const clock = (pi) => pi.on("before_agent_start", (e) => void (e.systemPromptOptions.sections.clock = ++hour + ":00"));
+    let [hour, log] = [0, ""];
+    const clock = (pi) => pi.on("before_agent_start", (e) => void (e.systemPromptOptions.sections.clock = log += ++hour + ":00.\\n"));
     const eventBus = createEventBus();
     const sessions = [];
     for (const agentDir of [getAgentDir(), "../own"]) {
@@ -181,5 +181,5 @@ Deno.test("the command shows its progress on a terminal, and leaves none of it o
   await pi.until("the output was copied", () => pi.box.read("written").includes("Ended."));
 
   assert.match(pi.box.read("written"), /Reading session 1 of 2[^]*Reading session 2 of 2/);
-  assert.match(tmux("capture-pane", "-p", "-S", "-"), /^\nsystem-pin [^]*2 sessions, 18 requests/);
+  assert.match(tmux("capture-pane", "-p", "-S", "-"), /^\nThe files show[^]*2 sessions, 18 requests/);
 });

@@ -80,18 +80,16 @@ Deno.test("the warning for a small window outlasts the redraw after a compaction
     model: { contextWindow: 32_768 },
     settings: { compaction: { enabled: false } },
   });
-  for (const word of "ABCD") await pi.prompt(lines(500, word));
+  for (const word of "ZABCD") await pi.prompt(lines(500, word));
   await pi.rpc.close();
+  pi.options.settings = { compaction: {} };
+  pi.configure();
 
   using terminal = openTerminal(pi, [...command, ...pi.args]);
   const { tmux, shown } = terminal;
   await shown("D 499");
-  pi.options.settings = { compaction: {} };
-  pi.configure();
-  for (const [text, answer] of [["/reload ", "Reloaded"], ["/compact ", "Compacted from"]]) {
-    tmux("send-keys", "-l", text);
-    tmux("send-keys", "Enter");
-    await shown(answer);
-  }
+  tmux("send-keys", "-l", "/compact ");
+  tmux("send-keys", "Enter");
+  await shown("Compacted from");
   await shown('"keepRecentTokens":');
 });
