@@ -6,12 +6,10 @@ import {
   getCurrentSystemMessage,
   type SystemMessage,
   type ToolResultMessage,
-  type Usage,
 } from "@earendil-works/pi-ai";
 import type { BranchSummaryEntry, CompactionEntry, FileEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { type Growth, measureGrowth } from "../cache/cuts.ts";
 import type { Run } from "../cache/reasoning.ts";
-import { isRecord } from "../json.ts";
 import {
   ATTEMPT_ENTRY,
   BREAK_ENTRY,
@@ -30,7 +28,7 @@ import {
   WATCH_ENTRY,
   type WatchData,
 } from "../session/entries.ts";
-import { countPromptTokens, guessTokens, isAnswer, isPrompt, type Message, toUsage } from "../session/messages.ts";
+import { checkUsage, countPromptTokens, guessTokens, isAnswer, isPrompt, type Message } from "../session/messages.ts";
 import { openingOf } from "../text.ts";
 import { advanceBaseline, type Baseline } from "./misses.ts";
 
@@ -292,13 +290,4 @@ function guessPlainTokens(message: Message): number | undefined {
 
 function excerpt(text: string): string {
   return openingOf(text.trimStart().replace(/\s+/g, " ")).trimEnd();
-}
-
-function checkUsage(usage: Usage): Usage {
-  const isWhole = isRecord(usage) && isRecord(usage.cost) &&
-    [usage.input, usage.cacheRead, usage.cacheWrite].every(Number.isFinite);
-  if (!isWhole) throw new Error("The usage is damaged.");
-  // A price in models.json that is no number gives costs that are none.
-  const isPriced = [usage.cost.input, usage.cost.cacheRead, usage.cost.cacheWrite].every(Number.isFinite);
-  return isPriced ? usage : { ...usage, cost: toUsage({}).cost };
 }

@@ -3,7 +3,7 @@
 import type { AssistantMessage, Usage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { sum } from "../numbers.ts";
-import { HAZARD_ENTRY, HEAD_ENTRY, isEntry, LAYOUT_ENTRY, listSealed } from "../session/entries.ts";
+import { HAZARD_ENTRY, HEAD_ENTRY, isEntry, LAYOUT_ENTRY, unseal } from "../session/entries.ts";
 import {
   countPromptTokens,
   guessTextTokens,
@@ -26,6 +26,8 @@ const MIN_SHARE_OF_DENSITY = 0.95;
 const NOISE = { share: 0.0025, tokens: 128 };
 /** A template wraps reasoning, and the head, in tokens of its own. */
 const MARGIN = 1.25;
+/** The counts of a server that is at its limit differ by less. */
+const MIN_RISE = 0.05;
 
 /** A "cut" is beyond doubt. After a "possible-cut" a summary might lack history, but nothing is claimed. */
 export type Cut = "cut" | "possible-cut";
@@ -95,8 +97,21 @@ function countReasoningTokens({ content, usage }: AssistantMessage, promptTokens
   return thinking.length > 0 ? Math.max(output, guessTokens(thinking)) : 0;
 }
 
-/** What has been recorded of the model's server since the last compaction. */
+/** The most that the later request would have counted without a cut. */
+export function guessUncut({ before, added, total = 0 }: Growth, usage: Usage): number {
+  const grown = before > 0 ? before + added * MARGIN : total * MARGIN;
+  return Math.round(Math.max(grown, countPromptTokens(usage) * (1 + MIN_RISE)));
+}
+
+/** What has been recorded of the model's server, unless it has since counted as many tokens as it seemed to lack room for. */
 export function listCuts(branch: readonly SessionEntry[], model: string): Cut[] {
-  const hazards = listSealed(listSince(branch, isCompaction), HAZARD_ENTRY);
-  return hazards.filter((hazard) => hazard.model === model).map(({ kind }) => kind);
+  let hazards: { kind: Cut; tokens?: number }[] = [];
+  for (const entry of branch) {
+    const hazard = unseal(entry, HAZARD_ENTRY);
+    if (hazard?.model === model) hazards.push(hazard);
+    if (hazards.length === 0 || !isReply(entry) || modelOf(entry.message) !== model) continue;
+    const counted = countPromptTokens(entry.message.usage);
+    hazards = hazards.filter(({ tokens = 0 }) => counted < tokens);
+  }
+  return hazards.map(({ kind }) => kind);
 }

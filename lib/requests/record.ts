@@ -1,21 +1,16 @@
-// What the session keeps of requests: cuts that their counts show, and the last of each run.
+// What the session keeps of each run's last request.
 
-import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { findCut, isMostlyCached, listCuts, measureGrowth } from "../cache/cuts.ts";
-import { LLAMA_CPP } from "../cache/lifetime.ts";
 import { checksum, sameJson } from "../json.ts";
 import type { Hooks, PartApi } from "../pi/hooks.ts";
 import type { Notices } from "../pi/notices.ts";
 import type { Base } from "../pi/prompt.ts";
 import { openSettings } from "../pi/settings.ts";
-import { HAZARD_ENTRY, isEntry, record, saveLines, SENT_ENTRY, type SentData, unseal } from "../session/entries.ts";
-import { guessTokens, hasFigures, isAnswer, isReply, modelOf } from "../session/messages.ts";
-import type { Wire } from "../wire/adapter.ts";
+import { isEntry, record, saveLines, SENT_ENTRY, type SentData, unseal } from "../session/entries.ts";
+import { hasFigures, isAnswer, isReply, modelOf } from "../session/messages.ts";
 import { wireOf } from "../wire/apis.ts";
-import { listTexts } from "../wire/read.ts";
 import type { Comparer } from "./comparer.ts";
-import type { Requests, Sent } from "./requests.ts";
+import type { Requests } from "./requests.ts";
 
 /** An extension that leaves out more than this is pruning, and the next request will start elsewhere. */
 const MAX_OMITTED = 200;
@@ -26,38 +21,6 @@ interface Needs {
   base: Base;
   requests: Requests;
   comparer: Comparer;
-}
-
-export function recordCuts(pi: PartApi, requests: Requests, comparer: Comparer): void {
-  pi.hook("beforeReplyHandlers", "check the server's count", (reply, ctx) => {
-    comparer.compare(ctx, reply);
-    const wire = wireOf(reply.api);
-    const { current } = requests;
-    if (wire && current && isAnswer(reply) && current.response?.server !== LLAMA_CPP) {
-      recordCut(current, wire, reply, ctx);
-    }
-  });
-
-  function recordCut(current: Sent, wire: Wire, reply: AssistantMessage, ctx: ExtensionContext): void {
-    const branch = requests.readBranch(ctx);
-    const growth = measureGrowth(branch, reply);
-    const { tools, text } = comparer.read(current, wire).sent;
-    const head = guessTokens([tools, text]);
-    if (growth && isMostlyCached(growth.before, head, reply.usage)) return;
-    const guess = (request: Sent): number => {
-      const { tools, text, items } = comparer.read(request, wire).sent;
-      return guessTokens([tools, text, listTexts(wire, items)]);
-    };
-    const total = guess(current);
-    const isKnown = requests.listSinceLast(branch) && isAnswer(requests.last!.reply);
-    // After a restart, what the session has gained counts only if nothing else has changed.
-    const saved = comparer.compare(ctx, reply).kind === "extends" ? growth?.added : undefined;
-    const added = isKnown ? total - guess(requests.last!) : saved;
-    const since = growth && added !== undefined ? { ...growth, added } : { before: 0, added: 0, reasoning: 0 };
-    const kind = findCut({ ...since, head, total }, reply.usage);
-    const model = modelOf(reply);
-    if (kind && !listCuts(branch, model).includes(kind)) record(pi, HAZARD_ENTRY, { kind, model });
-  }
 }
 
 export function recordLastRequests(pi: PartApi, { notices, hooks, base, requests, comparer }: Needs): void {

@@ -1,5 +1,6 @@
 import type { Api, AssistantMessage, Model, SystemMessage, Usage } from "@earendil-works/pi-ai";
 import type { ContextEvent, SessionEntry, SessionMessageEntry } from "@earendil-works/pi-coding-agent";
+import { isRecord } from "../json.ts";
 
 /** Any message of a request, as pi hands it to extensions. */
 export type Message = ContextEvent["messages"][number];
@@ -117,4 +118,14 @@ export function guessTokens(value: unknown): number {
   let tokens = 0;
   for (const inner of Object.values(value)) tokens += guessTokens(inner);
   return tokens;
+}
+
+/** Throws if it is damaged. */
+export function checkUsage(usage: Usage): Usage {
+  const isWhole = isRecord(usage) && isRecord(usage.cost) &&
+    [usage.input, usage.cacheRead, usage.cacheWrite].every(Number.isFinite);
+  if (!isWhole) throw new Error("The usage is damaged.");
+  // A price in models.json that is no number gives costs that are none.
+  const isPriced = [usage.cost.input, usage.cost.cacheRead, usage.cost.cacheWrite].every(Number.isFinite);
+  return isPriced ? usage : { ...usage, cost: toUsage({}).cost };
 }

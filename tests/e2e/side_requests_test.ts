@@ -26,7 +26,7 @@ async function approach(pi) {
 
 Deno.test(
   "a summary that finds the conversation evicted is dropped before the server reads",
-  since("1.0.0"),
+  since("0.99.0"),
   async () => {
     const waits = [];
     for (const parts of [["summary"], false]) {
@@ -155,7 +155,7 @@ const listProgress = (pi) => pi.statuses.filter((text) => /^reading \S+ tokens: 
 
 Deno.test(
   "a long read shows its progress, in a turn and in a read-ahead, and a short one does not",
-  since("1.0.0"),
+  since("0.99.0"),
   async () => {
     await using pi = await start(llama({}, { ...roomy, settings: { compaction: { keepRecentTokens: 5000 } } }));
     await pi.prompt();

@@ -133,7 +133,7 @@ Deno.test("an unfinished reply, which no handler has seen on its way out, is not
   ]);
 });
 
-Deno.test("a server that sleeps through pauses does not make the model count as failing", async () => {
+Deno.test("a server that sleeps through pauses does not make the model count as failing", since("0.99.0"), async () => {
   await using pi = await start({ ...base, server: { ...base.server, asleep: true } });
   await approach(pi);
   for (const name of ["Four", "Five"]) {

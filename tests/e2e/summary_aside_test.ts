@@ -190,3 +190,13 @@ Deno.test("where pi summarizes, an entry of ours before the first kept prompt do
   }
   assert.deepEqual(counts[0], counts[1]);
 });
+
+Deno.test("a server that has cut before a compaction is not trusted with the next summary either", async () => {
+  const settings = { compaction: { enabled: false, keepRecentTokens: 6000 } };
+  await using pi = await start({ server: truncating(5000), model: UNPRICED, settings });
+  for (const round of "AB") {
+    for (const word of round === "A" ? "12345" : "6") await pi.prompt(lines(200, `${round}${word}`));
+    await pi.compact();
+  }
+  assert.deepEqual(pi.saved("summary").map(({ aside }) => aside), ["server-cuts", "server-cuts"]);
+});

@@ -1,6 +1,6 @@
 // Real pi, a scripted model and a scratch project, behind the verbs of a user.
 
-import { readFileSync, renameSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import type { ExtensionCommandContext, ExtensionFactory, SessionEntry } from "@earendil-works/pi-coding-agent";
@@ -224,15 +224,6 @@ export class Pi {
   /** Waits until pi knows a tool with this text in its name or description. */
   async awaitTool(text: string): Promise<void> {
     await this.command(`/puppet ${JSON.stringify({ awaitTool: text })}`);
-  }
-
-  /** Quits, renames the project's folder, and goes on with the conversation there. */
-  async moveProject(name: string): Promise<void> {
-    await this.restart({}, () => {
-      renameSync(this.box.cwd, this.box.path(name));
-      this.box.cwd = this.box.path(name);
-      this.rewrite(([header]) => Object.assign(header, { cwd: this.box.cwd }));
-    });
   }
 
   async switchModel(modelId: string, provider = "local"): Promise<void> {

@@ -1,5 +1,6 @@
 // The scenarios that the smoke run and the benchmark share with the tests.
 
+import { renameSync } from "node:fs";
 import { connectMcpServer, mcpFiles } from "./mcp.ts";
 import { call, type Pi } from "./pi.ts";
 import { AGENTS_MD, lines, skill, TOOL_OUTPUT } from "./samples.ts";
@@ -19,6 +20,15 @@ const added = `${AGENTS_MD}\nUse tabs.`;
 /** An extension that recalls 1.5 KB for a prompt. */
 const recall = (topic: string) => (pi: Pi) => pi.order({ sections: { recalled: lines(30, topic) } });
 
+/** Quits, renames the project's folder, and goes on with the conversation there. */
+function moveProject(pi: Pi): Promise<void> {
+  return pi.restart({}, () => {
+    renameSync(pi.box.cwd, pi.box.path("elsewhere"));
+    pi.box.cwd = pi.box.path("elsewhere");
+    pi.rewrite(([header]) => Object.assign(header, { cwd: pi.box.cwd }));
+  });
+}
+
 /** A working day has 12 tasks. Each but the first comes after one of these changes. */
 export const TASKS: Task[] = [
   { name: "rule added", change: (pi) => pi.edit("project/AGENTS.md", added), news: "Use tabs.", rereads: "nothing" },
@@ -36,7 +46,7 @@ export const TASKS: Task[] = [
   },
   { name: "tool switched off", change: (pi) => pi.tools({ off: ["write"] }), news: "- edit:", rereads: "all" },
   { name: "tool switched on", change: (pi) => pi.tools({ on: ["write"] }), news: "- write:", rereads: "all" },
-  { name: "project moved", change: (pi) => pi.moveProject("elsewhere"), news: "/elsewhere", rereads: "all" },
+  { name: "project moved", change: moveProject, news: "/elsewhere", rereads: "all" },
   { name: "MCP server connects late", change: connectMcpServer, news: "Finds tickets by number.", rereads: "all" },
   { name: "memories recalled", change: recall("Build"), news: "Build 29", rereads: "nothing" },
   { name: "other memories", change: recall("Style"), news: "Style 29", rereads: "last run" },

@@ -1,0 +1,67 @@
+// Watches the token count of each reply for a server that cuts old messages, and records it.
+
+import type { AssistantMessage } from "@earendil-works/pi-ai";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { findCut, guessUncut, isMostlyCached, listCuts, measureGrowth } from "../cache/cuts.ts";
+import { LLAMA_CPP } from "../cache/lifetime.ts";
+import type { PartApi } from "../pi/hooks.ts";
+import { HAZARD_ENTRY, record } from "../session/entries.ts";
+import { guessTokens, isAnswer, modelOf } from "../session/messages.ts";
+import type { Wire } from "../wire/adapter.ts";
+import { wireOf } from "../wire/apis.ts";
+import { listTexts, type Snapshot } from "../wire/read.ts";
+import type { Comparer } from "./comparer.ts";
+import type { Requests, Sent } from "./requests.ts";
+
+const MESSAGE_TOKENS = 10;
+
+export function recordCuts(pi: PartApi, requests: Requests, comparer: Comparer): void {
+  pi.hook("beforeReplyHandlers", "check the server's count", (reply, ctx) => {
+    comparer.compare(ctx, reply);
+    const wire = wireOf(reply.api);
+    const { current } = requests;
+    if (wire && current && isAnswer(reply) && current.response?.server !== LLAMA_CPP) {
+      recordCut(current, wire, reply, ctx);
+    }
+  });
+
+  function recordCut(current: Sent, wire: Wire, reply: AssistantMessage, ctx: ExtensionContext): void {
+    const branch = requests.readBranch(ctx);
+    const growth = measureGrowth(branch, reply);
+    const { tools, text } = comparer.read(current, wire).sent;
+    const head = guessTokens([tools, text]);
+    if (growth && isMostlyCached(growth.before, head, reply.usage)) return;
+    const guess = (request: Sent): Sizes => guessSizes(comparer.read(request, wire).sent);
+    const sizes = guess(current);
+    const isKnown = requests.listSinceLast(branch) && isAnswer(requests.last!.reply);
+    const added = isKnown ? subtract(sizes, guess(requests.last!)) : growth?.added;
+    const since = growth && added !== undefined ? { ...growth, added } : { before: 0, added: 0, reasoning: 0 };
+    const found = findCut({ ...since, head, total: sizes.text }, reply.usage);
+    const isExtension = comparer.compare(ctx, reply).kind === "extends";
+    // After a restart, what the session has gained is sure to be in the request only if nothing else has changed.
+    const isSure = found === "cut" && (isKnown || isExtension);
+    // A small cut shows only in that the cache ends early, although the request has not changed.
+    const endsEarly = isExtension && growth?.reasoning === 0 && reply.usage.cacheRead > 0;
+    if (!found && !endsEarly) return;
+    const [kind, model] = [isSure ? "cut" : "possible-cut", modelOf(reply)] as const;
+    const tokens = guessUncut({ ...since, total: sizes.text }, reply.usage);
+    if (!listCuts(branch, model).includes(kind)) record(pi, HAZARD_ENTRY, { kind, model, tokens });
+  }
+}
+
+interface Sizes {
+  text: number;
+  /** With calls, images and what a template puts around each message. */
+  all: number;
+}
+
+function guessSizes({ wire, tools, text, items }: Snapshot): Sizes {
+  const head = guessTokens([tools, text]);
+  const all = head + guessTokens(items) + MESSAGE_TOKENS * items.length;
+  return { text: head + guessTokens(listTexts(wire, items)), all };
+}
+
+/** The least by which a request has grown. A handler may have dropped calls while the text grew. */
+function subtract(later: Sizes, earlier: Sizes): number {
+  return Math.min(later.text - earlier.text, later.all - earlier.all);
+}
