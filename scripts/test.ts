@@ -10,6 +10,8 @@ const targets = Deno.args.length > 0
 const { code } = await new Deno.Command(Deno.execPath(), {
   args: ["test", "-A", "--no-check", "--parallel", `--junit-path=${junit}`, ...targets],
   cwd: ROOT,
+  // Many tests wait for pi's timers, and another file can use the core meanwhile.
+  env: { DENO_JOBS: Deno.env.get("DENO_JOBS") ?? String(navigator.hardwareConcurrency + 1) },
 }).spawn().status;
 
 const report = await Deno.readTextFile(junit);

@@ -4,6 +4,19 @@ import { seeded } from "../support/seed.ts";
 import { history } from "./history.ts";
 import { judge } from "./rules.ts";
 
+const prompt = (ends, pause) => ({ kind: "prompt", size: 200, turns: [], ends, pause });
+
+/** Few random histories get as far as using a summary from a pause. */
+const PAUSE_THEN_COMPACTION = {
+  api: "openai-completions",
+  model: "folding",
+  server: "llama.cpp",
+  summaries: "good",
+  insist: [],
+  neighbours: ["has a clock"],
+  steps: [prompt("answer"), prompt("nearly full", "alone"), prompt("full window")],
+};
+
 Deno.test("beside any neighbours, on any server, the user is never worse off than with pi alone", async () => {
   const work = { fromCache: 0, fromPause: 0, readAheads: 0, notes: 0 };
   const property = fc.asyncProperty(history, async (history) => {
@@ -11,7 +24,7 @@ Deno.test("beside any neighbours, on any server, the user is never worse off tha
     assert.equal(JSON.stringify(fault), undefined);
     for (const kind of Object.keys(work)) work[kind] += end[kind];
   });
-  await fc.assert(property, { ...seeded(100), includeErrorInReport: true });
+  await fc.assert(property, { ...seeded(100), examples: [[PAUSE_THEN_COMPACTION]], includeErrorInReport: true });
   // A package that did nothing would pass too.
   assert(Object.values(work).every((count) => count > 0), JSON.stringify(work));
 });
