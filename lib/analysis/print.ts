@@ -23,11 +23,12 @@ export function printSections(prompt: string): HeadPrint["sections"] {
 }
 
 /** `sent` is the system prompt as keep left it. */
-export function printHead({ tools, text, settings }: Snapshot, sent: string): HeadPrint {
+export function printHead({ tools, text, blocks, settings }: Snapshot, sent: string): HeadPrint {
   const sums = Object.entries(settings).map(([name, value]) => [name, checksum(value)]);
   return {
     tools: printTools(tools),
     sections: printSections(text),
+    blocks,
     sent: crc32(sent),
     settings: Object.fromEntries(sums),
   };

@@ -141,6 +141,7 @@ export interface HeadPrint {
   tools: ToolPrint[];
   /** The system prompt as the last handler left it, in parts, and as it was sent, whole. */
   sections: { section: string; file?: string; sum: number }[];
+  blocks?: number;
   sent: number;
   settings: Record<string, number>;
 }

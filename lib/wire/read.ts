@@ -6,8 +6,9 @@ import type { Setting, Wire } from "./adapter.ts";
 export interface Snapshot {
   wire: Wire;
   tools: Fields[];
-  /** The system prompt. */
+  /** The system prompt, and how many blocks it comes in. */
   text: string;
+  blocks: number;
   /** The conversation after the head, in the provider's own shape, without effort markers. */
   items: Fields[];
   settings: Partial<Record<Setting, unknown[]>>;
@@ -19,10 +20,12 @@ export function takeSnapshot(wire: Wire, payload: unknown): Snapshot {
   const seen = wire.view ? all.map(wire.view) : all;
   const settings = Object.entries(wire.settingsAt)
     .map(([setting, paths]) => [setting, paths.map((path) => getAt(payload, path))]);
+  const texts = listSystemTexts(wire, payload);
   return {
     wire,
     tools: listTools(wire, payload),
-    text: listSystemTexts(wire, payload).join("\n\n"),
+    text: texts.join("\n\n"),
+    blocks: texts.length,
     items: seen.slice(countLeading(wire, seen)).filter((item) => wire.roleOf(item) !== "marker"),
     settings: Object.fromEntries(settings),
   };

@@ -166,12 +166,17 @@ const inContext = (pi) =>
   pi.on("context", ({ messages }) => ({ messages: JSON.parse(JSON.stringify(messages).replaceAll("Line 7:", "[x]")) }));
 const inPayload = (pi) =>
   pi.on("before_provider_request", ({ payload }) => JSON.parse(JSON.stringify(payload).replaceAll("Line 7:", "[x]")));
+const inBlocks = (pi) =>
+  pi.on("before_provider_request", ({ payload: { messages: [head] } }) => {
+    head.content = head.content.split("\n\n").map((text) => ({ type: "text", text }));
+  });
 
 const SILENCES = {
   "a server that does not name itself": { server: {} },
   "a redactor of messages, even if set to true": { extensions: [inContext], insist: ["warm"] },
   "an earlier redactor of payloads": { extensions: [inPayload], last: true },
   "a later redactor of payloads": { extensions: [inPayload] },
+  "a handler that splits the system prompt into blocks": { extensions: [inBlocks] },
   "a server that has unloaded the model": { server: { ...server, asleep: true } },
   "a reply that a handler has edited": {
     extensions: [

@@ -13,6 +13,7 @@ const PAUSE_THEN_COMPACTION = {
   server: "llama.cpp",
   summaries: "good",
   insist: [],
+  trims: false,
   neighbours: ["has a clock"],
   steps: [prompt("answer"), prompt("nearly full", "alone"), prompt("full window")],
 };
