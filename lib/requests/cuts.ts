@@ -1,8 +1,8 @@
 // Watches the token count of each reply for a server that cuts old messages, and records it.
 
-import type { AssistantMessage } from "@earendil-works/pi-ai";
+import type { AssistantMessage, Usage } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { findCut, guessUncut, isMostlyCached, listCuts, measureGrowth } from "../cache/cuts.ts";
+import { findCut, type Growth, guessUncut, isMostlyCached, listCuts, measureGrowth } from "../cache/cuts.ts";
 import { LLAMA_CPP } from "../cache/lifetime.ts";
 import type { PartApi } from "../pi/hooks.ts";
 import { HAZARD_ENTRY, record } from "../session/entries.ts";
@@ -10,7 +10,7 @@ import { guessTokens, isAnswer, modelOf } from "../session/messages.ts";
 import type { Wire } from "../wire/adapter.ts";
 import { wireOf } from "../wire/apis.ts";
 import { listTexts, type Snapshot } from "../wire/read.ts";
-import type { Comparer } from "./comparer.ts";
+import type { Comparer, Comparison } from "./comparer.ts";
 import type { Requests, Sent } from "./requests.ts";
 
 const MESSAGE_TOKENS = 10;
@@ -37,16 +37,25 @@ export function recordCuts(pi: PartApi, requests: Requests, comparer: Comparer):
     const added = isKnown ? subtract(sizes, guess(requests.last!)) : growth?.added;
     const since = growth && added !== undefined ? { ...growth, added } : { before: 0, added: 0, reasoning: 0 };
     const found = findCut({ ...since, head, total: sizes.text }, reply.usage);
-    const isExtension = comparer.compare(ctx, reply).kind === "extends";
+    const comparison = comparer.compare(ctx, reply);
     // After a restart, what the session has gained is sure to be in the request only if nothing else has changed.
-    const isSure = found === "cut" && (isKnown || isExtension);
-    // A small cut shows only in that the cache ends early, although the request has not changed.
-    const endsEarly = isExtension && growth?.reasoning === 0 && reply.usage.cacheRead > 0;
-    if (!found && !endsEarly) return;
+    const isSure = found === "cut" && (isKnown || comparison.kind === "extends");
+    if (!found && !(growth && endsEarly(comparison, growth, reply.usage))) return;
     const [kind, model] = [isSure ? "cut" : "possible-cut", modelOf(reply)] as const;
     const tokens = guessUncut({ ...since, total: sizes.text }, reply.usage);
     if (!listCuts(branch, model).includes(kind)) record(pi, HAZARD_ENTRY, { kind, model, tokens });
   }
+}
+
+/** A small cut shows only in that the cache ends long before the place at which the request has changed. */
+function endsEarly(
+  comparison: Comparison,
+  { before, reasoning }: Pick<Growth, "before" | "reasoning">,
+  usage: Usage,
+): boolean {
+  if (comparison.kind === "not-compared" || usage.cacheRead === 0) return false;
+  const changed = comparison.kind === "break" ? comparison.tokens : 0;
+  return before - usage.cacheRead > 2 * (changed + reasoning);
 }
 
 interface Sizes {
