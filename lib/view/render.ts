@@ -44,7 +44,7 @@ export function renderAccount(account: readonly AccountLine[], rows: number): st
   const billed = lines.some(({ kind }) => kind === "no-caching") ? "Perhaps re-billed" : "Re-billed";
   return [
     `${total.cost > 0 ? billed : "Read again"}: ${renderSize(total)}, by cause${mark}`,
-    ...shown.map((line) => `  ${line.label.padEnd(width)}${`${line.count}×`.padStart(6)}  ${renderSize(line)}`),
+    ...shown.map((line) => `  ${line.label.padEnd(width)} ${`${line.count}×`.padStart(5)}  ${renderSize(line)}`),
   ];
 }
 

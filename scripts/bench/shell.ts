@@ -39,7 +39,7 @@ export async function benchShell(): Promise<void> {
   const { userCPUTime, systemCPUTime, maxRSS } = JSON.parse(output.split("\n").at(-1)!);
   const seconds = (userCPUTime + systemCPUTime) / 1e6;
   const megabytes = maxRSS / 1000;
-  if (!output.startsWith(`${formatCount(SESSIONS)} sessions`)) throw new Error(`The command went wrong:\n${output}`);
+  if (!output.includes(`${formatCount(SESSIONS)} sessions`)) throw new Error(`The command went wrong:\n${output}`);
   printTable(["Sessions of 1 MB", "Entries in each", "Processor time", "Peak memory"], [[
     ...[SESSIONS, pi.entries.length].map(formatCount),
     judge(`${seconds.toFixed(1)} s`, seconds < MAX_SECONDS),
