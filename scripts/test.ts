@@ -4,9 +4,10 @@
 import { ROOT } from "../tests/support/sandbox.ts";
 
 const junit = await Deno.makeTempFile({ suffix: ".xml" });
+// The twin test takes longest, so it starts first.
 const targets = Deno.args.length > 0
   ? Deno.args
-  : ["--doc", "--ignore=tests/install", "tests", "mod.ts", "cli.ts", "lib", "docs"];
+  : ["--doc", "--ignore=tests/install", "tests/twin", "tests", "mod.ts", "cli.ts", "lib", "docs"];
 const { code } = await new Deno.Command(Deno.execPath(), {
   args: ["test", "-A", "--no-check", "--parallel", `--junit-path=${junit}`, ...targets],
   cwd: ROOT,

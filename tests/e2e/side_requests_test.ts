@@ -18,6 +18,12 @@ const roomy = { model: UNPRICED, settings: { compaction: { enabled: false, keepR
 const readFor = (pi, request) => pi.server.readings.get(request)?.read ?? 0;
 const listSide = (pi) => pi.requests.filter((request) => asksForSummary(request) || onlyReads(request));
 
+/** Waits for side request number `count`, and for its end. */
+async function worked(pi, count) {
+  await pi.until(`side request ${count}`, () => listSide(pi).length >= count);
+  await pi.rest();
+}
+
 /** To about 23,000 tokens, where a summary is due in the next pause. */
 async function approach(pi) {
   for (const [word, count] of [["One", 900], ["Two", 200], ["Three", 550]]) await pi.prompt(lines(count, word));
@@ -60,6 +66,7 @@ for (const [name, options] of Object.entries(NOT_FREE)) {
 Deno.test("opening a session sends nothing and writes nothing", async () => {
   await using pi = await start(llama());
   await pi.prompt(TOOL_OUTPUT);
+  await pi.until("the question", () => pi.server.log.some((line) => line.includes("/props")));
   await pi.rest();
   const before = [[...pi.server.log], pi.entries];
   await pi.restart({}, () => pi.server.cache.clear());
@@ -71,9 +78,10 @@ for (const status of [429, 500]) {
   Deno.test(`a summary in a pause that gets a ${status} is asked for twice, and the user is told`, async () => {
     await using pi = await start(llama({ intercept: (request) => asksForSummary(request) && { status } }));
     await approach(pi);
+    await worked(pi, 1);
     for (let round = 0; round < 3; round++) {
       await pi.prompt();
-      await pi.rest();
+      await worked(pi, 2);
     }
     assert.equal(listSide(pi).length, 2);
     assert.match(pi.notices.join(), /failed twice/);
@@ -90,6 +98,7 @@ Deno.test("no prompt waits for a /props that never answers", async () => {
 Deno.test("on a model that cannot wind back, the prompt after a summary in a pause reads only what is new", async () => {
   await using pi = await start(llama({ reuse: windsBackLittle }));
   await approach(pi);
+  await worked(pi, 2);
   assert(readFor(pi, await pi.prompt()) < 200);
   assert.match(pi.notices.join(), /cost this server a re-read, so it is off for a week/);
 
@@ -108,6 +117,7 @@ Deno.test("on a model that cannot wind back, the prompt after a summary in a pau
 Deno.test("the summary that another model has prepared is not saved after a switch", async () => {
   await using pi = await start(llama());
   await approach(pi);
+  await worked(pi, 2);
   assert.equal(pi.requests.filter(asksForSummary).length, 1);
   await pi.prompt(lines(300, "Four"));
   await pi.switchModel("two");
@@ -122,7 +132,7 @@ Deno.test("a sliding-window model that starts from nothing after reasoning is re
     const at = pi.requests.length;
     await pi.prompt("Work.", { thinking: "Hm.", ...call("work", { output: lines(300, name) }) });
     waits.push(readFor(pi, pi.requests[at]));
-    await pi.rest();
+    await worked(pi, waits.length - 1);
   }
   assert(waits[1] > 8000 && waits[2] < 200 && waits[3] < 200, `${waits}`);
 });
@@ -136,7 +146,7 @@ Deno.test("beside text that changes at every prompt, a prompt waits only for wha
     await pi.prompt("Work.", call("work", { output: lines(100, name) }));
     waits.push(readFor(pi, pi.requests[at]));
     assert.deepEqual([...new Set(pi.requests[at].text.match(/Memory\w/g))], [`Memory${name}`]);
-    await pi.rest();
+    await worked(pi, waits.length - 2);
   }
   assert(waits.slice(3).every((tokens) => tokens < 600), `${waits}`);
 });
