@@ -1,13 +1,16 @@
 // Runs `deno test` with the given arguments, and ends with one line of counts.
 // Without arguments it runs the examples in JSDoc and docs, and every test that needs no Node 22.
 
+import { globSync } from "node:fs";
 import { ROOT } from "../tests/support/sandbox.ts";
 
 const junit = await Deno.makeTempFile({ suffix: ".xml" });
 // The twin test takes longest, so it starts first.
-const targets = Deno.args.length > 0
-  ? Deno.args
-  : ["--doc", "--ignore=tests/install", "tests/twin", "tests", "mod.ts", "cli.ts", "lib", "docs"];
+const tests = new Set(
+  ["tests/twin/**/*_test.ts", "tests/**/*_test.ts"].flatMap((pattern) => globSync(pattern, { cwd: ROOT })),
+);
+const usual = [...tests].filter((path) => !path.includes("install"));
+const targets = Deno.args.length > 0 ? Deno.args : ["--doc", ...usual, "mod.ts", "cli.ts", "lib", "docs"];
 const { code } = await new Deno.Command(Deno.execPath(), {
   args: ["test", "-A", "--no-check", "--parallel", `--junit-path=${junit}`, ...targets],
   cwd: ROOT,

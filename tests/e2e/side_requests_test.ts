@@ -178,7 +178,7 @@ Deno.test(
       /^.* 2[45]%, ~30 s left\n.* (49|50)%, ~20 s left\n.* 7[45]%, ~10 s left$/,
     );
     await pi.compact();
-    await pi.rest();
+    await worked(pi, 2);
     assert.deepEqual([pi.saved("warm").length, listProgress(pi).length], [1, 9]);
     const footer = new Map(pi.events.map(({ statusKey, statusText }) => [statusKey, statusText]));
     assert.deepEqual([...footer.values()].filter(Boolean), []);
