@@ -1,6 +1,6 @@
 // The size and price of each re-read.
 
-import type { Cause } from "../session/cause.ts";
+import { type Cause, isInPrompt } from "../session/cause.ts";
 import { countPromptTokens, guessTokens, modelOf } from "../session/messages.ts";
 import { thinksByBudget } from "../wire/apis.ts";
 import { type Evidence, judgeAt, wasCompared } from "./infer.ts";
@@ -65,8 +65,9 @@ function wasChangedInTransit({ recorded, head, previous }: Step, { kind }: Cause
 }
 
 /** Whether keep would have moved the change: new lines at a prompt, or an extension's text that has changed `earlier`. */
-function wouldMove({ newHead, lastRun }: Step, { kind, section = "", added }: Cause, earlier: Set<string>): boolean {
-  if (kind !== "section" && kind !== "forced-prompt" || newHead || !lastRun) return false;
+function wouldMove({ newHead, lastRun }: Step, cause: Cause, earlier: Set<string>): boolean {
+  if (!isInPrompt(cause) || newHead || !lastRun) return false;
+  const { section = "", added } = cause;
   const hasChanged = earlier.has(section);
   earlier.add(section);
   return added ? !OWN_SECTIONS.includes(section) : hasChanged && !PI_SECTIONS.includes(section);

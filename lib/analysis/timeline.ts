@@ -28,7 +28,15 @@ import {
   WATCH_ENTRY,
   type WatchData,
 } from "../session/entries.ts";
-import { checkUsage, countPromptTokens, guessTokens, isAnswer, isPrompt, type Message } from "../session/messages.ts";
+import {
+  checkUsage,
+  countPromptTokens,
+  guessTokens,
+  isAnswer,
+  isPrompt,
+  isRenewal,
+  type Message,
+} from "../session/messages.ts";
 import { openingOf } from "../text.ts";
 import { advanceBaseline, type Baseline } from "./misses.ts";
 
@@ -153,7 +161,7 @@ export class Timeline {
     if (entry.type === "thinking_level_change") this.#lineage = { ...this.#lineage, thinking: entry.thinkingLevel };
     // pi takes a failed reply out with such an edit, and no request has had that.
     if (entry.type === "context_edit" && !this.#unsent.has(entry.targetId)) this.#events.edited = true;
-    if (entry.type === "usage" && entry.kind === "cache_warm" && countPromptTokens(checkUsage(entry.usage)) > 0) {
+    if (isRenewal(entry) && countPromptTokens(checkUsage(entry.usage)) > 0) {
       const promptTokens = countPromptTokens(entry.usage);
       this.#baseline = { promptTokens, timestamp: Date.parse(entry.timestamp), reportedCache: true };
       this.#events.warmed = true;

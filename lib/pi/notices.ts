@@ -9,6 +9,18 @@ export function show(ctx: ExtensionContext, text: string, level: "info" | "warni
   else console.error(text);
 }
 
+/** One place in pi's footer. pi redraws at each call, so it is told only of changes. */
+export class StatusLine {
+  text?: string;
+
+  constructor(private readonly key: string) {}
+
+  set(text: string | undefined, ctx: ExtensionContext): void {
+    if (text !== this.text) ctx.ui.setStatus(this.key, text);
+    this.text = text;
+  }
+}
+
 /** What the user is told, for one loaded copy of the extension. */
 export class Notices {
   #told = new Set<string>();

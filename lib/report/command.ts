@@ -1,5 +1,6 @@
 import process from "node:process";
 import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
+import type { Analysis } from "../analysis/types.ts";
 import { show } from "../pi/notices.ts";
 import type { Parts } from "../pi/status.ts";
 import type { Outlook } from "../requests/outlook.ts";
@@ -78,7 +79,7 @@ export function registerCommand(pi: ExtensionAPI, { outlook, report, readParts, 
     const warnings = report.listWarnings(ctx).flatMap((text) => wrap(printable(text), screen.width));
     const remarks = [...warnings, ...renderParts(parts, screen)];
     const room = { ...screen, height: screen.height - 1 - remarks.length };
-    const analysis = parts.report.state === "off" ? undefined : analyzeLive(ctx, ctx.sessionManager.getEntries());
+    const analysis = analyzeIfOn(parts, ctx);
     const account = analysis ? renderAnalysis(analysis, describeSetup(pi, parts, ctx), room) : [];
     return [row("Now", describeNow(ctx)), ...account, ...remarks];
   }
@@ -86,7 +87,7 @@ export function registerCommand(pi: ExtensionAPI, { outlook, report, readParts, 
   function renderJson(ctx: ExtensionContext): string[] {
     const parts = readParts(ctx);
     const words = Object.fromEntries(Object.entries(parts).map(([name, status]) => [name, describePart(status)]));
-    const analysis = parts.report.state === "off" ? undefined : analyzeLive(ctx, ctx.sessionManager.getEntries());
+    const analysis = analyzeIfOn(parts, ctx);
     // JSON escapes only some of the control characters.
     return [printable(JSON.stringify({ pi: VERSION, parts: words, ...analysis }))];
   }
@@ -105,6 +106,10 @@ export function registerCommand(pi: ExtensionAPI, { outlook, report, readParts, 
     const state = prospect ? describeProspect(pi, ctx, forecast, prospect) : UNKNOWN.text;
     return readParts(ctx).warm.state !== "off" && isKeptAlive(ctx) ? `${state} · keep-alive on` : state;
   }
+}
+
+function analyzeIfOn({ report }: Parts, ctx: ExtensionContext): Analysis | undefined {
+  return report.state === "off" ? undefined : analyzeLive(ctx, ctx.sessionManager.getEntries());
 }
 
 function measureScreen({ mode }: ExtensionContext): Screen {

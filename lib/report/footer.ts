@@ -1,12 +1,11 @@
 import { clearInterval, setInterval } from "node:timers";
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { COSTLY_TOKENS } from "../cache/cost.ts";
-import type { Notices } from "../pi/notices.ts";
+import { type Notices, StatusLine } from "../pi/notices.ts";
 import type { Outlook } from "../requests/outlook.ts";
 import { isKeptAlive } from "../session/entries.ts";
 import { describeProspect, type Forecast, foresee, judgeProspect } from "./forecast.ts";
 
-const STATUS_KEY = "system-pin.price";
 /** No event tells of other tools, of pi's renewals or of the end of the computer's sleep, so the footer looks. */
 const TICK_MS = 1_000;
 
@@ -14,27 +13,24 @@ const TICK_MS = 1_000;
 export function registerFooter(pi: ExtensionAPI, notices: Notices, outlook: Outlook): void {
   let timer: ReturnType<typeof setInterval> | undefined;
   let known: { leafId: string | null; forecast?: Forecast; text?: string } | undefined;
-  let shown: string | undefined;
+  const line = new StatusLine("system-pin.price");
 
   const update = notices.guard("price the next prompt", (_event: unknown, ctx) => {
-    if (!ctx.hasUI || !ctx.isIdle()) return show(undefined, ctx);
+    if (!ctx.hasUI || !ctx.isIdle()) return line.set(undefined, ctx);
     const leafId = ctx.sessionManager.getLeafId();
     if (known?.leafId !== leafId) {
       known = { leafId, forecast: foresee(ctx, (model) => outlook.readEvidence(model, ctx)) };
     }
     const { forecast } = known;
-    if (!forecast || forecast.tokens < COSTLY_TOKENS) return show(undefined, ctx);
+    if (!forecast || forecast.tokens < COSTLY_TOKENS) return line.set(undefined, ctx);
     const prospect = judgeProspect(forecast, outlook.findChange(ctx), Date.now());
     const { kind, text } = prospect;
-    if (kind === "fine" || kind === "unknown" || kind === "expiring" && isKeptAlive(ctx)) return show(undefined, ctx);
-    if (!shown || known.text !== text) show(describeProspect(pi, ctx, forecast, prospect), ctx);
+    if (kind === "fine" || kind === "unknown" || kind === "expiring" && isKeptAlive(ctx)) {
+      return line.set(undefined, ctx);
+    }
+    if (!line.text || known.text !== text) line.set(describeProspect(pi, ctx, forecast, prospect), ctx);
     known.text = text;
   });
-
-  function show(text: string | undefined, ctx: ExtensionContext): void {
-    if (text !== shown) ctx.ui.setStatus(STATUS_KEY, text);
-    shown = text;
-  }
 
   pi.on("session_start", (event, ctx) => {
     clearInterval(timer);
@@ -48,6 +44,6 @@ export function registerFooter(pi: ExtensionAPI, notices: Notices, outlook: Outl
   pi.on("agent_start", update);
   pi.on("session_shutdown", (_event, ctx) => {
     clearInterval(timer);
-    show(undefined, ctx);
+    line.set(undefined, ctx);
   });
 }

@@ -8,7 +8,7 @@ import {
 import { COSTLY_TOKENS } from "../cache/cost.ts";
 import { judgeCache } from "../cache/state.ts";
 import type { PartApi } from "../pi/hooks.ts";
-import type { Notices } from "../pi/notices.ts";
+import { type Notices, StatusLine } from "../pi/notices.ts";
 import { countConversationTokens } from "../pi/tokens.ts";
 import type { Comparer } from "../requests/comparer.ts";
 import { Meter } from "../requests/meter.ts";
@@ -32,9 +32,10 @@ interface Needs {
 }
 
 export function registerWait(pi: PartApi, { notices, requests, comparer, outlook }: Needs): void {
-  const meter = new Meter(STATUS_KEY);
+  // Under one key, so that the progress takes the place of the size.
+  const line = new StatusLine(STATUS_KEY);
+  const meter = new Meter(new StatusLine(STATUS_KEY));
   let timer: ReturnType<typeof setTimeout> | undefined;
-  let isShown = false;
 
   pi.hook("afterPayloadHandlers", "show the wait", (_payload, ctx) => {
     clearTimeout(timer);
@@ -52,8 +53,7 @@ export function registerWait(pi: PartApi, { notices, requests, comparer, outlook
   const show = notices.guard("show the wait", (_event: undefined, ctx) => {
     const { tokens, why } = foreseeReread(ctx) ?? { tokens: 0 };
     if (tokens < COSTLY_TOKENS) return;
-    ctx.ui.setStatus(STATUS_KEY, `sending ~${formatTokens(tokens)} uncached tokens: ${why}`);
-    isShown = true;
+    line.set(`sending ~${formatTokens(tokens)} uncached tokens: ${why}`, ctx);
   });
 
   function foreseeReread(ctx: ExtensionContext): { tokens: number; why: string } | undefined {
@@ -81,7 +81,6 @@ export function registerWait(pi: PartApi, { notices, requests, comparer, outlook
   function end(ctx: ExtensionContext): void {
     clearTimeout(timer);
     meter.end(ctx);
-    if (isShown) ctx.ui.setStatus(STATUS_KEY, undefined);
-    isShown = false;
+    line.set(undefined, ctx);
   }
 }

@@ -150,7 +150,7 @@ export class Background {
       lastTokens ? countPromptTokens(lastTokens) : 0,
     );
     errand.conclude(reply, Date.now() - startedAt);
-    if (reply.stopReason === "aborted") await (await side.openLlama(ctx))?.waitForSlot();
+    if (reply.stopReason === "aborted") await side.waitForSlot(ctx);
   }
 
   /** A model that cannot wind back loses its whole cache to a request that the next one does not extend. */

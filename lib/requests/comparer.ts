@@ -98,9 +98,10 @@ export class Comparer {
 
 /** The text of a request from before a `/reload` is gone, but the session has pi's own prompt as it was then. */
 function addPiEdit(found: Break, branch: readonly SessionEntry[]): Break {
+  if (found.cause.kind !== "section") return found;
   const earlier = branch.slice(0, branch.findLastIndex(hasFigures));
   const [before, after] = [earlier, branch].map((entries) => getCurrentSystemPrompt(listPatches(entries)));
-  if (found.cause.kind !== "section" || before === after) return found;
+  if (before === after) return found;
   return { ...found, cause: markAdded(found.cause, before, after), show: () => [before, after] };
 }
 

@@ -17,7 +17,6 @@ const MESSAGE_TOKENS = 10;
 
 export function recordCuts(pi: PartApi, requests: Requests, comparer: Comparer): void {
   pi.hook("beforeReplyHandlers", "check the server's count", (reply, ctx) => {
-    comparer.compare(ctx, reply);
     const wire = wireOf(reply.api);
     const { current } = requests;
     if (wire && current && isAnswer(reply) && current.response?.server !== LLAMA_CPP) {

@@ -2,6 +2,7 @@
 
 import { clearInterval, setInterval } from "node:timers";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { StatusLine } from "../pi/notices.ts";
 import { formatDuration, formatTokens } from "../text.ts";
 import type { Progress } from "../wire/progress.ts";
 
@@ -11,27 +12,21 @@ const TICK_MS = 500;
 
 export class Meter {
   #timer?: ReturnType<typeof setInterval>;
-  #shown?: string;
 
-  constructor(private readonly statusKey: string) {}
+  constructor(private readonly line: StatusLine) {}
 
   update(progress: Progress, ctx: ExtensionContext): void {
     clearInterval(this.#timer);
     if (progress.processed >= progress.total) return this.end(ctx);
     const reportedAt = Date.now();
-    const tick = (): void => this.#show(describeProgress(progress, Date.now() - reportedAt), ctx);
+    const tick = (): void => this.line.set(describeProgress(progress, Date.now() - reportedAt), ctx);
     this.#timer = setInterval(tick, TICK_MS).unref();
     tick();
   }
 
   end(ctx: ExtensionContext): void {
     clearInterval(this.#timer);
-    this.#show(undefined, ctx);
-  }
-
-  #show(text: string | undefined, ctx: ExtensionContext): void {
-    if (text !== this.#shown) ctx.ui.setStatus(this.statusKey, text);
-    this.#shown = text;
+    this.line.set(undefined, ctx);
   }
 }
 

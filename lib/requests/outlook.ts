@@ -37,8 +37,7 @@ export class Outlook {
     if (level !== findThinkingLevel(branch.slice(0, index)) && !isInPlace) return "thinking level changed";
     const isRefreshed = branch.slice(index).some((entry) => isEntry(entry, RESET_ENTRY));
     const abilities = abilitiesOf(ctx.model);
-    const hasNotes = findSealed(branch, LAYOUT_ENTRY)?.notes.length !== 0;
-    if (isRefreshed && (hasNotes || abilities.patches && listPatches(branch).length > 1)) return "refresh pending";
+    if (isRefreshed && hasTextToFold(branch, abilities.patches)) return "refresh pending";
 
     const sent = ctx.isIdle() ? findLastSent(ctx.sessionManager.getEntries()) : undefined;
     if (!sent?.base || !this.base.isKnown) return undefined;
@@ -58,6 +57,11 @@ export class Outlook {
     if (!before || own !== was.own || !before.every((hash) => hashes.has(hash))) return "lines changed";
     return hashes.size > before.length ? "lines added" : undefined;
   }
+}
+
+function hasTextToFold(branch: readonly SessionEntry[], takesPatches: boolean): boolean {
+  const hasNotes = findSealed(branch, LAYOUT_ENTRY)?.notes.length !== 0;
+  return hasNotes || takesPatches && listPatches(branch).length > 1;
 }
 
 function findThinkingLevel(entries: readonly SessionEntry[]): string {

@@ -6,6 +6,7 @@ import { convertToLlm, type ExtensionAPI, type ExtensionContext, VERSION } from 
 import { LLAMA_CPP } from "../cache/lifetime.ts";
 import { isBefore } from "../pi/compat.ts";
 import type { Hooks } from "../pi/hooks.ts";
+import { StatusLine } from "../pi/notices.ts";
 import { openSettings } from "../pi/settings.ts";
 import type { ThinkingLevel } from "../session/entries.ts";
 import { countPromptTokens, type Message } from "../session/messages.ts";
@@ -32,7 +33,7 @@ export interface SideRequest extends Pick<ModelsSimpleStreamOptions, "signal" | 
 }
 
 export class SideRequests {
-  readonly #meter = new Meter("system-pin.progress");
+  readonly #meter = new Meter(new StatusLine("system-pin.progress"));
 
   constructor(private readonly pi: ExtensionAPI, private readonly hooks: Hooks, private readonly requests: Requests) {
     pi.on("session_shutdown", (_event, ctx) => this.#meter.end(ctx));
@@ -87,6 +88,12 @@ export class SideRequests {
       model,
       Object.fromEntries(headers.filter((header): header is [string, string] => header[1] !== null)),
     );
+  }
+
+  /** For after an abort. On any server but llama.cpp it returns at once. */
+  async waitForSlot(ctx: ExtensionContext): Promise<void> {
+    const llama = await this.openLlama(ctx);
+    await llama?.waitForSlot();
   }
 
   /** Adds a side request to pi's totals, on a pi that takes such entries. */

@@ -71,3 +71,7 @@ export interface Cause {
   /** The length of the pause, in milliseconds. */
   idleMs?: number;
 }
+
+export function isInPrompt({ kind }: Cause): boolean {
+  return kind === "section" || kind === "forced-prompt";
+}

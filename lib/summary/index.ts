@@ -81,7 +81,7 @@ export function registerSummary(pi: PartApi, needs: Needs): StatusReader {
     if (!found) return { result: await finish(task, reply), read: toRead(reply.usage), aloneTokens, ms };
     const failure = evicted.signal.aborted ? "evicted" : found;
     asker.book(question, reply, { outcome: failure, ms }, ctx);
-    if (failure === "evicted") await (await needs.side.openLlama(ctx))?.waitForSlot();
+    if (failure === "evicted") await needs.side.waitForSlot(ctx);
     return { aside: failure === "aborted" ? "error" : failure, aloneTokens };
   }
 

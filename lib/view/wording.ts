@@ -1,7 +1,7 @@
 // How a finding or an overhead reads.
 
 import type { Finding, Overhead } from "../analysis/types.ts";
-import type { Cause } from "../session/cause.ts";
+import { type Cause, isInPrompt } from "../session/cause.ts";
 import { describeTokens, fileName, formatDuration, printable, shorten } from "../text.ts";
 import type { Advice, Setup } from "./advice.ts";
 import { CAUSES, given, NOT_COMPARED, OVERHEADS, type Row } from "./kinds.ts";
@@ -32,8 +32,7 @@ export function labelOf(item: Item): string {
 }
 
 export function isAvoidable(finding: Finding): boolean {
-  const isInPrompt = finding.cause.kind === "section" || finding.cause.kind === "forced-prompt";
-  const reason = isInPrompt ? findReason(finding.newHead) : undefined;
+  const reason = isInPrompt(finding.cause) ? findReason(finding.newHead) : undefined;
   return rowOf(finding).avoidable && reason?.avoidable !== false;
 }
 

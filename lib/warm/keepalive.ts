@@ -7,7 +7,7 @@ import { priceRead } from "../cache/cost.ts";
 import { judgeCache } from "../cache/state.ts";
 import { sum } from "../numbers.ts";
 import type { PartApi } from "../pi/hooks.ts";
-import type { Notices } from "../pi/notices.ts";
+import { type Notices, StatusLine } from "../pi/notices.ts";
 import { openSettingsFiles } from "../pi/settings.ts";
 import type { Outlook } from "../requests/outlook.ts";
 import type { Requests } from "../requests/requests.ts";
@@ -18,7 +18,6 @@ import { thinksByBudget, wireOf } from "../wire/apis.ts";
 import { readOutputLimit, readThinkingBudget } from "../wire/read.ts";
 import { isPromptText } from "./occasion.ts";
 
-const STATUS_KEY = "system-pin.keepalive";
 /** No event tells what became of a renewal. */
 const TICK_MS = 250;
 /** pi renews a cache at 90% of its lifetime, at least 10 s before its end, and for 30 minutes after a request. */
@@ -44,7 +43,7 @@ export function registerKeepAlive(
   let draft = "";
   let hasAsked = false;
   let timer: ReturnType<typeof setInterval> | undefined;
-  let shown: string | undefined;
+  const line = new StatusLine("system-pin.keepalive");
 
   // It goes before all handlers, so that another extension's word stands.
   pi.hook("beforeRenewalHandlers", "keep the cache alive", (event, ctx) => {
@@ -85,8 +84,7 @@ export function registerKeepAlive(
 
   function show(text: string | undefined, ctx: ExtensionContext): void {
     if (!text) clearInterval(timer);
-    if (text !== shown) ctx.ui.setStatus(STATUS_KEY, text);
-    shown = text;
+    line.set(text, ctx);
   }
 
   /** Why pi cannot repeat the last request. */

@@ -2,7 +2,7 @@
 
 import { convertToLlm } from "@earendil-works/pi-coding-agent";
 import { findBreak, readRequest } from "../../analysis/compare.ts";
-import type { Cause } from "../../session/cause.ts";
+import { type Cause, isInPrompt } from "../../session/cause.ts";
 import { renderDifference } from "../../view/difference.ts";
 import { describeCause } from "../../view/wording.ts";
 import { WIRE } from "../../wire/scripted.ts";
@@ -57,7 +57,6 @@ export function listBreaches({ turns, saved }: Trial): Breach[] {
     const found = findBreak(earlier, later, clues);
     if (!found) continue;
     const { cause } = found;
-    const isInPrompt = cause.kind === "section" || cause.kind === "forced-prompt";
     breaches.push({
       request: index + 1,
       count: 1,
@@ -65,7 +64,7 @@ export function listBreaches({ turns, saved }: Trial): Breach[] {
       description: describeCause(cause),
       difference: renderDifference(...found.show!()),
       advice: INSTEAD.find(([kinds]) => kinds.test(cause.kind))![1],
-      softenedByKeep: isInPrompt && startsRun && sparesOwnLines(base, earlier.sent.text, later.sent.text),
+      softenedByKeep: isInPrompt(cause) && startsRun && sparesOwnLines(base, earlier.sent.text, later.sent.text),
     });
   }
   if (compared === 0 && breaches.length === 0) {
