@@ -17,6 +17,7 @@ import { formatCount, judge, printTable } from "./table.ts";
 
 const ONE_SLOT = ["-c", "65536", "-np", "1"];
 const MIN_GAIN = 100;
+const MAX_DAY_RATIO = 1.05;
 
 /** About 20,000 tokens. */
 const CONVERSATION = lines(1_650, "Line");
@@ -82,7 +83,7 @@ export async function benchCache(): Promise<void> {
   for await (const { cells, alone, ours, ramCache } of compare("Working day", day)) {
     const { read: own } = await measure(calm, ramCache);
     const ratios = `${(alone / own).toFixed(2)}× and ${(ours / own).toFixed(3)}×`;
-    dayRows.push([...cells, formatCount(own), judge(ratios, ours <= alone)]);
+    dayRows.push([...cells, formatCount(own), judge(ratios, ours / own <= MAX_DAY_RATIO)]);
   }
   printTable([...header, "No changes", "Against that"], dayRows);
 
