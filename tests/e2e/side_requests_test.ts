@@ -226,3 +226,23 @@ Deno.test("on Bedrock with a thinking budget nothing is renewed, and the user is
   assert.deepEqual(listRenewals(pi), []);
   assert.match(pi.notices.join(), /another thinking budget/);
 });
+
+Deno.test("two failed read-aheads end them for the session, and the user is told", async () => {
+  const intercept = (request) => onlyReads(request) && { status: 500 };
+  const settings = { compaction: { enabled: false, keepRecentTokens: 5000 } };
+  await using pi = await start(llama({ intercept }, { ...roomy, settings, parts: ["warm"] }));
+  for (const count of [1, 2, 2]) {
+    for (const text of [lines(100), TOOL_OUTPUT]) await pi.prompt(text);
+    await pi.compact();
+    await worked(pi, count);
+  }
+  assert.equal(listSide(pi).length, 2);
+  assert.match(pi.notices.join(), /twice failed a read-ahead/);
+});
+
+Deno.test("a llama.cpp window that is smaller than pi's gets a warning, which stays in /system-pin", async () => {
+  await using pi = await start(llama({ window: 8192 }));
+  await pi.prompt();
+  await pi.until("the warning", () => pi.notices.some((text) => text.includes('"contextWindow": 8192')));
+  assert.match(await pi.command("/system-pin"), /llama.cpp takes 8192 tokens/);
+});
