@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { existsSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { entryOf } from "./versions.ts";
@@ -10,13 +11,20 @@ const deno = (...args: string[]) => run(Deno.execPath(), ...args);
 const info = JSON.parse(deno("info", "--json"));
 const downloaded = new Set<string>();
 
+/** Without a lock, pi cannot be had while Deno finds one of its dependencies too new, which lasts up to a day. */
+function listLockFlags(version: string): string[] {
+  const lock = join(import.meta.dirname!, "locks", `${version}.lock`);
+  return existsSync(lock) ? [`--lock=${lock}`, "--frozen"] : [];
+}
+
 /** The command that runs a version of pi under Deno, which downloads it on first use. */
 export function launcher(version: string): string[] {
-  if (!downloaded.has(version)) deno("cache", "--no-config", "--quiet", entryOf(version));
+  const flags = ["--no-config", ...listLockFlags(version)];
+  if (!downloaded.has(version)) deno("cache", ...flags, "--quiet", entryOf(version));
   downloaded.add(version);
   // The sandbox has a home of its own, so Deno is told where the user's downloads are, and from which registry.
   const shared = ["env", `DENO_DIR=${info.denoDir}`, `NPM_CONFIG_REGISTRY=${registry}`];
-  return [...shared, Deno.execPath(), "run", "-A", "--no-config", "--cached-only", entryOf(version)];
+  return [...shared, Deno.execPath(), "run", "-A", ...flags, "--cached-only", entryOf(version)];
 }
 
 const registry = run("npm", "config", "get", "registry").trim();
