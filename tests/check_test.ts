@@ -135,3 +135,18 @@ Deno.test("a missing pi, a missing extension and a wrong timeout each get a mess
     Array(3).fill([2, true]),
   );
 });
+
+/** The second prompt is long enough for pi to have something to summarize. */
+function compactor(pi) {
+  pi.on("session_before_compact", ({ preparation }) => ({ compaction: { ...preparation, summary: "Short." } }));
+  pi.registerCommand("shrink", {
+    handler: (_args, ctx) => new Promise((onComplete, onError) => ctx.compact({ onComplete, onError })),
+  });
+}
+
+Deno.test("a compaction is not held against an extension", async () => {
+  using box = new Sandbox();
+  const prompts = ["One.", "Two. ".repeat(20_000), "Three.", "/shrink", "Four."].flatMap((text) => ["--prompt", text]);
+  const { code, out } = await check(box, ...save(box, { compactor }), ...prompts);
+  assert.deepEqual([code, out.match(/\d+ requests/)[0]], [0, "8 requests"]);
+});

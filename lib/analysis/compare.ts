@@ -1,11 +1,12 @@
 // The first place where a request does not extend the one before.
 
-import { type Fields, sameJson } from "../json.ts";
+import { sameJson } from "../json.ts";
 import type { Cause } from "../session/cause.ts";
 import type { HeadPrint, ToolPrint } from "../session/entries.ts";
 import { guessTokens } from "../session/messages.ts";
 import type { Setting, Wire } from "../wire/adapter.ts";
-import { hasMarker, sameContent } from "../wire/markers.ts";
+import { countShared, sameContent } from "../wire/equal.ts";
+import { hasMarker } from "../wire/markers.ts";
 import { listTexts, type Snapshot, takeSnapshot } from "../wire/read.ts";
 import { type Clues, compareMessages } from "./compare_messages.ts";
 import { printHead } from "./print.ts";
@@ -22,7 +23,7 @@ export interface Break {
   /** An estimate of what the earlier request held from there on. */
   tokens: number;
   /** What differs, as text. Missing if the earlier request is known only by its checksums. */
-  show?(): [before: string, after: string];
+  texts?: [before: string, after: string];
 }
 
 const SETTINGS: [Setting, Cause["kind"]][] = [
@@ -38,22 +39,13 @@ export function readRequest(wire: Wire, built: unknown, payload: unknown): Reque
   return { wanted, sent, head: printHead(wanted, sent.text) };
 }
 
-/** How many leading items two conversations have in common. */
-export function countShared(earlier: readonly Fields[], later: readonly Fields[]): number {
-  const index = earlier.findIndex((item, at) => !sameContent(item, later[at]));
-  return index < 0 ? earlier.length : index;
-}
-
 export function findBreak(earlier: Request, later: Request, clues: Clues): Break | undefined {
   const { wire, items } = earlier.sent;
-  const showing = (read: (request: Request) => unknown) => (): [string, string] =>
-    [earlier, later].map(read).map((value) =>
-      typeof value === "string" ? value : JSON.stringify(value, null, 1) ?? ""
-    ) as [string, string];
+  const show = (read: (request: Request) => unknown): Break["texts"] => [toText(read(earlier)), toText(read(later))];
   const ofAll = (cause: Cause, read: (request: Request) => unknown): Break => ({
     cause,
     tokens: guessAll(earlier.sent),
-    show: showing(read),
+    texts: show(read),
   });
 
   const inTools = compareTools(earlier.head.tools, later.head.tools);
@@ -78,7 +70,7 @@ export function findBreak(earlier: Request, later: Request, clues: Clues): Break
   const tokens = Math.round(guessTokens(items.slice(markerIsLost ? 0 : index)));
   const textsOf = ({ sent }: Request): string => listTexts(wire, sent.items[index]).join("\n");
   const isInText = textsOf(earlier) !== textsOf(later);
-  return { cause, tokens, show: showing(isInText ? textsOf : ({ sent }) => sent.items[index]) };
+  return { cause, tokens, texts: show(isInText ? textsOf : ({ sent }) => sent.items[index]) };
 }
 
 /** The same against a request of which only `head` and some `sums` of its chain are known. */
@@ -99,6 +91,10 @@ export function findBreakSince(
   const index = differing === 0 ? 0 : positions[differing - 1] + 1;
   const tokens = Math.round(guessTokens(later.sent.items.slice(index)));
   return { cause: { kind: "history-changed", position: index + 1 }, tokens };
+}
+
+function toText(value: unknown): string {
+  return typeof value === "string" ? value : JSON.stringify(value, null, 1) ?? "";
 }
 
 function guessAll({ tools, text, items }: Snapshot): number {
@@ -139,8 +135,10 @@ export function compareSections(
 }
 
 export function markAdded(cause: Cause, before: string, after: string): Cause {
-  const lines = new Set(after.split(/\r?\n/));
-  return before.split(/\r?\n/).every((line) => lines.has(line)) ? { ...cause, added: true } : cause;
+  const [had, has] = [before, after].map((text) => text.match(/.+/g) ?? []);
+  let found = 0;
+  for (const line of has) if (line === had[found]) found++;
+  return found === had.length ? { ...cause, added: true } : cause;
 }
 
 function compareSettings(earlier: HeadPrint, later: HeadPrint): Cause | undefined {

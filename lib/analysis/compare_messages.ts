@@ -4,7 +4,7 @@ import type { Fields } from "../json.ts";
 import type { Cause } from "../session/cause.ts";
 import type { Message } from "../session/messages.ts";
 import type { Wire } from "../wire/adapter.ts";
-import { sameContent } from "../wire/markers.ts";
+import { sameContent } from "../wire/equal.ts";
 import { listTexts, type Snapshot } from "../wire/read.ts";
 
 /** What is known of two requests beyond their payloads. */

@@ -1,7 +1,7 @@
 // The size and price of each request beside the conversation.
 
 import type { BranchSummaryEntry, CompactionEntry } from "@earendil-works/pi-coding-agent";
-import { ATTEMPT_ENTRY, type Read, toRead, unseal, WARM_ENTRY } from "../session/entries.ts";
+import { type Read, toRead, unseal } from "../session/entries.ts";
 import { countPromptTokens } from "../session/messages.ts";
 import { type Evidence, judgeAt } from "./infer.ts";
 import type { Side } from "./timeline.ts";
@@ -19,8 +19,8 @@ export function sizeSide(side: Side, last: Evidence | undefined): Size {
     const { tokens, cost } = toRead(entry.usage);
     return { kind: "cache-warming", tokens, cost: entry.usage.cost.total ?? cost, estimated: false };
   }
-  const attempt = unseal(entry, ATTEMPT_ENTRY);
-  const { read, ms } = attempt ?? unseal(entry, WARM_ENTRY)!;
+  const attempt = unseal(entry, "system-pin.attempt");
+  const { read, ms } = attempt ?? unseal(entry, "system-pin.warm")!;
   const size = {
     tokens: read.tokens,
     cost: read.cost,

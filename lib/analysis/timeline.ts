@@ -10,24 +10,7 @@ import {
 import type { BranchSummaryEntry, CompactionEntry, FileEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { type Growth, measureGrowth } from "../cache/cuts.ts";
 import type { Run } from "../cache/reasoning.ts";
-import {
-  ATTEMPT_ENTRY,
-  BREAK_ENTRY,
-  type BreakData,
-  HEAD_ENTRY,
-  isDamaged,
-  LAYOUT_ENTRY,
-  NOTE_ENTRY,
-  PATCH_ENTRY,
-  readKey,
-  SENT_ENTRY,
-  SUMMARY_ENTRY,
-  type SummaryData,
-  unseal,
-  WARM_ENTRY,
-  WATCH_ENTRY,
-  type WatchData,
-} from "../session/entries.ts";
+import { type BreakData, isDamaged, readKey, type SummaryData, unseal, type WatchData } from "../session/entries.ts";
 import {
   checkUsage,
   countPromptTokens,
@@ -189,20 +172,20 @@ export class Timeline {
 
   #readOurs(entry: SessionEntry): void {
     const events = this.#events;
-    const key = readKey(entry, PATCH_ENTRY);
+    const key = readKey(entry, "system-pin.patch");
     if (key) this.#pinned.add(parseInt(key));
-    events.recorded ??= unseal(entry, BREAK_ENTRY);
-    events.watched = unseal(entry, WATCH_ENTRY) ?? events.watched;
-    const layout = unseal(entry, LAYOUT_ENTRY);
-    events.newHead ??= (layout ?? unseal(entry, HEAD_ENTRY))?.reason;
-    events.noted ||= (layout?.change ?? unseal(entry, NOTE_ENTRY)) !== undefined;
+    events.recorded ??= unseal(entry, "system-pin.break");
+    events.watched = unseal(entry, "system-pin.watch") ?? events.watched;
+    const layout = unseal(entry, "system-pin.layout");
+    events.newHead ??= (layout ?? unseal(entry, "system-pin.head"))?.reason;
+    events.noted ||= (layout?.change ?? unseal(entry, "system-pin.note")) !== undefined;
 
     events.noteEnded ||= layout?.change === "ends" || layout?.change === "changes";
 
-    const sent = unseal(entry, SENT_ENTRY);
+    const sent = unseal(entry, "system-pin.sent");
     if (sent) this.servers.set(sent.model, sent.server);
-    if (unseal(entry, WARM_ENTRY)?.read.tokens || unseal(entry, ATTEMPT_ENTRY)) this.#addSide(entry);
-    const ours = unseal(entry, SUMMARY_ENTRY);
+    if (unseal(entry, "system-pin.warm")?.read.tokens || unseal(entry, "system-pin.attempt")) this.#addSide(entry);
+    const ours = unseal(entry, "system-pin.summary");
     const summary = ours && this.sides.findLast((side) => "summary" in side.entry);
     if (summary) summary.ours = ours;
   }

@@ -3,7 +3,7 @@
 import type { AssistantMessage, Usage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { sum } from "../numbers.ts";
-import { HAZARD_ENTRY, HEAD_ENTRY, isEntry, LAYOUT_ENTRY, unseal } from "../session/entries.ts";
+import { isEntry, unseal } from "../session/entries.ts";
 import {
   countPromptTokens,
   guessTextTokens,
@@ -87,7 +87,7 @@ export function measureGrowth(
 
 function isRewrite(entry: SessionEntry): boolean {
   const types = ["branch_summary", "context_edit", "thinking_level_change"];
-  return types.includes(entry.type) || isEntry(entry, HEAD_ENTRY) || isEntry(entry, LAYOUT_ENTRY);
+  return types.includes(entry.type) || isEntry(entry, "system-pin.head") || isEntry(entry, "system-pin.layout");
 }
 
 /** In a prompt of `promptTokens`. A reply with more output than that has not been sent back whole. */
@@ -106,8 +106,10 @@ export function guessUncut({ before, added, total = 0 }: Growth, usage: Usage): 
 /** What has been recorded of the model's server, unless it has since counted as many tokens as it seemed to lack room for. */
 export function listCuts(branch: readonly SessionEntry[], model: string): Cut[] {
   let hazards: { kind: Cut; tokens?: number }[] = [];
-  for (const entry of branch) {
-    const hazard = unseal(entry, HAZARD_ENTRY);
+  const first = branch.findIndex((entry) => isEntry(entry, "system-pin.hazard"));
+  if (first < 0) return [];
+  for (const entry of branch.slice(first)) {
+    const hazard = unseal(entry, "system-pin.hazard");
     if (hazard?.model === model) hazards.push(hazard);
     if (hazards.length === 0 || !isReply(entry) || modelOf(entry.message) !== model) continue;
     const counted = countPromptTokens(entry.message.usage);

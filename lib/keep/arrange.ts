@@ -57,7 +57,7 @@ export class Arranger {
     // A provider that caches only at markers must have the conversation up to a note by the time that note goes.
     const marked = [vacated?.at, prefixes.at(-1)?.at].filter((at) => at !== undefined);
 
-    const written = writeHead(head, plan.head, texts.length);
+    const written = writeHead(head, plan.head, texts);
     const headed = isSame(written, texts) ? payload : replaceSystemTexts(wire, payload, written);
     const arranged = marked.length > 0 ? prefixMessages(wire, headed, prefixes, marked) : headed;
     return { payload: arranged, layout: { basis, head, notes, reason, change } };

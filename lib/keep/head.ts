@@ -1,6 +1,6 @@
 // A head is saved as the hashes of its lines, and is put together again from the prompt at hand.
 
-import { isCloser, type Line, MIN_HASH } from "../session/outline.ts";
+import { isCloser, type Line, listParents, MIN_HASH } from "../session/outline.ts";
 
 /** In a head's shape, these stand for the end of one of the prompt's texts and for an empty line. */
 const BLOCK_END = 0;
@@ -15,12 +15,12 @@ export type Shape = number[];
 export function toShape(lines: readonly Line[], first: Line): Shape {
   const shape: Shape = [];
   const addEmpty = (raw: string): number => shape.push(raw ? -EMPTY : EMPTY);
-  for (const [index, line] of lines.entries()) {
+  lines.forEach((line, index) => {
     if (index > 0 || line === first) line.gap.forEach(addEmpty);
     shape.push(line.endsInReturn ? -line.hash : line.hash);
-    line.trail?.forEach(addEmpty);
+    line.trail.forEach(addEmpty);
     if (lines[index + 1]?.block !== line.block) shape.push(BLOCK_END);
-  }
+  });
   return shape;
 }
 
@@ -29,20 +29,22 @@ export function listHashes(shape: Shape): number[] {
 }
 
 /**
- * The lines, with the prompt's sections in the order that the head has them in. pi puts a section that comes late at
- * the end, and in its usual place once an extension returns a prompt.
+ * The head's lines, also if the prompt has its sections in another order. pi puts a section that comes late at the end,
+ * and in its usual place once an extension returns a prompt.
  */
-export function orderSections(lines: readonly Line[], hashes: readonly number[]): Line[] {
-  const groups: Line[][] = [];
-  for (const line of lines) {
-    if (line.parent) groups.at(-1)!.push(line);
-    else groups.push([line]);
-  }
-  const places = new Map(hashes.map((hash, place) => [hash, place]));
-  const known = groups.filter(([first]) => first.closer && SECTION.test(first.text) && places.has(first.hash));
-  const sorted = known.toSorted(([a], [b]) => places.get(a.hash)! - places.get(b.hash)!);
-  const successors = new Map(known.map((group, index) => [group, sorted[index]]));
-  return groups.flatMap((group) => successors.get(group) ?? group);
+export function findHeadLines(lines: readonly Line[], hashes: readonly number[]): Line[] | undefined {
+  const found = findLines(lines, hashes);
+  if (found) return found;
+  const openers = lines.filter(({ parent, closer, text }) => !parent && closer && SECTION.test(text));
+  const names = new Set(openers.map(({ hash }) => hash));
+  const places = new Map(hashes.filter((hash) => names.has(hash)).map((hash, place) => [hash, place]));
+  const known = openers.filter(({ hash }) => places.has(hash));
+  const sorted = known.toSorted((a, b) => places.get(a.hash)! - places.get(b.hash)!);
+  if (sorted.every((opener, index) => opener === known[index])) return undefined;
+
+  const groups = Map.groupBy(lines, (line) => listParents(line)[0] ?? line);
+  const successors = new Map(known.map((opener, index) => [opener, sorted[index]]));
+  return findLines([...groups.keys()].flatMap((first) => groups.get(successors.get(first) ?? first)!), hashes);
 }
 
 /** The lines that have these hashes, in order. Undefined unless all are there. */
@@ -63,9 +65,9 @@ export function findLines(lines: readonly Line[], hashes: readonly number[]): Li
   return found.length === hashes.length ? found : undefined;
 }
 
-/** The prompt's `count` texts, holding only the head's `lines`, with the line endings and empty lines that it had. */
-export function writeHead(shape: Shape, lines: readonly Line[], count: number): string[] {
-  const blocks = Array.from({ length: count }, (): string[] => []);
+/** The prompt's `texts`, holding only the head's `lines`, with the line endings and empty lines that it had. */
+export function writeHead(shape: Shape, lines: readonly Line[], texts: readonly string[]): string[] {
+  const blocks = texts.map((): string[] => []);
   let next = 0;
   let block = lines[0].block;
   for (const hash of shape) {
@@ -77,18 +79,22 @@ export function writeHead(shape: Shape, lines: readonly Line[], count: number): 
     block = line?.block ?? block;
     blocks[block].push((line?.text ?? "") + (hash < 0 ? "\r" : ""));
   }
-  return blocks.map((raws) => raws.join("\n"));
+  // A text without a line has no place in the shape.
+  return texts.map((text, index) => /^[\r\n]*$/.test(text) ? text : blocks[index].join("\n"));
 }
 
 /**
  * The lines of a new head: all that is pi's own, and an extension's text if the old head had its whole passage.
  * What an extension has changed once is likely to change again.
  */
-export function chooseHead(lines: readonly Line[], isOwn: (line: Line) => boolean, old: ReadonlySet<number>): Line[] {
+export function chooseHead(lines: readonly Line[], isOwn: (line: Line) => boolean, old: readonly number[]): Line[] {
+  const others = lines.filter((line) => !isOwn(line));
+  const fresh = new Set(others.map(({ hash }) => hash));
+  old.forEach((hash) => fresh.delete(hash));
+  if (fresh.size === 0) return [...lines];
+
   const passages = findPassages(lines);
-  const changed = new Set(
-    lines.filter((line) => !isOwn(line) && !old.has(line.hash)).map((line) => passages.get(line)),
-  );
+  const changed = new Set(others.filter(({ hash }) => fresh.has(hash)).map((line) => passages.get(line)));
   const head = new Set<Line>();
   for (const line of lines) {
     const mayStay = isOwn(line) || isCloser(line) || !changed.has(passages.get(line));

@@ -7,7 +7,7 @@ import type { PartApi } from "../pi/hooks.ts";
 import type { Base } from "../pi/prompt.ts";
 import { idle, type Status, working } from "../pi/status.ts";
 import type { Requests } from "../requests/requests.ts";
-import { type HeadReason, LAYOUT_ENTRY, readLines, record, saveLines } from "../session/entries.ts";
+import { type HeadReason, isOurs, readLines, record, saveLines } from "../session/entries.ts";
 import { type Message, modelKey } from "../session/messages.ts";
 import { plural } from "../text.ts";
 import { abilitiesOf, wireOf } from "../wire/apis.ts";
@@ -33,7 +33,7 @@ export function registerKeep(pi: PartApi, requests: Requests, base: Base): Keep 
   const arranger = new Arranger();
   let unsaved: { layout: Layout; last?: Layout } | undefined;
 
-  pi.registerEntryRenderer(LAYOUT_ENTRY, renderLayoutEntry);
+  pi.registerEntryRenderer("system-pin.layout", renderLayoutEntry);
 
   pi.hook("afterContextHandlers", "fold pi's patches", (context, ctx) => {
     unsaved = undefined;
@@ -70,7 +70,7 @@ export function registerKeep(pi: PartApi, requests: Requests, base: Base): Keep 
     const wire = wireOf(ctx.model?.api);
     if (!ctx.model || !wire) return undefined;
     const model = modelKey(ctx.model);
-    const entries = ctx.sessionManager.getEntries();
+    const entries = ctx.sessionManager.getEntries().filter(isOurs);
     const branch = requests.readBranch(ctx);
     const layout = findLayout(entries, branch, model);
     const head = layout && readLines(entries, layout.head);
@@ -91,7 +91,7 @@ export function registerKeep(pi: PartApi, requests: Requests, base: Base): Keep 
     if (last && layout.reason !== "refresh" && isSameLayout(last, layout)) return;
     const head = saveLines(pi, requests.readBranch(ctx), layout.head);
     const repeats = layout.change === "changes" && last?.change === "changes";
-    record(pi, LAYOUT_ENTRY, { ...layout, head, repeats });
+    record(pi, "system-pin.layout", { ...layout, head, repeats });
   }
 
   return {

@@ -1,14 +1,10 @@
 // A note is the text itself, under the tags and headings that it has in the prompt. Small models do worse after any
 // sentence about the prompt, so it has none.
 
-import { isCloser, type Line, listParents } from "../session/outline.ts";
+import { isCloser, type Line, listParents, toLine } from "../session/outline.ts";
 
 /** For text that no tag encloses. It is never equal to a line of the prompt. */
-const PLAIN_TAG = toLine("<instructions>", toLine("</instructions>"));
-
-function toLine(text: string, closer?: Line): Line {
-  return { text, endsInReturn: false, gap: [], block: 0, hash: 0, closer };
-}
+const PLAIN_TAG: Line = { ...toLine("<instructions>"), closer: toLine("</instructions>") };
 
 export function writeNote(lines: readonly Line[]): string {
   const written: string[] = [];

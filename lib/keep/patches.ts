@@ -2,12 +2,12 @@
 
 import { getCurrentSystemMessage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { isEntry, RESET_ENTRY } from "../session/entries.ts";
+import { isEntry } from "../session/entries.ts";
 import { isReply, isSystem, type Message } from "../session/messages.ts";
 
 /** Folds into the head the patches up to the first request after the latest refresh. */
 export function foldRefreshed(messages: Message[], branch: readonly SessionEntry[]): Message[] {
-  const refreshAt = branch.findLastIndex((entry) => isEntry(entry, RESET_ENTRY));
+  const refreshAt = branch.findLastIndex((entry) => isEntry(entry, "system-pin.reset"));
   if (refreshAt < 0) return messages;
   const until = branch.slice(refreshAt).find(isReply)?.message.timestamp ?? Infinity;
   const folded = new Set(messages.filter((message) => isSystem(message) && message.timestamp <= until));

@@ -3,7 +3,7 @@
 import { sum } from "../numbers.ts";
 import type { Anchor, Basis, HeadReason, Note, NoteChange } from "../session/entries.ts";
 import { isCloser, type Line, listParents } from "../session/outline.ts";
-import { chooseHead, findLines, listHashes, orderSections, type Shape } from "./head.ts";
+import { chooseHead, findHeadLines, findLines, listHashes, type Shape } from "./head.ts";
 
 /** A note is read again whenever it moves, so one that is larger than this must not outweigh the conversation. */
 const SMALL_NOTE_CHARS = 4_096;
@@ -55,9 +55,9 @@ export type Plan =
 export function planRequest(last: Layout, turn: Turn): Plan {
   const hashes = listHashes(last.head);
   const loss = findLoss(last.basis, turn.basis);
-  const kept = loss ? undefined : findLines(turn.lines, hashes) ?? findLines(orderSections(turn.lines, hashes), hashes);
+  const kept = loss ? undefined : findHeadLines(turn.lines, hashes);
   const reason = kept ? undefined : loss ?? "changed";
-  const head = kept ?? chooseHead(turn.lines, (line) => isOwn(line, turn.listOwn(), loss), new Set(hashes));
+  const head = kept ?? chooseHead(turn.lines, (line) => isOwn(line, turn.listOwn(), loss), hashes);
 
   const notes: Placed[] = [];
   const ended: Note[] = [];
@@ -74,7 +74,7 @@ export function planRequest(last: Layout, turn: Turn): Plan {
 
   const noted = new Set(ended.flatMap((note) => note.hashes));
   const arrives = rest.some(({ hash }) => !noted.has(hash));
-  const stillWanted = new Set([...rest, ...kept ? [] : head].map(({ hash }) => hash));
+  const stillWanted = new Set((kept ? rest : turn.lines).map(({ hash }) => hash));
   const leaves = reason === "changed" || [...noted].some((hash) => !stillWanted.has(hash));
   const change = nameChange(arrives, leaves, noted.size > 0);
   const objection = findObjection({ head, rest, arrives, reason, change }, last, turn);
@@ -130,6 +130,7 @@ function nameChange(arrives: boolean, leaves: boolean, hasEnded: boolean): NoteC
 }
 
 function without(lines: readonly Line[], some: readonly Line[]): Line[] {
+  if (some.length === lines.length) return [];
   const taken = new Set(some);
   return lines.filter((line) => !taken.has(line));
 }

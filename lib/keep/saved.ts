@@ -2,7 +2,7 @@
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { sameJson } from "../json.ts";
-import { findSealed, isEntry, LAYOUT_ENTRY, type LayoutData, RESET_ENTRY, unseal } from "../session/entries.ts";
+import { findSealed, isEntry, type LayoutData, unseal } from "../session/entries.ts";
 import { isPrompt, listSince } from "../session/messages.ts";
 import type { Layout } from "./plan.ts";
 
@@ -15,19 +15,19 @@ export function findLayout(
   branch: readonly SessionEntry[],
   model: string,
 ): LayoutData | undefined {
-  const isModels = ({ basis }: LayoutData): boolean => basis.model === model;
-  const latest = findSealed(entries, LAYOUT_ENTRY, isModels);
-  const onBranch = findSealed(branch, LAYOUT_ENTRY, isModels);
-  if (!latest) return findSealed(entries, LAYOUT_ENTRY);
+  const isModels = ({ basis }: Partial<LayoutData>): boolean => basis?.model === model;
+  const latest = findSealed(entries, "system-pin.layout", isModels);
+  const onBranch = findSealed(branch, "system-pin.layout", isModels);
+  if (!latest) return findSealed(entries, "system-pin.layout");
   return onBranch?.head === latest.head ? onBranch : latest;
 }
 
 /** Whether the user has asked for a refresh since the model's latest layout. */
 export function isRefreshDue(entries: readonly SessionEntry[], model: string): boolean {
   const last = entries.findLast((entry) =>
-    isEntry(entry, RESET_ENTRY) || unseal(entry, LAYOUT_ENTRY)?.basis.model === model
+    isEntry(entry, "system-pin.reset") || unseal(entry, "system-pin.layout")?.basis.model === model
   );
-  return last !== undefined && isEntry(last, RESET_ENTRY);
+  return last !== undefined && isEntry(last, "system-pin.reset");
 }
 
 export function isSameLayout(a: Layout, b: Layout): boolean {
@@ -39,7 +39,7 @@ export function liftNote(layout: Layout | undefined, branch: readonly SessionEnt
   const note = layout?.notes.at(-1);
   const promptAt = branch.findLastIndex((entry) => entry.type === "message" && isPrompt(entry));
   const runs = [branch.slice(promptAt), listSince(branch.slice(0, promptAt), isPrompt)];
-  const changes = runs.every((run) => findSealed(run, LAYOUT_ENTRY, ({ change }) => change === "changes"));
+  const changes = runs.every((run) => findSealed(run, "system-pin.layout", ({ change }) => change === "changes"));
   if (!layout || !changes || !note || note.anchor.at < 0) return undefined;
   return { ...layout, reason: undefined, notes: layout.notes.with(-1, { ...note, anchor: { at: -1, sum: 0 } }) };
 }

@@ -1,5 +1,4 @@
 import type { ExtensionAPI, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { PATCH_ENTRY, RELEASE_ENTRY } from "../session/entries.ts";
 import { isSystem, type Message } from "../session/messages.ts";
 import type { Notices } from "../pi/notices.ts";
 import { findHeld, patchKey } from "./pinned.ts";
@@ -18,7 +17,7 @@ export function registerPin(pi: ExtensionAPI, notices: Notices): void {
     notices.guard("pin a patch", async ({ message }) => {
       run = advanceRun(run, message.role);
       if (run === "none" && isSystem(message) && Object.keys(message.sections ?? {}).length > 0) {
-        pi.appendEntry(PATCH_ENTRY, { key: await patchKey(message) });
+        pi.appendEntry("system-pin.patch", { key: await patchKey(message) });
       }
     }),
   );
@@ -30,7 +29,9 @@ export function registerPin(pi: ExtensionAPI, notices: Notices): void {
       let held = await findHeld(branch);
       if (run === "confirmed") {
         // The user's prompt had its chance to undo these changes and did not, so they were meant.
-        for (const change of held) if (!change.superseded) pi.appendEntry(RELEASE_ENTRY, { key: change.releaseKey });
+        for (const change of held) {
+          if (!change.superseded) pi.appendEntry("system-pin.release", { key: change.releaseKey });
+        }
         held = held.filter((change) => change.superseded);
       }
       if (held.length > 0) return { messages: holdChanges(messages, branch, held) };

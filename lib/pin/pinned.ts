@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import type { SystemMessage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { PATCH_ENTRY, readKey, RELEASE_ENTRY } from "../session/entries.ts";
+import { readKey } from "../session/entries.ts";
 import { listPatches } from "../session/messages.ts";
 
 /** One section change of a pinned patch that has not been released. */
@@ -22,8 +22,8 @@ export async function findHeld(branch: readonly SessionEntry[]): Promise<HeldCha
   const pinned = new Set<string>();
   const released = new Set<string>();
   for (const entry of branch) {
-    const pin = readKey(entry, PATCH_ENTRY);
-    const release = readKey(entry, RELEASE_ENTRY);
+    const pin = readKey(entry, "system-pin.patch");
+    const release = readKey(entry, "system-pin.release");
     if (pin) pinned.add(pin);
     if (release) released.add(release);
   }

@@ -4,7 +4,7 @@ import type { Analysis } from "../analysis/types.ts";
 import { show } from "../pi/notices.ts";
 import type { Parts } from "../pi/status.ts";
 import type { Outlook } from "../requests/outlook.ts";
-import { isKeptAlive, record, RESET_ENTRY } from "../session/entries.ts";
+import { isKeptAlive, record } from "../session/entries.ts";
 import { describeError, printable, wrap } from "../text.ts";
 import { describeProspect, foresee, judgeProspect, UNKNOWN } from "./forecast.ts";
 import type { Report } from "./index.ts";
@@ -96,7 +96,7 @@ export function registerCommand(pi: ExtensionAPI, { outlook, report, readParts, 
     if (readParts(ctx).keep.state === "off") {
       return ["system-pin: keep is off, so every request has the whole system prompt."];
     }
-    record(pi, RESET_ENTRY, { reason: "refresh" });
+    record(pi, "system-pin.reset", { reason: "refresh" });
     return ["system-pin: The next request will have the whole system prompt, without notes.", describeNow(ctx)];
   }
 

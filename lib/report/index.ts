@@ -8,7 +8,7 @@ import type { Comparer } from "../requests/comparer.ts";
 import type { Outlook } from "../requests/outlook.ts";
 import type { Requests, Sent } from "../requests/requests.ts";
 import type { SideRequests } from "../requests/side.ts";
-import { BREAK_ENTRY, record, toRead, WARNING_ENTRY, WATCH_ENTRY } from "../session/entries.ts";
+import { record, toRead } from "../session/entries.ts";
 import { isAnswer } from "../session/messages.ts";
 import { plural } from "../text.ts";
 import { renderDifference } from "../view/difference.ts";
@@ -46,7 +46,7 @@ export function registerReport(pi: PartApi, { notices, requests, comparer, outlo
   let lastBreak: string[] | undefined;
   let isNotable = false;
 
-  pi.registerEntryRenderer(WARNING_ENTRY, renderWarningEntry);
+  pi.registerEntryRenderer("system-pin.warning", renderWarningEntry);
   registerFooter(pi, notices, outlook);
   registerWait(pi, { notices, requests, comparer, outlook });
 
@@ -55,16 +55,18 @@ export function registerReport(pi: PartApi, { notices, requests, comparer, outlo
   pi.hook("beforeReplyHandlers", "compare the request with the one before", (reply, ctx) => {
     if (requests.current && reply.stopReason !== "error") watch(requests.current, reply, ctx);
   });
-  // By now the reply is saved.
-  pi.on("turn_end", notices.guard("warn of a miss", (_event, ctx) => isNotable ? warnOfMiss(ctx) : undefined));
+  // By now the reply is saved. For a handler of `turn_end`, pi would build the whole context twice more in each turn.
+  const afterTurn = notices.guard("warn of a miss", (_event: unknown, ctx) => isNotable ? warnOfMiss(ctx) : undefined);
+  pi.on("turn_start", afterTurn);
+  pi.on("agent_end", afterTurn);
 
   function watch(sent: Sent, reply: AssistantMessage, ctx: ExtensionContext): void {
     const comparison = comparer.compare(ctx, reply);
     if (comparison.kind === "break") {
-      const { cause, tokens, show } = comparison;
-      record(pi, BREAK_ENTRY, { cause, tokens, inferred: false });
-      const bytes = show
-        ? renderDifference(...show())
+      const { cause, tokens, texts } = comparison;
+      record(pi, "system-pin.break", { cause, tokens, inferred: false });
+      const bytes = texts
+        ? renderDifference(...texts)
         : ["The earlier request was before pi started or reloaded, so its text is gone."];
       lastBreak = [describeCause(cause), ...bytes];
     }
@@ -74,7 +76,7 @@ export function registerReport(pi: PartApi, { notices, requests, comparer, outlo
     if (!hasReadMuch) return;
     const marked = wire !== undefined && comparer.read(sent, wire).sent.items.findLast(hasMarker) !== undefined;
     const waitMs = (firstTokenAt ?? Date.now()) - sent.sentAt;
-    record(pi, WATCH_ENTRY, { compared: comparison.kind !== "not-compared", marked, waitMs });
+    record(pi, "system-pin.watch", { compared: comparison.kind !== "not-compared", marked, waitMs });
   }
 
   function warnOfMiss(ctx: ExtensionContext): void {

@@ -5,24 +5,25 @@ import { Text } from "@earendil-works/pi-tui";
 import type { Finding } from "../analysis/types.ts";
 import { COSTLY_TOKENS } from "../cache/cost.ts";
 import { show } from "../pi/notices.ts";
-import { findSealed, record, unseal, WARNING_ENTRY } from "../session/entries.ts";
+import { findSealed, record, unseal } from "../session/entries.ts";
 import { formatTokens, printable } from "../text.ts";
 import type { Setup } from "../view/advice.ts";
 import { advise, describe, isAvoidable } from "../view/wording.ts";
 
 export function wasWarned(topic: string, { sessionManager }: ExtensionContext): boolean {
-  return findSealed(sessionManager.getEntries(), WARNING_ENTRY, (warning) => warning.topic === topic) !== undefined;
+  const given = findSealed(sessionManager.getEntries(), "system-pin.warning", (warning) => warning.topic === topic);
+  return given !== undefined;
 }
 
 /** The TUI wipes a notice when it redraws the chat, as after a compaction. A `lasting` warning is drawn as an entry. */
 export function warn(pi: ExtensionAPI, ctx: ExtensionContext, topic: string, text: string, lasting = false): void {
   if (wasWarned(topic, ctx)) return;
-  record(pi, WARNING_ENTRY, { topic, text: lasting ? text : undefined });
+  record(pi, "system-pin.warning", { topic, text: lasting ? text : undefined });
   if (!lasting || ctx.mode !== "tui") show(ctx, `system-pin: ${printable(text)}`, "warning");
 }
 
 export const renderWarningEntry: EntryRenderer = (entry, _options, theme) => {
-  const text = unseal(entry, WARNING_ENTRY)?.text;
+  const text = unseal(entry, "system-pin.warning")?.text;
   return text ? new Text(theme.fg("warning", `system-pin: ${printable(text)}`), 1, 0) : undefined;
 };
 

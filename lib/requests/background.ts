@@ -18,7 +18,6 @@ import type { SideRequest, SideRequests } from "./side.ts";
 const STATUS_KEY = "system-pin.warm";
 /** pi announces a compaction before it is idle again, and a queued prompt may follow at once. */
 const IDLE_POLL_MS = 25;
-const MAX_IDLE_POLLS = 200;
 
 const BARRED = 'work in a pause has cost this server a re-read, so it is off for a week. "warm": true overrides that';
 
@@ -34,6 +33,8 @@ export interface Errand {
   conclude(reply: AssistantMessage, ms: number): void;
 }
 
+type Plan = () => Promise<Errand | undefined>;
+
 interface Needs {
   notices: Notices;
   requests: Requests;
@@ -43,7 +44,9 @@ interface Needs {
 }
 
 export class Background {
-  #queue = Promise.resolve();
+  /** What the parts want to do in this pause, in order. The end of each run asks anew. */
+  #plans: Plan[] = [];
+  #isWorking = false;
   #ended = false;
   #running?: { errand: Errand; stop: AbortController; done: Promise<unknown> };
   /** What the latest errand found in the cache, and so what the request after it must find. */
@@ -55,9 +58,13 @@ export class Background {
     pi.hook("afterPayloadHandlers", "wait for the server", (payload, ctx) => this.#makeWay(ctx, ctx.signal, payload));
     // Other extensions may call the model from their handlers.
     pi.hook("beforeSummaryHandlers", "wait for the server", ({ signal }, ctx) => this.#makeWay(ctx, signal));
-    pi.on("input", (_event, ctx) => this.#running?.errand.serves ? undefined : this.#makeWay(ctx));
+    pi.on("input", (_event, ctx) => {
+      this.#plans = [];
+      if (!this.#running?.errand.serves) return this.#makeWay(ctx);
+    });
+    pi.on("turn_start", () => void (this.#plans = []));
     pi.hook("beforeReplyHandlers", "check what work in a pause has cost", (reply, ctx) => {
-      if (!this.needs.requests.wasRead(reply)) return;
+      if (this.#foundTokens === 0 || !this.needs.requests.wasRead(reply)) return;
       if (this.needs.comparer.compare(ctx, reply).kind === "extends") this.#checkHarm(reply, ctx);
       this.#foundTokens = 0;
     });
@@ -70,6 +77,7 @@ export class Background {
     pi.on("session_shutdown", (_event, ctx) => {
       if (this.#running) ctx.ui.setStatus(STATUS_KEY, undefined);
       this.#ended = true;
+      this.#plans = [];
       this.#running?.stop.abort();
     });
   }
@@ -86,9 +94,19 @@ export class Background {
   }
 
   /** Asks `plan` for an errand once pi is idle, and runs it. What fails before the request costs nothing, so is quiet. */
-  schedule(ctx: ExtensionContext, plan: () => Promise<Errand | undefined>): void {
+  schedule(ctx: ExtensionContext, plan: Plan): void {
     if (ctx.mode !== "tui" && ctx.mode !== "rpc" || this.findObstacle(ctx)) return;
-    this.#queue = this.#queue.then(() => this.#start(ctx, plan)).catch(() => {});
+    this.#plans.push(plan);
+    if (!this.#isWorking) void this.#work(ctx);
+  }
+
+  async #work(ctx: ExtensionContext): Promise<void> {
+    this.#isWorking = true;
+    while (this.#plans.length > 0) {
+      await sleep(IDLE_POLL_MS, undefined, { ref: false });
+      await this.#startNext(ctx).catch(() => {});
+    }
+    this.#isWorking = false;
   }
 
   /** Returns once the server is free for a request. `signal` is the user's Esc. */
@@ -104,17 +122,17 @@ export class Background {
     if (!signal?.aborted) await done;
   }
 
-  async #start(ctx: ExtensionContext, plan: () => Promise<Errand | undefined>): Promise<void> {
-    for (let polls = 0; polls === 0 || !ctx.isIdle(); polls++) {
-      if (polls === MAX_IDLE_POLLS) return;
-      await sleep(IDLE_POLL_MS, undefined, { ref: false });
-    }
+  async #startNext(ctx: ExtensionContext): Promise<void> {
+    const plans = this.#plans;
+    const plan = plans.shift();
+    if (!plan) return;
+    // It is taken out first, since the context of a session that is gone throws.
+    if (!ctx.isIdle()) return void plans.unshift(plan);
     const [leafId, model] = [ctx.sessionManager.getLeafId(), ctx.model];
     const errand = this.findObstacle(ctx) ? undefined : await plan();
     if (!errand || !await this.#isServerFree(ctx)) return;
-    if (this.#ended || !ctx.isIdle() || ctx.sessionManager.getLeafId() !== leafId || ctx.model?.id !== model?.id) {
-      return;
-    }
+    if (plans !== this.#plans || !ctx.isIdle()) return;
+    if (ctx.sessionManager.getLeafId() !== leafId || ctx.model?.id !== model?.id) return;
 
     const stop = new AbortController();
     const done = this.#send(errand, stop.signal, ctx).catch(() => {});

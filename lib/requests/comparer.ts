@@ -7,21 +7,14 @@ import {
   type SessionEntry,
   sessionEntryToContextMessages,
 } from "@earendil-works/pi-coding-agent";
-import {
-  type Break,
-  countShared,
-  findBreak,
-  findBreakSince,
-  markAdded,
-  readRequest,
-  type Request,
-} from "../analysis/compare.ts";
+import { type Break, findBreak, findBreakSince, markAdded, readRequest, type Request } from "../analysis/compare.ts";
 import { chainItems, thinChain } from "../analysis/print.ts";
 import { asRecord, sameJson } from "../json.ts";
-import { findSealed, SENT_ENTRY, type SentData } from "../session/entries.ts";
+import { findSealed, type SentData } from "../session/entries.ts";
 import { hasFigures, isAnswer, isCompaction, listPatches, listSince, modelKey, modelOf } from "../session/messages.ts";
 import type { Wire } from "../wire/adapter.ts";
 import { wireOf } from "../wire/apis.ts";
+import { countShared } from "../wire/equal.ts";
 import type { Answered, Requests, Sent } from "./requests.ts";
 
 export type Comparison = { kind: "not-compared" } | { kind: "extends" } | ({ kind: "break" } & Break);
@@ -31,7 +24,7 @@ const NOT_COMPARED: Comparison = { kind: "not-compared" };
 export class Comparer {
   /** By payload, since keep may give the last request another. */
   readonly #requests = new WeakMap<object, Request>();
-  #latest?: { sent: Sent; model: string; result: Comparison };
+  readonly #results = new WeakMap<Sent, { model: string; result: Comparison }>();
   /** The chain of a request's items, as far as the latest request has the same. */
   #chain: number[] = [];
 
@@ -43,16 +36,16 @@ export class Comparer {
     const wire = wireOf(reply?.api ?? sent?.model.api);
     if (!sent || !wire) return NOT_COMPARED;
     const model = reply ? modelOf(reply) : modelKey(sent.model);
-    if (this.#latest?.sent !== sent || this.#latest.model !== model) {
-      this.#latest = { sent, model, result: this.#compare(sent, wire, model, this.requests.readBranch(ctx)) };
+    if (this.#results.get(sent)?.model !== model) {
+      this.#results.set(sent, { model, result: this.#compare(sent, wire, model, this.requests.readBranch(ctx)) });
     }
-    return this.#latest.result;
+    return this.#results.get(sent)!.result;
   }
 
   /** What to save of the last request. Its head is left out if the branch's last record has the same. */
   print(last: Answered, wire: Wire, branch: readonly SessionEntry[]): Pick<SentData, "head" | "sums"> {
     const { head, wanted } = this.read(last, wire);
-    this.#chain = chainItems(wanted.items, this.#latest?.sent === last ? this.#chain : []);
+    this.#chain = chainItems(wanted.items, this.#results.has(last) ? this.#chain : []);
     return { head: sameJson(head, findHead(branch)) ? undefined : head, sums: thinChain(this.#chain) };
   }
 
@@ -66,7 +59,6 @@ export class Comparer {
   #compare(current: Sent, wire: Wire, model: string, branch: readonly SessionEntry[]): Comparison {
     const { last } = this.requests;
     const later = this.read(current, wire);
-    const isChained = last !== undefined && this.#latest?.sent === last;
     if (!last) return this.#compareWithRecord(later, current, model, branch);
     if (model !== modelOf(last.reply) || !this.requests.listSinceLast(branch)) {
       this.#chain = [];
@@ -82,14 +74,14 @@ export class Comparer {
     });
     const isWhole = !found && isAnswer(last.reply);
     const shared = isWhole ? Infinity : countShared(earlier.wanted.items, later.wanted.items);
-    this.#chain = isChained ? this.#chain.slice(0, shared) : [];
+    this.#chain = this.#results.has(last) ? this.#chain.slice(0, shared) : [];
     return found ? { kind: "break", ...found } : { kind: "extends" };
   }
 
   #compareWithRecord(later: Request, { forced }: Sent, model: string, branch: readonly SessionEntry[]): Comparison {
     this.#chain = chainItems(later.wanted.items);
     const since = listSince(branch, hasFigures);
-    const [record, head] = [findSealed(since, SENT_ENTRY), findHead(branch)];
+    const [record, head] = [findSealed(since, "system-pin.sent"), findHead(branch)];
     if (record?.model !== model || !record.sums || !head || since.some(isCompaction)) return NOT_COMPARED;
     const found = findBreakSince(head, record.sums, later, this.#chain, forced !== undefined || record.forced === true);
     return found ? { kind: "break", ...addPiEdit(found, branch) } : { kind: "extends" };
@@ -102,9 +94,9 @@ function addPiEdit(found: Break, branch: readonly SessionEntry[]): Break {
   const earlier = branch.slice(0, branch.findLastIndex(hasFigures));
   const [before, after] = [earlier, branch].map((entries) => getCurrentSystemPrompt(listPatches(entries)));
   if (before === after) return found;
-  return { ...found, cause: markAdded(found.cause, before, after), show: () => [before, after] };
+  return { ...found, cause: markAdded(found.cause, before, after), texts: [before, after] };
 }
 
 export function findHead(branch: readonly SessionEntry[]): SentData["head"] {
-  return findSealed(branch, SENT_ENTRY, ({ head }) => head !== undefined)?.head;
+  return findSealed(branch, "system-pin.sent", ({ head }) => head !== undefined)?.head;
 }

@@ -5,7 +5,7 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { findCut, type Growth, guessUncut, isMostlyCached, listCuts, measureGrowth } from "../cache/cuts.ts";
 import { LLAMA_CPP } from "../cache/lifetime.ts";
 import type { PartApi } from "../pi/hooks.ts";
-import { HAZARD_ENTRY, record } from "../session/entries.ts";
+import { record } from "../session/entries.ts";
 import { guessTokens, isAnswer, modelOf } from "../session/messages.ts";
 import type { Wire } from "../wire/adapter.ts";
 import { wireOf } from "../wire/apis.ts";
@@ -42,7 +42,7 @@ export function recordCuts(pi: PartApi, requests: Requests, comparer: Comparer):
     if (!found && !(growth && endsEarly(comparison, growth, reply.usage))) return;
     const [kind, model] = [isSure ? "cut" : "possible-cut", modelOf(reply)] as const;
     const tokens = guessUncut({ ...since, total: sizes.text }, reply.usage);
-    if (!listCuts(branch, model).includes(kind)) record(pi, HAZARD_ENTRY, { kind, model, tokens });
+    if (!listCuts(branch, model).includes(kind)) record(pi, "system-pin.hazard", { kind, model, tokens });
   }
 }
 

@@ -5,7 +5,7 @@ import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-a
 import { type Evidence, gatherEvidence } from "../cache/state.ts";
 import type { Base } from "../pi/prompt.ts";
 import { readRetention } from "../pi/settings.ts";
-import { findSealed, isEntry, LAYOUT_ENTRY, readLines, RESET_ENTRY, type SentData } from "../session/entries.ts";
+import { findSealed, isEntry, readLines, type SentData } from "../session/entries.ts";
 import { hasFigures, listPatches, modelKey } from "../session/messages.ts";
 import { abilitiesOf } from "../wire/apis.ts";
 import { findLastSent } from "./record.ts";
@@ -35,7 +35,7 @@ export class Outlook {
     // pi-ai notes the level on a reply only where it is set in the conversation, outside the cached prefix.
     const isInPlace = branch.findLast(hasFigures)?.message.providerThinkingLevel !== undefined && level !== "off";
     if (level !== findThinkingLevel(branch.slice(0, index)) && !isInPlace) return "thinking level changed";
-    const isRefreshed = branch.slice(index).some((entry) => isEntry(entry, RESET_ENTRY));
+    const isRefreshed = branch.slice(index).some((entry) => isEntry(entry, "system-pin.reset"));
     const abilities = abilitiesOf(ctx.model);
     if (isRefreshed && hasTextToFold(branch, abilities.patches)) return "refresh pending";
 
@@ -60,7 +60,7 @@ export class Outlook {
 }
 
 function hasTextToFold(branch: readonly SessionEntry[], takesPatches: boolean): boolean {
-  const hasNotes = findSealed(branch, LAYOUT_ENTRY)?.notes.length !== 0;
+  const hasNotes = findSealed(branch, "system-pin.layout")?.notes.length !== 0;
   return hasNotes || takesPatches && listPatches(branch).length > 1;
 }
 

@@ -6,7 +6,7 @@ import type { Hooks, PartApi } from "../pi/hooks.ts";
 import type { Notices } from "../pi/notices.ts";
 import type { Base } from "../pi/prompt.ts";
 import { openSettings } from "../pi/settings.ts";
-import { isEntry, record, saveLines, SENT_ENTRY, type SentData, unseal } from "../session/entries.ts";
+import { isEntry, record, saveLines, type SentData, unseal } from "../session/entries.ts";
 import { hasFigures, isAnswer, isReply, modelOf } from "../session/messages.ts";
 import { wireOf } from "../wire/apis.ts";
 import type { Comparer } from "./comparer.ts";
@@ -24,6 +24,8 @@ interface Needs {
 }
 
 export function recordLastRequests(pi: PartApi, { notices, hooks, base, requests, comparer }: Needs): void {
+  // The comparison shows which checksums of the request before still hold.
+  pi.hook("beforeReplyHandlers", "record the last request", (reply, ctx) => void comparer.compare(ctx, reply));
   pi.on(
     "agent_settled",
     notices.guard("record the last request", (_event, ctx) => {
@@ -35,7 +37,7 @@ export function recordLastRequests(pi: PartApi, { notices, hooks, base, requests
       // A handler may have put secrets back into the reply.
       const isAsWritten = !isAnswer(last.reply) || sameJson(saved.message.content, last.reply.content);
       const prompt = base.read();
-      record(pi, SENT_ENTRY, {
+      record(pi, "system-pin.sent", {
         model: modelOf(last.reply),
         reply: saved.id,
         thinking: last.thinking,
@@ -57,6 +59,6 @@ export function sumSetup(pi: PartApi, { runner }: Hooks, ctx: ExtensionContext):
 
 /** The record of the session's last request. Undefined if a provider has read another since. */
 export function findLastSent(entries: readonly SessionEntry[]): SentData | undefined {
-  const last = entries.findLast((entry) => hasFigures(entry) || isEntry(entry, SENT_ENTRY));
-  return last && unseal(last, SENT_ENTRY);
+  const last = entries.findLast((entry) => hasFigures(entry) || isEntry(entry, "system-pin.sent"));
+  return last && unseal(last, "system-pin.sent");
 }

@@ -7,12 +7,14 @@ import {
   type ImageContent,
   type Model,
   type ProviderHeaders,
+  type SystemMessage,
   type Tool,
+  type UserMessage,
 } from "@earendil-works/pi-ai";
 import type { BuildSystemPromptOptions, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { BranchReader } from "../pi/branch.ts";
 import type { PartApi } from "../pi/hooks.ts";
-import { findSealed, SENT_ENTRY, type ThinkingLevel } from "../session/entries.ts";
+import { findSealed, type ThinkingLevel } from "../session/entries.ts";
 import { isAnswer, isCompaction, isReply, isSystem, type Message, messageKey, modelKey } from "../session/messages.ts";
 import { wireOf } from "../wire/apis.ts";
 import { readOutputLimit } from "../wire/read.ts";
@@ -141,7 +143,7 @@ export class Requests {
     const key = model && modelKey(model);
     const known = [this.current, this.last].find((sent) => sent?.response && modelKey(sent.model) === key);
     if (known) return known.response!.server;
-    return findSealed(sessionManager.getEntries(), SENT_ENTRY, (sent) => sent.model === key)?.server;
+    return findSealed(sessionManager.getEntries(), "system-pin.sent", (sent) => sent.model === key)?.server;
   }
 
   /**
@@ -159,13 +161,15 @@ export class Requests {
 
 /** Each pass over a long conversation takes a millisecond, so there are only two. */
 function toDraft(saved: readonly Message[], messages: readonly Message[]): Draft {
-  const [patches, customs]: Message[][] = [[], []];
+  const patches: SystemMessage[] = [];
+  const customs: Message[] = [];
   let image: ImageContent | undefined;
-  for (const message of messages) {
-    if (isSystem(message)) patches.push(message);
-    if (message.role === "custom") customs.push(message);
-    if (message.role !== "assistant") image ??= findImage(message);
-  }
+  messages.forEach((message) => {
+    const { role } = message;
+    if (role === "system") patches.push(message);
+    if (role === "custom") customs.push(message);
+    if (role === "user" || role === "toolResult" || role === "custom") image ??= findImage(message.content);
+  });
 
   // Keys are slow to make, and as a rule every message is still in its place.
   const moved = saved.filter(({ role, timestamp }, i) =>
@@ -174,10 +178,9 @@ function toDraft(saved: readonly Message[], messages: readonly Message[]): Draft
   const present = new Set(moved.length > 0 ? messages.map(messageKey) : []);
   const omitted = moved.filter((message) => !isSystem(message)).map(messageKey).filter((key) => !present.has(key));
   const folded = moved.length > 0 && patches.length < saved.filter(isSystem).length;
-  return { tools: getDeclaredTools(patches.filter(isSystem)), omitted, customs, folded, image, attribution: {} };
+  return { tools: getDeclaredTools(patches), omitted, customs, folded, image, attribution: {} };
 }
 
-function findImage(message: Message): ImageContent | undefined {
-  if (!("content" in message) || !Array.isArray(message.content)) return undefined;
-  return message.content.find((block): block is ImageContent => block.type === "image");
+function findImage(content: UserMessage["content"]): ImageContent | undefined {
+  return Array.isArray(content) ? content.find((block) => block.type === "image") : undefined;
 }

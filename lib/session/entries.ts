@@ -9,55 +9,41 @@ import { isReply, listSince } from "./messages.ts";
 
 export type * from "./formats.ts";
 
-export const PATCH_ENTRY = "system-pin.patch";
-export const RELEASE_ENTRY = "system-pin.release";
-export const LINES_ENTRY = "system-pin.lines";
-export const LAYOUT_ENTRY = "system-pin.layout";
-export const HAZARD_ENTRY = "system-pin.hazard";
-export const RESET_ENTRY = "system-pin.reset";
-export const SUMMARY_ENTRY = "system-pin.summary";
-export const ATTEMPT_ENTRY = "system-pin.attempt";
-export const SENT_ENTRY = "system-pin.sent";
-export const WARM_ENTRY = "system-pin.warm";
-export const KEEPALIVE_ENTRY = "system-pin.keepalive";
-export const WATCH_ENTRY = "system-pin.watch";
-export const WARNING_ENTRY = "system-pin.warning";
-export const BREAK_ENTRY = "system-pin.break";
-/** Formats 1 to 3 have these two in place of a layout. Only the account reads them. */
-export const HEAD_ENTRY = "system-pin.head";
-export const NOTE_ENTRY = "system-pin.note";
-
 const FORMAT_VERSION = 4;
 const READABLE_VERSIONS: readonly unknown[] = [1, 2, 3, 4];
 
+type PinType = "system-pin.patch" | "system-pin.release";
+
 interface SealedData {
-  [KEEPALIVE_ENTRY]: { on: boolean };
+  "system-pin.keepalive": { on: boolean };
   /** `text` is set if it is drawn in the transcript. */
-  [WARNING_ENTRY]: { topic: string; text?: string };
-  [WATCH_ENTRY]: formats.WatchData;
-  [BREAK_ENTRY]: formats.BreakData;
-  [LINES_ENTRY]: formats.LinesData;
-  [LAYOUT_ENTRY]: formats.LayoutData;
-  [HEAD_ENTRY]: { reason: string };
-  [NOTE_ENTRY]: object;
+  "system-pin.warning": { topic: string; text?: string };
+  "system-pin.watch": formats.WatchData;
+  "system-pin.break": formats.BreakData;
+  "system-pin.lines": formats.LinesData;
+  "system-pin.layout": formats.LayoutData;
+  /** Formats 1 to 3 have these two in place of a layout. Only the account reads them. */
+  "system-pin.head": { reason: string };
+  "system-pin.note": object;
   /** The model's server has cut the conversation, which had up to `tokens`. Formats 2 and 3 lack those. */
-  [HAZARD_ENTRY]: { kind: "cut" | "possible-cut"; model: string; tokens?: number };
-  [SUMMARY_ENTRY]: formats.SummaryData;
-  [ATTEMPT_ENTRY]: formats.AttemptData;
-  [SENT_ENTRY]: formats.SentData;
-  [WARM_ENTRY]: formats.WarmData;
-  [RESET_ENTRY]: { reason: "refresh" };
+  "system-pin.hazard": { kind: "cut" | "possible-cut"; model: string; tokens?: number };
+  "system-pin.summary": formats.SummaryData;
+  "system-pin.attempt": formats.AttemptData;
+  "system-pin.sent": formats.SentData;
+  "system-pin.warm": formats.WarmData;
+  "system-pin.reset": { reason: "refresh" };
 }
 
 export function toRead({ input, cacheWrite, cacheRead, cost }: Usage): formats.Read {
   return { tokens: input + cacheWrite, cachedTokens: cacheRead, cost: cost.input + cost.cacheWrite + cost.cacheRead };
 }
 
+type EntryType = PinType | keyof SealedData;
 type Saver = Pick<ExtensionAPI, "appendEntry">;
 
 export type Sealed<Data> = Data & { v: number; sum: number };
 
-export function isEntry<Type extends string>(
+export function isEntry<Type extends EntryType>(
   entry: SessionEntry,
   type: Type,
 ): entry is CustomEntry & { customType: Type } {
@@ -65,15 +51,15 @@ export function isEntry<Type extends string>(
 }
 
 export function isOurs(entry: SessionEntry): entry is CustomEntry {
-  return entry.type === "custom" && entry.customType.startsWith("system-pin.");
+  return entry.type === "custom" && String(entry.customType).startsWith("system-pin.");
 }
 
-function listEntries(entries: readonly SessionEntry[], type: string): CustomEntry[] {
+function listEntries(entries: readonly SessionEntry[], type: EntryType): CustomEntry[] {
   return entries.filter((entry) => isEntry(entry, type));
 }
 
 /** The key of a well-formed patch or release entry. */
-export function readKey(entry: SessionEntry, type: typeof PATCH_ENTRY | typeof RELEASE_ENTRY): string | undefined {
+export function readKey(entry: SessionEntry, type: PinType): string | undefined {
   if (isEntry(entry, type) && isRecord(entry.data) && typeof entry.data.key === "string") return entry.data.key;
 }
 
@@ -103,41 +89,40 @@ export function listSealed<Type extends keyof SealedData>(
   return listEntries(entries, type).flatMap((entry) => unseal(entry, type) ?? []);
 }
 
-/** The data of the last intact entry of one type that `matches`. */
+/** The data of the last intact entry of one type that `matches`. That is asked first, so of damaged data too. */
 export function findSealed<Type extends keyof SealedData>(
   entries: readonly SessionEntry[],
   type: Type,
-  matches: (data: SealedData[Type]) => boolean = () => true,
+  matches: (data: Partial<SealedData[Type]>) => boolean = () => true,
 ): Sealed<SealedData[Type]> | undefined {
   for (let index = entries.length - 1; index >= 0; index--) {
-    const data = unseal(entries[index], type);
-    if (data && matches(data)) return data;
+    const entry = entries[index];
+    const data = isEntry(entry, type) && matches(asRecord(entry.data) as never) && unseal(entry, type);
+    if (data) return data;
   }
 }
 
 export function readLines(entries: readonly SessionEntry[], digest: number): number[] | undefined {
-  // The sum of a long list takes a while to check, so the digest is looked at first.
-  const named = entries.findLast((entry) => isEntry(entry, LINES_ENTRY) && asRecord(entry.data).digest === digest);
-  return named && unseal(named, LINES_ENTRY)?.hashes;
+  return findSealed(entries, "system-pin.lines", (lines) => lines.digest === digest)?.hashes;
 }
 
 /** Saves the hashes unless the branch has them, and returns their digest. */
 export function saveLines(pi: Saver, branch: readonly SessionEntry[], hashes: number[]): number {
   const digest = checksum(hashes);
-  if (!readLines(branch, digest)) record(pi, LINES_ENTRY, { digest, hashes });
+  if (!readLines(branch, digest)) record(pi, "system-pin.lines", { digest, hashes });
   return digest;
 }
 
 /** The user's word holds on every branch, and not in a fork, which may lack the entry that took it back. */
 export function isKeptAlive({ sessionManager }: ExtensionContext): boolean {
-  const last = listEntries(sessionManager.getEntries(), KEEPALIVE_ENTRY).at(-1);
+  const last = listEntries(sessionManager.getEntries(), "system-pin.keepalive").at(-1);
   const startedAt = sessionManager.getHeader()?.timestamp ?? "";
-  return last !== undefined && last.timestamp >= startedAt && unseal(last, KEEPALIVE_ENTRY)?.on === true;
+  return last !== undefined && last.timestamp >= startedAt && unseal(last, "system-pin.keepalive")?.on === true;
 }
 
 /** Whether warm has had the server read ahead since the last reply. */
 export function wasReadAhead(branch: readonly SessionEntry[]): boolean {
-  return listSince(branch, isReply).some((entry) => isEntry(entry, WARM_ENTRY));
+  return listSince(branch, isReply).some((entry) => isEntry(entry, "system-pin.warm"));
 }
 
 /** Saves an entry on the branch. */
@@ -152,6 +137,8 @@ export function record<Type extends keyof SealedData>(
 /** Whether an entry is of one of our sealed types, and cannot be read. */
 export function isDamaged(entry: SessionEntry): boolean {
   if (!isOurs(entry)) return false;
-  if (entry.customType === PATCH_ENTRY || entry.customType === RELEASE_ENTRY) return !readKey(entry, entry.customType);
+  if (entry.customType === "system-pin.patch" || entry.customType === "system-pin.release") {
+    return !readKey(entry, entry.customType);
+  }
   return !unseal(entry, entry.customType as keyof SealedData);
 }

@@ -9,6 +9,7 @@ export const MIN_HASH = 2;
 
 const OPENING_TAG = /^\s*<([A-Za-z][\w:.-]*)(?:\s[^<>]*)?(?<!\/)>\s*$/;
 const CLOSING_TAG = /^\s*<\/([A-Za-z][\w:.-]*)>\s*$/;
+const MAY_OPEN_BLOCK = /^\s*[`~<|]/;
 const FENCE = /^\s*(`{3,}(?!.*`)|~{3,})/;
 const OPEN_COMMENT = /^\s*<!--(?!.*-->)/;
 const HEADING = /^#{1,6}(?=\s)/;
@@ -19,6 +20,8 @@ const LEAD_IN = /:[*_]{0,2} {0,2}$/;
 const SENTENCE_END = /[.!?:>]$/;
 /** pi's end of a context file, which also ends a block that the file has left open. */
 const FILE_END = "</project_instructions>";
+
+const NO_GAP: readonly string[] = [];
 
 /** A line stands under the nearest earlier one of a lower rank. Headings have ranks 1 to 6. */
 const RANK = { tag: 0, bold: 7, leadIn: 8, text: 9, continued: 10, nested: 11 };
@@ -31,11 +34,12 @@ export interface Line {
   /** The empty lines before it, each "" or "\r". */
   gap: readonly string[];
   /** On the last line of a text, the empty lines after it. */
-  trail?: readonly string[];
+  trail: readonly string[];
   /** Which of the prompt's texts it is in. */
   block: number;
   /** Of its text, of all that it stands under, and of whether it opens an element. */
   hash: number;
+  rank: number;
   parent?: Line;
   /** On an opening tag, the closing one. That has the opening tag for its parent. */
   closer?: Line;
@@ -44,32 +48,40 @@ export interface Line {
 /** `opening` is the first line of pi's own prompt, which no heading of an extension's covers. */
 export function outline(texts: readonly string[], opening?: string): Line[] {
   const lines = texts.flatMap(splitLines);
-  pairTags(lines);
-  const open: { line: Line; rank: number }[] = [];
+  pairTags(lines.filter(({ text }) => text.includes(">")));
+  /** The nearest line that the next may stand under. */
+  let open: Line | undefined;
   let openTags = 0;
-  for (const [index, line] of lines.entries()) {
+  lines.forEach((line, index) => {
     const closes = line.parent !== undefined;
-    const startsAnew = openTags === 0 && (line.closer !== undefined || line.text === opening);
-    const rank = closes || startsAnew ? RANK.tag : rankOf(line, lines[index - 1], lines[index + 1]);
+    const startsAnew = openTags === 0 && line.text === opening;
+    const isOuterTag = openTags === 0 && line.closer !== undefined;
+    const rank = closes || startsAnew || isOuterTag ? RANK.tag : rankOf(line, lines[index - 1], lines[index + 1]);
     // A lead-in reaches to the end of the paragraph that it leads into.
-    const endsLeadIn = rank === RANK.text && line.gap.length > 0 && open.at(-1)?.rank !== RANK.leadIn;
+    const endsLeadIn = rank === RANK.text && line.gap.length > 0 && open?.rank !== RANK.leadIn;
     const reach = endsLeadIn ? RANK.leadIn : rank;
-    while (open.length > 0 && open.at(-1)!.rank !== RANK.tag && open.at(-1)!.rank >= reach) open.pop();
+    while (open && !open.closer && open.rank >= reach) open = open.parent;
 
-    line.parent = open.at(-1)?.line;
-    const seed = (line.parent?.hash ?? 0) + (line.closer ? 1 : 0);
+    line.parent = open;
+    line.rank = rank;
+    const seed = (open?.hash ?? 0) + (line.closer ? 1 : 0);
     line.hash = MIN_HASH + (crc32(line.text, seed) & HASH_MASK);
     if (closes) {
-      open.pop();
+      open = open?.parent;
       openTags--;
     } else if (line.closer) {
-      open.push({ line, rank: RANK.tag });
+      open = line;
       openTags++;
     } else if (!startsAnew && !line.text.includes("\n")) {
-      open.push({ line, rank });
+      open = line;
     }
-  }
+  });
   return lines;
+}
+
+/** With every field set, since V8 is slow with objects of several shapes. */
+export function toLine(text: string, block = 0, gap = NO_GAP, endsInReturn = false): Line {
+  return { text, endsInReturn, gap, trail: NO_GAP, block, hash: 0, rank: 0, parent: undefined, closer: undefined };
 }
 
 export function isCloser(line: Line): boolean {
@@ -106,8 +118,8 @@ function splitLines(prompt: string, block: number): Line[] {
     const raw = last === index ? raws[index] : raws.slice(index, last + 1).join("\n");
     const endsInReturn = raw.endsWith("\r");
     const text = endsInReturn ? raw.slice(0, -1) : raw;
-    const gap = raws.slice(gapStart, index);
-    lines.push({ text, endsInReturn, gap, block, hash: 0, parent: undefined, closer: undefined });
+    const gap = gapStart === index ? NO_GAP : raws.slice(gapStart, index);
+    lines.push(toLine(text, block, gap, endsInReturn));
     index = last;
     gapStart = last + 1;
   }
@@ -117,7 +129,7 @@ function splitLines(prompt: string, block: number): Line[] {
 
 /** The last line of the code block, comment or table that begins at `first`. Any other line is its own last. */
 function findLastOfBlock(raws: readonly string[], first: number): number {
-  const isLast = describeBlockEnd(raws, first);
+  const isLast = MAY_OPEN_BLOCK.test(raws[first]) && describeBlockEnd(raws, first);
   if (!isLast) return first;
   for (let index = first + 1; index < raws.length; index++) {
     if (raws[index] === FILE_END) return index - 1;

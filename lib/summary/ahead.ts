@@ -11,7 +11,7 @@ import {
 import type { PartApi, SummaryResult } from "../pi/hooks.ts";
 import { openSettings } from "../pi/settings.ts";
 import type { Errand } from "../requests/background.ts";
-import { type Dropped, findSealed, SUMMARY_ENTRY } from "../session/entries.ts";
+import { type Dropped, findSealed } from "../session/entries.ts";
 import { isAnswer, isCompaction, isReply, isSystem, modelKey } from "../session/messages.ts";
 import { type Asker, findFailure, type Needs, toRequest } from "./asker.ts";
 import type { Question } from "./question.ts";
@@ -118,6 +118,6 @@ function findChange(written: Written, model: string, branch: readonly SessionEnt
 
 /** Whether another extension has had the last word on compactions. */
 function isAnothers(branch: readonly SessionEntry[]): boolean {
-  const aside = findSealed(branch, SUMMARY_ENTRY, ({ kind }) => kind === "compaction")?.aside;
+  const aside = findSealed(branch, "system-pin.summary", ({ kind }) => kind === "compaction")?.aside;
   return aside === "theirs" || aside === "edited";
 }

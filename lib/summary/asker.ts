@@ -8,7 +8,7 @@ import type { Background } from "../requests/background.ts";
 import type { Outlook } from "../requests/outlook.ts";
 import type { Answered, Requests } from "../requests/requests.ts";
 import { MAX_FAILURES, type SideRequest, type SideRequests } from "../requests/side.ts";
-import { ATTEMPT_ENTRY, type AttemptData, isEntry, record, RESET_ENTRY, toRead } from "../session/entries.ts";
+import { type AttemptData, isEntry, record, toRead } from "../session/entries.ts";
 import { modelKey } from "../session/messages.ts";
 import { countFailures } from "./evidence.ts";
 import { type Aside, planQuestion, type Question, type Situation } from "./question.ts";
@@ -67,7 +67,7 @@ export class Asker {
     ctx: ExtensionContext,
   ): void {
     const model = modelKey(last.model);
-    record(this.pi, ATTEMPT_ENTRY, { model, read: toRead(reply.usage), aloneTokens: sizes.alone, ...facts });
+    record(this.pi, "system-pin.attempt", { model, read: toRead(reply.usage), aloneTokens: sizes.alone, ...facts });
     this.needs.side.book("summary", reply);
     if (!facts.ahead || countFailures(ctx.sessionManager.getEntries(), model, false) < MAX_FAILURES) return;
     this.needs.notices.once(ctx, "A summary has failed twice, so no more are written in pauses in this session.");
@@ -83,7 +83,7 @@ export class Asker {
 
 /** Text of the last request that is not to be sent again. */
 function withdrawsText(entry: SessionEntry): boolean {
-  return entry.type === "context_edit" || isEntry(entry, RESET_ENTRY);
+  return entry.type === "context_edit" || isEntry(entry, "system-pin.reset");
 }
 
 export function toRequest({ last, messages, edit }: Question): SideRequest {

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { PartApi, SummaryEvent, SummaryResult } from "../pi/hooks.ts";
 import { idle, type StatusReader, working } from "../pi/status.ts";
-import { type AsideReason, listSealed, record, SUMMARY_ENTRY, type SummaryData, toRead } from "../session/entries.ts";
+import { type AsideReason, listSealed, record, type SummaryData, toRead } from "../session/entries.ts";
 import { isCompaction, listAnswers, modelKey } from "../session/messages.ts";
 import { ASIDES } from "../view/asides.ts";
 import { wireOf } from "../wire/apis.ts";
@@ -28,7 +28,7 @@ export function registerSummary(pi: PartApi, needs: Needs): StatusReader {
   let pending: SummaryData | undefined;
   let handedOverAt = 0;
 
-  pi.registerEntryRenderer(SUMMARY_ENTRY, renderSummaryEntry);
+  pi.registerEntryRenderer("system-pin.summary", renderSummaryEntry);
 
   pi.hook("beforeSummaryHandlers", "carry the file lists over", (event) => {
     pending = undefined;
@@ -87,9 +87,9 @@ export function registerSummary(pi: PartApi, needs: Needs): StatusReader {
 
   function conclude(ctx: ExtensionContext): void {
     if (!pending) return;
-    const isShown = deservesLine(pending, listSealed(ctx.sessionManager.getEntries(), SUMMARY_ENTRY));
+    const isShown = deservesLine(pending, listSealed(ctx.sessionManager.getEntries(), "system-pin.summary"));
     const ms = pending.aside && pending.aside !== "theirs" ? Date.now() - handedOverAt : pending.ms;
-    record(pi, SUMMARY_ENTRY, { ...pending, ms, quiet: !isShown });
+    record(pi, "system-pin.summary", { ...pending, ms, quiet: !isShown });
     if (isShown && ctx.mode === "rpc") ctx.ui.notify(describeSummary(pending), "info");
     pending = undefined;
   }

@@ -69,7 +69,7 @@ export interface Question {
   /** pi-ai builds a payload of these, and `edit` makes that the whole request. */
   messages: Message[];
   edit(built: unknown): unknown;
-  /** The same with a placeholder for the next prompt, and a reply of one token. Only for llama.cpp. */
+  /** The same with a placeholder for the next prompt, and a reply of one token. Only for a pause on llama.cpp. */
   withoutInstruction?: Pick<SideRequest, "messages" | "edit">;
 }
 
@@ -124,7 +124,8 @@ export function planQuestion(task: Task, piRequest: PiRequest, situation: Situat
   const sizes: Sizes = { sent, reread, tail: countTokens(tail), alone: piRequest.tokens };
 
   // Another thinking budget would lose the cache, so the summary needs room beyond it.
-  const needed = Math.min(readThinkingBudget(wire, last.payload) + MIN_OUTPUT_TOKENS, task.model.maxTokens);
+  const budget = readThinkingBudget(wire, last.payload);
+  const needed = Math.min(budget + MIN_OUTPUT_TOKENS, task.model.maxTokens);
   const room = Math.floor(task.model.contextWindow - sent - sizes.tail - MARGIN_TOKENS);
   if (room < needed) return stepAside("no-room");
   const stake = reread + guessTokens(renderMessages(coverage.missing));
@@ -136,8 +137,10 @@ export function planQuestion(task: Task, piRequest: PiRequest, situation: Situat
     edit: (built) => limitOutput(wire, appendConversation(wire, last.payload, built), limit),
   });
   const limit = Math.min(room, Math.max(needed, readOutputLimit(wire, last.payload) ?? 0));
-  const takesOneToken = situation.server === LLAMA_CPP && readThinkingBudget(wire, last.payload) === 0;
-  const withoutInstruction = takesOneToken ? toRequest(writeTail(last, ".", "user-message"), 1) : undefined;
+  const windsBack = situation.server === LLAMA_CPP && !isAwaited;
+  // A thinking budget rules out the reply of one token.
+  if (windsBack && budget > 0) return stepAside("costlier");
+  const withoutInstruction = windsBack ? toRequest(writeTail(last, ".", "user-message"), 1) : undefined;
   return {
     kind: "question",
     last,

@@ -1,7 +1,7 @@
 import type { EntryRenderer } from "@earendil-works/pi-coding-agent";
 import { Text } from "@earendil-works/pi-tui";
 import { COSTLY_TOKENS } from "../cache/cost.ts";
-import { SUMMARY_ENTRY, type SummaryData, unseal } from "../session/entries.ts";
+import { type SummaryData, unseal } from "../session/entries.ts";
 import { formatTokens } from "../text.ts";
 import { ASIDES, DROPPED } from "../view/asides.ts";
 
@@ -29,6 +29,6 @@ function describeOutcome({ aside, read, aloneTokens, ahead }: SummaryData): stri
 
 /** The TUI redraws the chat after a compaction, which would wipe a notice. An entry stays. */
 export const renderSummaryEntry: EntryRenderer = (entry, _options, theme) => {
-  const data = unseal(entry, SUMMARY_ENTRY);
+  const data = unseal(entry, "system-pin.summary");
   return data && !data.quiet ? new Text(theme.fg("dim", describeSummary(data)), 1, 0) : undefined;
 };

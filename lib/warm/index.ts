@@ -3,7 +3,7 @@ import type { PartApi } from "../pi/hooks.ts";
 import { idle, quiet, type StatusReader, working } from "../pi/status.ts";
 import type { Errand } from "../requests/background.ts";
 import { MAX_FAILURES } from "../requests/side.ts";
-import { listSealed, record, toRead, WARM_ENTRY } from "../session/entries.ts";
+import { listSealed, record, toRead } from "../session/entries.ts";
 import { formatTokens } from "../text.ts";
 import { isPromptText, wasMissed } from "./occasion.ts";
 import { type Needs, prepareReadAhead } from "./prepare.ts";
@@ -49,7 +49,7 @@ export function registerWarm(pi: PartApi, needs: Needs): StatusReader {
       conclude(reply, ms) {
         if (reply.stopReason === "aborted") return;
         const failed = reply.stopReason === "error" || undefined;
-        record(pi, WARM_ENTRY, { occasion: wait.occasion, read: toRead(reply.usage), ms, failed });
+        record(pi, "system-pin.warm", { occasion: wait.occasion, read: toRead(reply.usage), ms, failed });
         side.book("warm", reply);
         if (findEnd(ctx) === FAILING) notices.once(ctx, `Nothing more is read ahead in this session: ${FAILING}.`);
       },
@@ -67,6 +67,6 @@ export function registerWarm(pi: PartApi, needs: Needs): StatusReader {
 /** Why there is no more reading ahead in this session. */
 function findEnd({ sessionManager }: ExtensionContext): string | undefined {
   const entries = sessionManager.getEntries();
-  if (listSealed(entries, WARM_ENTRY).filter(({ failed }) => failed).length >= MAX_FAILURES) return FAILING;
+  if (listSealed(entries, "system-pin.warm").filter(({ failed }) => failed).length >= MAX_FAILURES) return FAILING;
   return wasMissed(entries) ? "a prompt has missed what it read ahead" : undefined;
 }

@@ -11,7 +11,7 @@ import { type Notices, StatusLine } from "../pi/notices.ts";
 import { openSettingsFiles } from "../pi/settings.ts";
 import type { Outlook } from "../requests/outlook.ts";
 import type { Requests } from "../requests/requests.ts";
-import { isKeptAlive, KEEPALIVE_ENTRY, record } from "../session/entries.ts";
+import { isKeptAlive, record } from "../session/entries.ts";
 import { isRenewal } from "../session/messages.ts";
 import { formatPrice, formatTokens } from "../text.ts";
 import { thinksByBudget, wireOf } from "../wire/apis.ts";
@@ -112,7 +112,7 @@ export function registerKeepAlive(
     const { model } = ctx;
     const obstacle = on && (model ? findObstacle(model, ctx) : "no model is selected");
     if (obstacle) return `Cannot keep the cache alive: ${obstacle}.`;
-    record(pi, KEEPALIVE_ENTRY, { on });
+    record(pi, "system-pin.keepalive", { on });
     if (!on || !model) {
       show(undefined, ctx);
       return "Keep-alive is off.";

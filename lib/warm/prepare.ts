@@ -2,9 +2,8 @@
 
 import { getCurrentTools } from "@earendil-works/pi-ai";
 import { buildSessionProjection, type ExtensionContext, type SessionEntry } from "@earendil-works/pi-coding-agent";
-import { countShared } from "../analysis/compare.ts";
 import { LLAMA_CPP } from "../cache/lifetime.ts";
-import { findHabit } from "../cache/reasoning.ts";
+import { countTokensAtStake, findHabit } from "../cache/reasoning.ts";
 import type { Hooks, PartApi } from "../pi/hooks.ts";
 import type { Notices } from "../pi/notices.ts";
 import type { Background, Errand } from "../requests/background.ts";
@@ -15,10 +14,11 @@ import type { SideRequest, SideRequests } from "../requests/side.ts";
 import { isReply, isSystem, type Message, modelKey } from "../session/messages.ts";
 import type { Wire } from "../wire/adapter.ts";
 import { wireOf } from "../wire/apis.ts";
+import { countShared, sameContent } from "../wire/equal.ts";
 import { limitOutput } from "../wire/extend.ts";
-import { hasMarker, sameContent } from "../wire/markers.ts";
+import { hasMarker } from "../wire/markers.ts";
 import { readThinkingBudget, takeSnapshot } from "../wire/read.ts";
-import { foreseeWait, type Wait } from "./occasion.ts";
+import { findOccasion, measureWait, type Wait } from "./occasion.ts";
 import { isAsRecorded, listProvenMessages, withoutOmitted } from "./proof.ts";
 
 /** A template renders the conversation as the next request will have it only if a prompt follows. */
@@ -63,11 +63,15 @@ export async function prepareReadAhead(
   }
 
   const branch = sessionManager.getBranch();
+  const kept = needs.foresee(ctx);
+  const reasoningTokens = countTokensAtStake(branch, findHabit(branch, sent.model, sent.server) ?? "keeps");
+  const signs = { isResumed, reasoningTokens, hasChangingNote: kept?.lift !== undefined };
+  const occasion = findOccasion(branch, signs);
+  if (!occasion) return { kind: "needless" };
+
   const sentBranch = sessionManager.getBranch(sent.reply);
   const proven = withoutOmitted(listProvenMessages(branch, sentBranch), sent);
-  const kept = needs.foresee(ctx);
-  const habit = findHabit(branch, sent.model, sent.server);
-  const wait = foreseeWait(branch, proven, { isResumed, habit, hasChangingNote: kept?.lift !== undefined });
+  const wait = measureWait(occasion, branch, proven, signs);
   if (!wait) return { kind: "needless" };
   if (sumSetup(pi, hooks, ctx) !== sent.setup || outlook.findEdit(sent, ctx)) {
     return decline("the prompt, the extensions or blockImages have changed since the last request");

@@ -6,7 +6,7 @@ import { buildSessionProjection, type ProjectedSessionEntry, type SessionEntry }
 import { chainItems, printHead, thinChain } from "../analysis/print.ts";
 import { sameJson } from "../json.ts";
 import { findHead } from "../requests/comparer.ts";
-import { listSealed, type SentData, SUMMARY_ENTRY } from "../session/entries.ts";
+import { listSealed, type SentData } from "../session/entries.ts";
 import { isSystem, listSince, type Message, messageKey } from "../session/messages.ts";
 import type { Snapshot } from "../wire/read.ts";
 
@@ -41,6 +41,6 @@ export function listProvenMessages(branch: SessionEntry[], sent: SessionEntry[])
 /** The server has seen a summary that it wrote itself. One of another extension's may come from anywhere. */
 function isModelsSummary(entry: SessionEntry, branch: readonly SessionEntry[]): boolean {
   if (entry.type !== "compaction" && entry.type !== "branch_summary") return false;
-  const [record] = listSealed(listSince(branch, ({ id }) => id === entry.id), SUMMARY_ENTRY);
+  const [record] = listSealed(listSince(branch, ({ id }) => id === entry.id), "system-pin.summary");
   return !entry.fromHook || record !== undefined && !record.aside;
 }

@@ -1,10 +1,10 @@
 // Cache markers say up to where a provider should cache. pi-ai moves them with each request, and they are not content.
 
-import { type Fields, getAt, isRecord, listRecords, setAt } from "../json.ts";
+import { type Fields, getAt, listRecords, setAt } from "../json.ts";
 import type { Wire } from "./adapter.ts";
 
 /** A field of a block, in Anthropic's format, which some Chat Completions providers take too. */
-const MARKER_FIELD = "cache_control";
+export const MARKER_FIELD = "cache_control";
 
 /** Claude refuses a request with more. */
 const MAX_MARKERS = 4;
@@ -14,12 +14,12 @@ const HEAD_PATHS = ["tools", "toolConfig.tools", "system"];
 const MARKABLE = ["text", "image", "tool_use", "tool_result", "toolUse", "toolResult"];
 
 /** Bedrock's marker is a block of its own, at the end. */
-function isMarkerBlock(block: unknown): boolean {
-  return isRecord(block) && block.cachePoint !== undefined;
+export function isMarkerBlock(block: unknown): boolean {
+  return (block as Fields | undefined)?.cachePoint !== undefined;
 }
 
 export function hasMarker(item: Fields): boolean {
-  return listRecords(item.content).some(isMarked);
+  return Array.isArray(item.content) && item.content.some((block) => isMarked(block ?? {}));
 }
 
 function isMarked(block: Fields): boolean {
@@ -87,38 +87,4 @@ function limitMarkers(wire: Wire, payload: unknown, ours: ReadonlySet<Fields>): 
   const mayYield = (item: Fields): boolean => surplus > 0 && hasMarker(item) && !ours.has(item);
   const thinned = items.map((item) => mayYield(item) ? { ...item, content: thin(item.content) } : item);
   return setAt(limited, wire.itemsAt, thinned);
-}
-
-/** Deep equality, blind to markers. */
-export function sameContent(a: unknown, b: unknown): boolean {
-  if (a === b) return true;
-  // To mark plain text, pi-ai wraps it in a block.
-  if (typeof a === "string") return Array.isArray(b) && sameContent([{ type: "text", text: a }], b);
-  if (typeof b === "string") return sameContent(b, a);
-  if (Array.isArray(a) && Array.isArray(b)) return sameBlocks(a, b);
-  if (ArrayBuffer.isView(a) && ArrayBuffer.isView(b)) return a.byteLength === b.byteLength;
-  return isRecord(a) && isRecord(b) && sameFields(a, b);
-}
-
-function sameFields(a: Fields, b: Fields): boolean {
-  for (const key in a) {
-    if (key !== MARKER_FIELD && !sameContent(a[key], b[key])) return false;
-  }
-  for (const key in b) {
-    if (key !== MARKER_FIELD && !(key in a) && b[key] !== undefined) return false;
-  }
-  return true;
-}
-
-function sameBlocks(a: unknown[], b: unknown[]): boolean {
-  const length = countBlocks(a);
-  if (length !== countBlocks(b)) return false;
-  for (let index = 0; index < length; index++) {
-    if (!sameContent(a[index], b[index])) return false;
-  }
-  return true;
-}
-
-function countBlocks(blocks: unknown[]): number {
-  return isMarkerBlock(blocks.at(-1)) ? blocks.length - 1 : blocks.length;
 }

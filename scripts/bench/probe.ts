@@ -24,8 +24,9 @@ function readProcessorMs(): number {
   return (user + system) / 1000;
 }
 
+/** One collection may leave garbage that the next frees. */
 function weighHeap(): number {
-  (globalThis as { gc?: () => void }).gc!();
+  for (let round = 0; round < 3; round++) (globalThis as { gc?: () => void }).gc!();
   return process.memoryUsage().heapUsed;
 }
 

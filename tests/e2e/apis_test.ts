@@ -16,7 +16,7 @@ for (const api of ALL_APIS) {
   Deno.test(`${api}: report names a changed section, an added tool and a rewritten result`, async () => {
     await using pi = await start({ api, parts: ["report"], orders: { copy: true }, extensions: [shortenResults] });
     const both = {
-      calls: [...call("bash", { command: "true" }).calls, ...call("work", { output: TOOL_OUTPUT }).calls],
+      calls: [...call("bash", { command: "true" }).calls, ...call("work", { output: `${TOOL_OUTPUT}\n` }).calls],
     };
     await pi.prompt("Work.", both);
     pi.order({ copy: true, sections: { clock: "Noon." } });

@@ -246,3 +246,24 @@ Deno.test("a model that has reported no cache is not said to have one", async ()
   await work(pi, 2);
   assert.match(await state(pi), /nothing known to be cached/);
 });
+
+Deno.test("on a subscription, a price is called a list price", async () => {
+  const subscription = `export default (pi) => pi.registerProvider("local", { oauth: { name: "Plan",
+    login() {}, refreshToken: (credentials) => credentials, getApiKey: () => "none" } });`;
+  const files = {
+    "agent/extensions/subscription.js": subscription,
+    "agent/auth.json": { local: { type: "oauth", access: "none", refresh: "none", expires: Date.now() + 3_600_000 } },
+  };
+  await using pi = await start({ ...hosted(), files });
+  await pi.prompt(TOOL_OUTPUT);
+  await pause(pi, 600);
+  await shown(pi, /^cache expired · next prompt ~\$\S+ at list price$/);
+});
+
+Deno.test("a change is priced after one request, although no server has anything cached for that", async () => {
+  await using pi = await start();
+  await pi.prompt(TOOL_OUTPUT);
+  assert.equal(pi.server.readings.get(pi.requests[0]).cached, 0);
+  await pi.tools({ on: ["grep"] });
+  await shown(pi, /^tools changed · next prompt up to ~\$/);
+});

@@ -138,6 +138,7 @@ const OBSTACLES = [
   [{ ...hosted(), settings: { cacheWarming: "off" } }, /set "cacheWarming": "idle"/],
   [{ ...hosted(), settings: { cacheWarming: "streaming" } }, /set "cacheWarming": "idle"/],
   [hosted({ reasoning: true }), /thinking budget/],
+  [{ ...hosted({ compat: { supportsMaxOutputTokens: false } }), api: "openai-responses" }, /takes no cap on the reply/],
   [hosted(UNPRICED), /a renewal saves nothing/],
   [{ ...hosted(), parts: ["report"] }, /warm is off/],
 ];

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { hosted } from "../support/hosted.ts";
-import { asksForSummary, call, onlyReads, start, SUMMARY, UNPRICED } from "../support/pi.ts";
+import { asksForSummary, call, onlyReads, Pi, start, SUMMARY, UNPRICED } from "../support/pi.ts";
 import { dropsReasoning, windsBackLittle } from "../support/quirks.ts";
 import { lines, TOOL_OUTPUT } from "../support/samples.ts";
 import { EMBEDDED_ONLY, since } from "../support/versions.ts";
@@ -182,6 +182,22 @@ Deno.test(
     assert.deepEqual([pi.saved("warm").length, listProgress(pi).length], [1, 9]);
     const footer = new Map(pi.events.map(({ statusKey, statusText }) => [statusKey, statusText]));
     assert.deepEqual([...footer.values()].filter(Boolean), []);
+  },
+);
+
+Deno.test(
+  "a session's first request shows its progress only if the provider is named llama.cpp",
+  since("0.99.0"),
+  async () => {
+    for (const name of ["local", "llama.cpp"]) {
+      await using pi = new Pi(llama({ claimedMs: 40_000 }));
+      for (const file of ["agent/models.json", "agent/settings.json"]) {
+        pi.box.write(file, Deno.readTextFileSync(pi.box.path(file)).replace('"local"', `"${name}"`));
+      }
+      await pi.open();
+      const { body } = await pi.prompt(TOOL_OUTPUT);
+      assert.deepEqual([body.return_progress === true, listProgress(pi).length > 0], Array(2).fill(name !== "local"));
+    }
   },
 );
 

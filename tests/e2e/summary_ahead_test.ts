@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { setTimeout } from "node:timers/promises";
 import { asksForSummary, call, Pi, start, SUMMARY, UNPRICED } from "../support/pi.ts";
 import { lines } from "../support/samples.ts";
-import { since } from "../support/versions.ts";
+import { EMBEDDED_ONLY, since } from "../support/versions.ts";
 
 /** pi compacts above 30,000 tokens and keeps 10,000. */
 const base = {
@@ -171,3 +171,19 @@ Deno.test("nothing is written in print mode", async () => {
   );
   assert.equal(pi.requests.length, 3);
 });
+
+Deno.test(
+  "nothing is begun between a prompt and its run, however slow another extension is",
+  EMBEDDED_ONLY,
+  async () => {
+    const slow = (pi) => pi.on("input", ({ text }) => text === "Now." ? setTimeout(300) : undefined);
+    const intercept = (request) => asksForSummary(request) && { hangs: true };
+    await using pi = await start({ ...base, extensions: [slow], server: { ...base.server, intercept } });
+    await approach(pi);
+    for (let run = 0; run < 3; run++) await pi.prompt();
+    await pi.until("the writing", () => pi.server.open.size > 0);
+    const sent = pi.requests.length;
+    const request = await pi.prompt("Now.");
+    assert.equal(pi.requests.indexOf(request), sent);
+  },
+);

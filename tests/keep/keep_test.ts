@@ -99,6 +99,11 @@ Deno.test("a code block moves whole, and a line that is added to one starts a ne
   assert.equal(play([old, fresh].map((text) => `${BASE}\n${text}`))[1].layout.reason, "changed");
 });
 
+Deno.test("a block of only empty lines stays in the head", () => {
+  const [first, second] = play(["A.", "A.\nB."].map((text) => [BASE, "\n\n", text]));
+  assert.deepEqual([second.ours.head, second.layout.notes.length], [first.alone.head, 1]);
+});
+
 Deno.test("a payload of another shape is left alone", () => {
   for (const payload of [undefined, "text", { messages: "text" }, { messages: [null] }]) {
     assert.equal(new Arranger().arrange(payload, { wire: completions, base: BASE, branch: [] }), undefined);

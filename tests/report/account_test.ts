@@ -278,3 +278,15 @@ Deno.test("renewals are in the account, against the expiries that they prevented
 Deno.test("one token is not plural", () => {
   assert.deepEqual([1, 2].map((tokens) => renderSize({ tokens, cost: 0 })), ["1 token", "2 tokens"]);
 });
+
+Deno.test("without prices, a saving is in seconds once a read has been timed", () => {
+  const saving = (...watch) =>
+    renderSavings([account([
+      ...watch,
+      unpriced(assistant(0, { input: 50_000 })),
+      compaction(0, "e0", { fromHook: true }),
+      ours("summary", { aloneTokens: 40_000, ahead: true }),
+    ])]);
+  assert.deepEqual(saving(), ["~40k tokens by 1 summary from the cache"]);
+  assert.deepEqual(saving(ours("watch", { waitMs: 100_000 })), ["~40k tokens (80 s) by 1 summary from the cache"]);
+});

@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { analyzeSession } from "../../lib/core.ts";
 import { seal } from "../../lib/session/entries.ts";
 import { registerCommand } from "../../lib/report/command.ts";
-import { findBreak } from "../../lib/analysis/compare.ts";
+import { findBreak, markAdded } from "../../lib/analysis/compare.ts";
 import { printHead } from "../../lib/analysis/print.ts";
 import { wireOf } from "../../lib/wire/apis.ts";
 import { takeSnapshot } from "../../lib/wire/read.ts";
@@ -43,6 +43,11 @@ Deno.test("a removed or inserted message is told from a rewritten one", () => {
     position: 3,
     customType: undefined,
   });
+});
+
+Deno.test("a prompt has only gained lines if the old ones are all there, in order, whatever the empty ones do", () => {
+  const after = ["A.\nC.\nB.", "A.\r\n\r\nB.\r\nC.", "B.\n\nA.", "A.\n\nB. C."];
+  assert.deepEqual(after.map((text) => markAdded({}, "A.\n\nB.\n", text).added), [true, true, undefined, undefined]);
 });
 
 Deno.test("removed and reordered tools are named, also in Google's and Bedrock's shapes", () => {

@@ -158,6 +158,14 @@ export const NEIGHBOURS = {
         first.content = first.content.split(/\n\n(?=<cwd>)/).flatMap(text);
       }
     }),
+  "adds a block of empty lines to the payload's system prompt": (pi) =>
+    pi.on("before_provider_request", ({ payload }) => {
+      const [first] = itemsOf(payload);
+      if (isSystem(first) && typeof first.content === "string") {
+        first.content = [first.content, "\n\n", "Be kind."].flatMap(text);
+      }
+    }),
+  "saves an entry without a type": (pi) => pi.on("agent_start", () => pi.appendEntry({ turns: 1 })),
   "throws": (pi) => {
     for (const event of ["context", "before_provider_request", "message_end", "session_before_compact"]) {
       pi.on(event, () => Promise.reject(new Error("On purpose.")));

@@ -31,7 +31,7 @@ export function observe(world) {
 
   const entries = session.getEntries();
   const branch = session.getBranch();
-  const ours = entries.filter(({ customType }) => customType?.startsWith("system-pin."));
+  const ours = entries.filter(({ customType }) => String(customType).startsWith("system-pin."));
   const listData = (kind) => ours.filter(({ customType }) => customType.endsWith(kind)).map(({ data }) => data);
   const findPrivate = (some) => find(PRIVATE, some.map(({ raw }) => raw).join());
   return {

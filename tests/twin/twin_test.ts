@@ -18,6 +18,31 @@ const PAUSE_THEN_COMPACTION = {
   steps: [prompt("answer"), prompt("nearly full", "alone"), prompt("full window")],
 };
 
+/** Several runs without a pause come before it, and the request that winds the cache back must not wait for theirs. */
+const FAILED_SUMMARY_THEN_RESTART = {
+  ...PAUSE_THEN_COMPACTION,
+  server: "cannot wind back",
+  summaries: "chat",
+  neighbours: [],
+  steps: [
+    ...Array(4).fill({ ...prompt("answer"), size: 1 }),
+    prompt("nearly full", "alone"),
+    { kind: "restart" },
+    prompt("answer"),
+  ],
+};
+
+const PAUSE_WITH_THINKING_BUDGET = {
+  ...PAUSE_THEN_COMPACTION,
+  api: "anthropic-messages",
+  reasons: true,
+  server: "cannot wind back",
+  neighbours: [],
+  steps: [prompt("nearly full", "alone"), prompt("answer")],
+};
+
+const examples = [[PAUSE_THEN_COMPACTION], [FAILED_SUMMARY_THEN_RESTART], [PAUSE_WITH_THINKING_BUDGET]];
+
 Deno.test("beside any neighbours, on any server, the user is never worse off than with pi alone", async () => {
   const work = { fromCache: 0, fromPause: 0, readAheads: 0, notes: 0 };
   const property = fc.asyncProperty(history, async (history) => {
@@ -25,7 +50,7 @@ Deno.test("beside any neighbours, on any server, the user is never worse off tha
     assert.equal(JSON.stringify(fault), undefined);
     for (const kind of Object.keys(work)) work[kind] += end[kind];
   });
-  await fc.assert(property, { ...seeded(100), examples: [[PAUSE_THEN_COMPACTION]], includeErrorInReport: true });
+  await fc.assert(property, { ...seeded(100), examples, includeErrorInReport: true });
   // A package that did nothing would pass too.
   assert(Object.values(work).every((count) => count > 0), JSON.stringify(work));
 });

@@ -62,7 +62,7 @@ export function listBreaches({ turns, saved }: Trial): Breach[] {
       count: 1,
       cause,
       description: describeCause(cause),
-      difference: renderDifference(...found.show!()),
+      difference: renderDifference(...found.texts!),
       advice: INSTEAD.find(([kinds]) => kinds.test(cause.kind))![1],
       softenedByKeep: isInPrompt(cause) && startsRun && sparesOwnLines(base, earlier.sent.text, later.sent.text),
     });
