@@ -3,7 +3,7 @@
 import type { AssistantMessage, Usage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { sum } from "../numbers.ts";
-import { isEntry, unseal } from "../session/entries.ts";
+import { findSealed, isEntry, unseal } from "../session/entries.ts";
 import {
   countPromptTokens,
   guessTextTokens,
@@ -106,9 +106,8 @@ export function guessUncut({ before, added, total = 0 }: Growth, usage: Usage): 
 /** What has been recorded of the model's server, unless it has since counted as many tokens as it seemed to lack room for. */
 export function listCuts(branch: readonly SessionEntry[], model: string): Cut[] {
   let hazards: { kind: Cut; tokens?: number }[] = [];
-  const first = branch.findIndex((entry) => isEntry(entry, "system-pin.hazard"));
-  if (first < 0) return [];
-  for (const entry of branch.slice(first)) {
+  if (!findSealed(branch, "system-pin.hazard")) return [];
+  for (const entry of branch) {
     const hazard = unseal(entry, "system-pin.hazard");
     if (hazard?.model === model) hazards.push(hazard);
     if (hazards.length === 0 || !isReply(entry) || modelOf(entry.message) !== model) continue;

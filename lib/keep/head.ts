@@ -1,6 +1,6 @@
 // A head is saved as the hashes of its lines, and is put together again from the prompt at hand.
 
-import { isCloser, type Line, listParents, MIN_HASH } from "../session/outline.ts";
+import { type Line, listParents } from "../session/outline.ts";
 
 /** In a head's shape, these stand for the end of one of the prompt's texts and for an empty line. */
 const BLOCK_END = 0;
@@ -25,7 +25,7 @@ export function toShape(lines: readonly Line[], first: Line): Shape {
 }
 
 export function listHashes(shape: Shape): number[] {
-  return shape.map(Math.abs).filter((hash) => hash >= MIN_HASH);
+  return shape.map(Math.abs).filter((hash) => hash > EMPTY);
 }
 
 /**
@@ -48,12 +48,14 @@ export function findHeadLines(lines: readonly Line[], hashes: readonly number[])
 }
 
 /** The lines that have these hashes, in order. Undefined unless all are there. */
-export function findLines(lines: readonly Line[], hashes: readonly number[]): Line[] | undefined {
+export function findLines(lines: Iterable<Line>, hashes: readonly number[]): Line[] | undefined {
   const found: Line[] = [];
   const openedAt = new Map<Line | undefined, number>();
   for (const line of lines) {
-    const start = isCloser(line) ? openedAt.get(line.parent) : found.length;
+    if (found.length === hashes.length && openedAt.size === 0) break;
+    const start = line.isCloser ? openedAt.get(line.parent) : found.length;
     if (start === undefined) continue;
+    if (line.isCloser) openedAt.delete(line.parent);
     if (line.hash !== hashes[found.length]) {
       // An element that only began like the one that is looked for, as one skill does like another, is let go whole.
       found.length = start;
@@ -97,7 +99,7 @@ export function chooseHead(lines: readonly Line[], isOwn: (line: Line) => boolea
   const changed = new Set(others.filter(({ hash }) => fresh.has(hash)).map((line) => passages.get(line)));
   const head = new Set<Line>();
   for (const line of lines) {
-    const mayStay = isOwn(line) || isCloser(line) || !changed.has(passages.get(line));
+    const mayStay = isOwn(line) || line.isCloser || !changed.has(passages.get(line));
     if (mayStay && (!line.parent || head.has(line.parent))) head.add(line);
   }
   // Of lines that are alike, it must have those that the next request will find.

@@ -1,7 +1,7 @@
 // A note is the text itself, under the tags and headings that it has in the prompt. Small models do worse after any
 // sentence about the prompt, so it has none.
 
-import { isCloser, type Line, listParents, toLine } from "../session/outline.ts";
+import { type Line, listParents, toLine } from "../session/outline.ts";
 
 /** For text that no tag encloses. It is never equal to a line of the prompt. */
 const PLAIN_TAG: Line = { ...toLine("<instructions>"), closer: toLine("</instructions>") };
@@ -13,7 +13,7 @@ export function writeNote(lines: readonly Line[]): string {
     for (const { closer } of open.splice(depth).reverse()) if (closer) written.push(closer.text);
   };
 
-  for (const line of lines.filter((line) => !isCloser(line))) {
+  for (const line of lines.filter(({ isCloser }) => !isCloser)) {
     const path = [...listParents(line), line];
     if (!path[0].closer) path.unshift(PLAIN_TAG);
     const shared = path.findIndex((step, depth) => step !== open[depth]);

@@ -2,7 +2,7 @@
 
 import { sum } from "../numbers.ts";
 import type { Anchor, Basis, HeadReason, Note, NoteChange } from "../session/entries.ts";
-import { isCloser, type Line, listParents } from "../session/outline.ts";
+import { type Line, listParents } from "../session/outline.ts";
 import { chooseHead, findHeadLines, findLines, listHashes, type Shape } from "./head.ts";
 
 /** A note is read again whenever it moves, so one that is larger than this must not outweigh the conversation. */
@@ -61,17 +61,18 @@ export function planRequest(last: Layout, turn: Turn): Plan {
 
   const notes: Placed[] = [];
   const ended: Note[] = [];
-  let rest = without(turn.lines, head);
+  const unplaced = new Set(without(turn.lines, head));
   for (const note of last.notes) {
-    const lines = kept && turn.hasMessage(note.anchor) && findLines(rest, note.hashes);
-    if (!lines || lines.every(isCloser)) {
+    const lines = kept && turn.hasMessage(note.anchor) && findLines(unplaced, note.hashes);
+    if (!lines || lines.every(({ isCloser }) => isCloser)) {
       ended.push(note);
       continue;
     }
     notes.push({ anchor: note.anchor, lines, isNew: false });
-    rest = without(rest, lines);
+    for (const line of lines) unplaced.delete(line);
   }
 
+  const rest = [...unplaced];
   const noted = new Set(ended.flatMap((note) => note.hashes));
   const arrives = rest.some(({ hash }) => !noted.has(hash));
   const stillWanted = new Set((kept ? rest : turn.lines).map(({ hash }) => hash));

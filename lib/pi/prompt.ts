@@ -1,6 +1,7 @@
 // The system prompt and tools that pi itself has, before any handler.
 
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { isDeepStrictEqual } from "node:util";
+import type { BuildSystemPromptOptions, ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { checksum } from "../json.ts";
 import { outline } from "../session/outline.ts";
 import type { Hooks } from "./hooks.ts";
@@ -24,7 +25,7 @@ export class BasePrompt {
 export class Base {
   /** Checksums of the tools when the user last sent a prompt, and at the latest request. */
   readonly toolSums: number[] = [];
-  #latest?: BasePrompt;
+  #latest?: { options: BuildSystemPromptOptions; prompt: BasePrompt };
   #ofRun?: BasePrompt;
 
   constructor(private readonly pi: ExtensionAPI, private readonly hooks: Hooks) {
@@ -41,10 +42,12 @@ export class Base {
   read(): BasePrompt {
     // A handler's own context would show what earlier handlers have added.
     const ctx = this.hooks.runner!.createCommandContext();
-    const { customPrompt, appendSystemPrompt } = ctx.getSystemPromptOptions();
-    const text = ctx.getSystemPrompt();
-    if (this.#latest?.text !== text) this.#latest = new BasePrompt(text, checksum([customPrompt, appendSystemPrompt]));
-    return this.#latest;
+    const options = ctx.getSystemPromptOptions();
+    if (this.#latest && isDeepStrictEqual(options, this.#latest.options)) return this.#latest.prompt;
+    const prompt = new BasePrompt(ctx.getSystemPrompt(), checksum([options.customPrompt, options.appendSystemPrompt]));
+    // A copy, since an extension's command may edit them in place.
+    this.#latest = { options: structuredClone(options), prompt };
+    return prompt;
   }
 
   /** As it was at the start of the latest run. */

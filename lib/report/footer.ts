@@ -1,10 +1,10 @@
 import { clearInterval, setInterval } from "node:timers";
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { COSTLY_TOKENS } from "../cache/cost.ts";
 import { type Notices, StatusLine } from "../pi/notices.ts";
 import type { Outlook } from "../requests/outlook.ts";
 import { isKeptAlive } from "../session/entries.ts";
-import { describeProspect, type Forecast, foresee, judgeProspect } from "./forecast.ts";
+import { describeProspect, type Forecast, foresee, judgeProspect, measurePrompt, type Prospect } from "./forecast.ts";
 
 /** No event tells of other tools, of pi's renewals or of the end of the computer's sleep, so the footer looks. */
 const TICK_MS = 1_000;
@@ -16,20 +16,21 @@ export function registerFooter(pi: ExtensionAPI, notices: Notices, outlook: Outl
   const line = new StatusLine("system-pin.price");
 
   const update = notices.guard("price the next prompt", (_event: unknown, ctx) => {
-    if (!ctx.hasUI || !ctx.isIdle()) return line.set(undefined, ctx);
+    if (!ctx.hasUI || !ctx.isIdle()) {
+      known = undefined;
+      return line.set(undefined, ctx);
+    }
     const leafId = ctx.sessionManager.getLeafId();
     if (known?.leafId !== leafId) {
       known = { leafId, forecast: foresee(ctx, (model) => outlook.readEvidence(model, ctx)) };
     }
     const { forecast } = known;
-    if (!forecast || forecast.tokens < COSTLY_TOKENS) return line.set(undefined, ctx);
-    const prospect = judgeProspect(forecast, outlook.findChange(ctx), Date.now());
-    const { kind, text } = prospect;
-    if (kind === "fine" || kind === "unknown" || kind === "expiring" && isKeptAlive(ctx)) {
-      return line.set(undefined, ctx);
-    }
-    if (!line.text || known.text !== text) line.set(describeProspect(pi, ctx, forecast, prospect), ctx);
+    const prospect = forecast && judgeProspect(forecast, outlook.findChange(ctx), Date.now());
+    const text = prospect && isWorthShowing(prospect, ctx) ? prospect.text : undefined;
+    if (text && text === known.text) return;
     known.text = text;
+    const isShown = text && measurePrompt(ctx) >= COSTLY_TOKENS;
+    line.set(isShown ? describeProspect(pi, ctx, forecast!, prospect!) : undefined, ctx);
   });
 
   pi.on("session_start", (event, ctx) => {
@@ -46,4 +47,8 @@ export function registerFooter(pi: ExtensionAPI, notices: Notices, outlook: Outl
     clearInterval(timer);
     line.set(undefined, ctx);
   });
+}
+
+function isWorthShowing({ kind }: Prospect, ctx: ExtensionContext): boolean {
+  return kind === "lost" || kind === "changed" || kind === "expiring" && !isKeptAlive(ctx);
 }

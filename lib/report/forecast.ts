@@ -15,8 +15,6 @@ const CLEARLY_LOWER = 2 / 3;
 
 export interface Forecast {
   model: Model<Api>;
-  /** The size of the next prompt, without what the user is going to type. */
-  tokens: number;
   evidence: Evidence;
 }
 
@@ -37,18 +35,22 @@ const DOUBTS: Record<NonNullable<Cache["reason"]>, Prospect> = {
 /** Undefined where the next prompt is no re-read of a known request: at the start, and after a compaction or fork. */
 export function foresee(ctx: ExtensionContext, readEvidence: (model: Model<Api>) => Evidence): Forecast | undefined {
   const { model, sessionManager } = ctx;
-  const tokens = ctx.getContextUsage()?.tokens;
   const last = listSince(sessionManager.getBranch(), isCompaction).findLast(hasFigures);
-  if (!model || model.api === "pi-virtual" || !tokens || !last) return undefined;
+  if (!model || model.api === "pi-virtual" || !last) return undefined;
   const evidence = readEvidence(model);
   // A new fork lacks the later requests of the session that it came from.
   const header = sessionManager.getHeader();
   const isNewFork = header?.parentSession &&
     Date.parse(header.timestamp) > (evidence.last?.at ?? last.message.timestamp);
-  return isNewFork ? undefined : { model, tokens, evidence };
+  return isNewFork ? undefined : { model, evidence };
 }
 
-export function judgeProspect({ tokens, evidence }: Forecast, change: Change | undefined, now: number): Prospect {
+/** The size of the next prompt, without what the user is going to type. pi builds the whole context to tell it. */
+export function measurePrompt(ctx: ExtensionContext): number {
+  return ctx.getContextUsage()?.tokens ?? 0;
+}
+
+export function judgeProspect({ evidence }: Forecast, change: Change | undefined, now: number): Prospect {
   const { state, reason, expiresAt } = judgeCache(evidence, now);
   // No server has anything cached for a first request, so that one says nothing against a price.
   if (evidence.last && evidence.isUnreported && !(change && evidence.isFirst)) return UNKNOWN;
@@ -60,18 +62,19 @@ export function judgeProspect({ tokens, evidence }: Forecast, change: Change | u
     return { kind: "expiring", text: `cache expires within ${Math.ceil((expiresAt - now) / 10_000) * 10} s` };
   }
   const rest = source === "unknown" ? "" : ` for another ${formatDuration(expiresAt - now)}`;
-  return { kind: "fine", text: `~${formatTokens(tokens)} tokens cached${rest}` };
+  return { kind: "fine", text: `cached${rest}` };
 }
 
 /** The prospect, and what a miss costs. */
 export function describeProspect(
   pi: ExtensionAPI,
   ctx: ExtensionContext,
-  forecast: Forecast,
+  { model, evidence: { lifetime } }: Forecast,
   { kind, text }: Prospect,
 ): string {
-  if (kind === "fine" || kind === "unknown") return text;
-  const { model, tokens, evidence: { lifetime } } = forecast;
+  const tokens = measurePrompt(ctx);
+  if (kind === "unknown" || tokens === 0) return UNKNOWN.text;
+  if (kind === "fine") return `~${formatTokens(tokens)} tokens ${text}`;
   const lead = `${text} · next prompt ${{ expiring: "then ", lost: "", changed: "up to " }[kind]}`;
   if (!hasPrices(model)) {
     const ms = 1000 * tokens * (measureSpeed(ctx.sessionManager.getEntries(), modelKey(model)) ?? 0);

@@ -18,7 +18,7 @@ import { hasMarker } from "../wire/markers.ts";
 import { registerFooter } from "./footer.ts";
 import { analyzeLive, describeSetup } from "./live.ts";
 import { registerWait } from "./wait.ts";
-import { composeWarning, renderWarningEntry, warn } from "./warnings.ts";
+import { composeWarning, deservesWarning, renderWarningEntry, warn } from "./warnings.ts";
 import { registerWindow } from "./window.ts";
 
 /** A warning needs no more of the session than this. */
@@ -84,8 +84,10 @@ export function registerReport(pi: PartApi, { notices, requests, comparer, outlo
     const { requests, findings } = analyzeLive(ctx, listRecent(ctx.sessionManager.getEntries()));
     const finding = findings.find(({ request }) => request === requests.length);
     if (!finding || !ctx.model) return;
-    const text = composeWarning(finding, describeSetup(pi, readParts(ctx), ctx));
-    if (text) return warn(pi, ctx, finding.cause.kind, text);
+    if (deservesWarning(finding)) {
+      const setup = describeSetup(pi, readParts(ctx), ctx);
+      return warn(pi, ctx, finding.cause.kind, composeWarning(finding, setup));
+    }
     const { misses = 0 } = outlook.readEvidence(ctx.model, ctx);
     if (misses < MISSES_FOR_WARNING || finding.cause.kind !== "unknown") return;
     const doubt = "The provider or a router may have stopped caching. More in /system-pin.";

@@ -20,7 +20,7 @@ import { formatTokens } from "../text.ts";
 import { OVERHEADS } from "../view/kinds.ts";
 import { describeCause } from "../view/wording.ts";
 import { readProgress } from "../wire/progress.ts";
-import { foresee, judgeProspect } from "./forecast.ts";
+import { foresee, judgeProspect, measurePrompt } from "./forecast.ts";
 
 const STATUS_KEY = "system-pin.report";
 
@@ -75,7 +75,7 @@ export function registerWait(pi: PartApi, { notices, requests, comparer, outlook
     const forecast = foresee(ctx, () => evidence);
     const prospect = forecast && judgeProspect(forecast, undefined, Date.now());
     const isLost = prospect?.kind === "lost" || prospect?.kind === "changed";
-    return isLost ? { tokens: forecast!.tokens, why: prospect.text } : undefined;
+    return isLost ? { tokens: measurePrompt(ctx), why: prospect.text } : undefined;
   }
 
   function end(ctx: ExtensionContext): void {

@@ -27,10 +27,13 @@ export const renderWarningEntry: EntryRenderer = (entry, _options, theme) => {
   return text ? new Text(theme.fg("warning", `system-pin: ${printable(text)}`), 1, 0) : undefined;
 };
 
-/** Undefined if the finding is not worth one. Lost history matters whatever its size. */
-export function composeWarning(finding: Finding, setup: Setup): string | undefined {
+/** Lost history matters whatever its size. */
+export function deservesWarning(finding: Finding): boolean {
   const matters = finding.tokens >= COSTLY_TOKENS || ["truncated", "shrunk"].includes(finding.cause.kind);
-  if (!matters || !isAvoidable(finding) || finding.expected) return undefined;
+  return matters && isAvoidable(finding) && !finding.expected;
+}
+
+export function composeWarning(finding: Finding, setup: Setup): string {
   const size = `${finding.estimated ? "About " : ""}${formatTokens(finding.tokens)} tokens missed the cache.`;
   const sentences = [`Cache break, ${describe(finding)}.`, finding.tokens > 0 && size, advise(finding, setup).text];
   return `${sentences.filter(Boolean).join(" ")} More in /system-pin.`;

@@ -1,11 +1,14 @@
 // A system prompt as lines, each with what it stands under: a tag, a heading, or the line that leads into its list.
 
-import { crc32 } from "node:zlib";
+import * as zlib from "node:zlib";
+
+// pi's loader sends each use of an import through a proxy, which would take as long as all the rest for a line.
+const { crc32 } = zlib;
 
 /** Enough to tell lines apart. A collision costs a re-read at worst. */
 const HASH_MASK = 0xffffff;
 /** The hashes below are free for other uses. */
-export const MIN_HASH = 2;
+const MIN_HASH = 2;
 
 const OPENING_TAG = /^\s*<([A-Za-z][\w:.-]*)(?:\s[^<>]*)?(?<!\/)>\s*$/;
 const CLOSING_TAG = /^\s*<\/([A-Za-z][\w:.-]*)>\s*$/;
@@ -43,6 +46,7 @@ export interface Line {
   parent?: Line;
   /** On an opening tag, the closing one. That has the opening tag for its parent. */
   closer?: Line;
+  isCloser: boolean;
 }
 
 /** `opening` is the first line of pi's own prompt, which no heading of an extension's covers. */
@@ -53,10 +57,11 @@ export function outline(texts: readonly string[], opening?: string): Line[] {
   let open: Line | undefined;
   let openTags = 0;
   lines.forEach((line, index) => {
-    const closes = line.parent !== undefined;
     const startsAnew = openTags === 0 && line.text === opening;
     const isOuterTag = openTags === 0 && line.closer !== undefined;
-    const rank = closes || startsAnew || isOuterTag ? RANK.tag : rankOf(line, lines[index - 1], lines[index + 1]);
+    const rank = line.isCloser || startsAnew || isOuterTag
+      ? RANK.tag
+      : rankOf(line, lines[index - 1], lines[index + 1]);
     // A lead-in reaches to the end of the paragraph that it leads into.
     const endsLeadIn = rank === RANK.text && line.gap.length > 0 && open?.rank !== RANK.leadIn;
     const reach = endsLeadIn ? RANK.leadIn : rank;
@@ -66,7 +71,7 @@ export function outline(texts: readonly string[], opening?: string): Line[] {
     line.rank = rank;
     const seed = (open?.hash ?? 0) + (line.closer ? 1 : 0);
     line.hash = MIN_HASH + (crc32(line.text, seed) & HASH_MASK);
-    if (closes) {
+    if (line.isCloser) {
       open = open?.parent;
       openTags--;
     } else if (line.closer) {
@@ -79,13 +84,8 @@ export function outline(texts: readonly string[], opening?: string): Line[] {
   return lines;
 }
 
-/** With every field set, since V8 is slow with objects of several shapes. */
 export function toLine(text: string, block = 0, gap = NO_GAP, endsInReturn = false): Line {
-  return { text, endsInReturn, gap, trail: NO_GAP, block, hash: 0, rank: 0, parent: undefined, closer: undefined };
-}
-
-export function isCloser(line: Line): boolean {
-  return line.parent?.closer === line;
+  return { text, endsInReturn, gap, trail: NO_GAP, block, hash: 0, rank: 0, parent: undefined, isCloser: false };
 }
 
 /** What a line stands under, the outermost first. */
@@ -157,12 +157,12 @@ function pairTags(lines: readonly Line[]): void {
       counts.set(opens, (counts.get(opens) ?? 0) + 1);
     }
     const closes = CLOSING_TAG.exec(line.text)?.[1];
-    while (closes && counts.get(closes) && !line.parent) {
+    while (closes && counts.get(closes) && !line.isCloser) {
       const opener = open.pop()!;
       counts.set(opener.name, counts.get(opener.name)! - 1);
       if (opener.name !== closes) continue;
       opener.line.closer = line;
-      line.parent = opener.line;
+      line.isCloser = true;
     }
   }
 }

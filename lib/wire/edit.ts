@@ -1,6 +1,6 @@
 // Changed copies of a payload. What does not change is shared, so bytes and signals in it stay what they are.
 
-import { getAt, isRecord, listRecords, setAt } from "../json.ts";
+import { type Fields, getAt, isRecord, listRecords, setAt } from "../json.ts";
 import type { Wire } from "./adapter.ts";
 import { markBefore } from "./markers.ts";
 import { countLeading } from "./read.ts";
@@ -42,8 +42,11 @@ function editTexts<Value>(wire: Wire, value: Value, edit: (text: string) => stri
     return blocks.filter((block, index) => !isEmpty(block) || isEmpty(value[index])) as Value;
   }
   if (!isRecord(value)) return value;
-  const edited = wire.textKeys.filter((key) => key in value).map((key) => [key, editTexts(wire, value[key], edit)]);
-  return { ...value, ...Object.fromEntries(edited) };
+  const edited: Fields = { ...value };
+  for (const key of wire.textKeys) {
+    if (key in value) edited[key] = editTexts(wire, value[key], edit);
+  }
+  return edited as Value;
 }
 
 function isEmpty(block: unknown): boolean {

@@ -25,10 +25,10 @@ export function sameContent(a: unknown, b: unknown): boolean {
 
 function sameFields(a: Fields, b: Fields): boolean {
   for (const key in a) {
-    if (key !== MARKER_FIELD && !sameContent(a[key], b[key])) return false;
+    if (a[key] !== b[key] && key !== MARKER_FIELD && !sameContent(a[key], b[key])) return false;
   }
   for (const key in b) {
-    if (key !== MARKER_FIELD && !(key in a) && b[key] !== undefined) return false;
+    if (a[key] === undefined && b[key] !== undefined && key !== MARKER_FIELD) return false;
   }
   return true;
 }
