@@ -1,6 +1,6 @@
 // What the package costs in time and memory, inside real pi on Node.
 
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { isReply } from "../../lib/session/messages.ts";
@@ -10,6 +10,8 @@ import { AGENTS_MD, lines, TOOL_OUTPUT } from "../../tests/support/samples.ts";
 import type { Measures } from "./probe.ts";
 import { formatCount, judge, median, printTable } from "./table.ts";
 
+/** One start's figure varies by half the target, so the runs of several are pooled. */
+const STARTS = 7;
 const QUIET_RUNS = 31;
 const NOTING_RUNS = 9;
 /** As a share of what pi alone spends on the same run. */
@@ -18,7 +20,7 @@ const MAX_ADDED = 0.15;
 const MAX_COPIES = 1;
 /** Against pi alone, for a request after a start or a `/reload`. */
 const MAX_FIRST = { time: 2, memory: 1.3 };
-const FIRST_RUNS = 5;
+const FIRST_RUNS = 15;
 const MESSAGES_PER_COMPACTION = 400;
 const MAX_REPORT_MS = 1_000;
 
@@ -95,15 +97,25 @@ async function measureEdit(edit: (agents: string, round: number) => string): Pro
   });
 }
 
-/** A session of `size` messages, then runs with nothing new, then runs that each add a note. Two pis take turns. */
-async function measure(size: number, notes: number): Promise<Pair> {
+/** For each start, a session of `size` messages, then runs with nothing new, then runs that each add a note. */
+async function measure(size: number, notes: number): Promise<Pair[]> {
   await using ours = await startOurs(AGENTS_MD);
   await ours.prompt(TOOL_OUTPUT);
   await ours.restart({}, () => ours.rewrite((entries) => pad(entries, size - 2 * notes)));
   await run(ours, 0);
   for (let minute = 1; minute <= notes; minute++) await run(ours, minute);
-  await ours.restart();
 
+  const session = readFileSync(ours.sessionFile!);
+  const pairs: Pair[] = [];
+  for (let start = 0; start < STARTS; start++) {
+    ours.order({});
+    await ours.restart({}, () => writeFileSync(ours.sessionFile!, session));
+    pairs.push(await takeTurns(ours, notes));
+  }
+  return pairs;
+}
+
+async function takeTurns(ours: Pi, notes: number): Promise<Pair> {
   await using alone = await startAlone(ours);
   for (let round = 1; round <= QUIET_RUNS + NOTING_RUNS; round++) {
     for (const pi of [alone, ours]) await run(pi, notes + Math.max(0, round - QUIET_RUNS));
@@ -169,19 +181,21 @@ export async function benchOverhead(): Promise<void> {
   const otherRows: string[][] = [];
   for (const notes of [0, 100]) {
     for (const size of [1_000, 10_000]) {
-      const { alone, ours } = await measure(size, notes);
-      const differences = ours.runsMs.map((time, index) => time - alone.runsMs[index]);
-      const own = median(alone.runsMs.slice(0, QUIET_RUNS));
-      const added = median(differences.slice(0, QUIET_RUNS));
-      const noting = median(differences.slice(QUIET_RUNS));
+      const pairs = await measure(size, notes);
+      const differences = pairs.map(({ alone, ours }) => ours.runsMs.map((time, index) => time - alone.runsMs[index]));
+      const own = median(pairs.flatMap(({ alone }) => alone.runsMs.slice(0, QUIET_RUNS)));
+      const added = median(differences.flatMap((runs) => runs.slice(0, QUIET_RUNS)));
+      const noting = median(differences.flatMap((runs) => runs.slice(QUIET_RUNS)));
+      const [held, copy, reportMs] = (["heldBytes", "copyBytes", "reportMs"] as const)
+        .map((name) => median(pairs.map(({ ours }) => ours[name])));
       const label = [size, notes].map(formatCount);
-      const share = `${ms(added)}, ${(100 * added / own).toFixed(0)}%`;
+      const share = `${added.toFixed(1)} ms, ${(100 * added / own).toFixed(0)}%`;
       timeRows.push([...label, ms(own), judge(share, added <= own * MAX_ADDED), ms(noting)]);
       otherRows.push([
         ...label,
-        judge(mb(ours.heldBytes), ours.heldBytes <= ours.copyBytes * MAX_COPIES),
-        mb(ours.copyBytes),
-        judge(ms(ours.reportMs), ours.reportMs <= MAX_REPORT_MS),
+        judge(mb(held), held <= copy * MAX_COPIES),
+        mb(copy),
+        judge(ms(reportMs), reportMs <= MAX_REPORT_MS),
       ]);
     }
   }
