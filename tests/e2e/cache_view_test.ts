@@ -72,11 +72,23 @@ for (const [name, [options, minutes]] of Object.entries(RETENTIONS)) {
 
 const files = { "project/AGENTS.md": AGENTS_MD };
 const OVERWRITTEN = AGENTS_MD.replace("Rule 0:", "Law 0:");
+const editsOptions = (pi) =>
+  pi.registerCommand("amend", {
+    handler(_args, ctx) {
+      const [file] = ctx.getSystemPromptOptions().contextFiles;
+      file.content = file.content.replace("Rule 0:", "Law 0:");
+    },
+  });
 const CHANGES = {
   "an edit and /reload": [{ files }, (pi) => pi.edit("project/AGENTS.md", OVERWRITTEN), "system prompt"],
   "an edit and a restart": [
     { files },
     (pi) => pi.restart({}, () => pi.box.write("project/AGENTS.md", OVERWRITTEN)),
+    "system prompt",
+  ],
+  "a command's edit of pi's prompt options": [
+    { files, extensions: [editsOptions] },
+    (pi) => pi.command("/amend"),
     "system prompt",
   ],
   "a new MCP server": [{ files: mcpFiles("direct", { late: true }) }, connectMcpServer, "tools"],
