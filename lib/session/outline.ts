@@ -13,7 +13,7 @@ const MIN_HASH = 2;
 const OPENING_TAG = /^\s*<([A-Za-z][\w:.-]*)(?:\s[^<>]*)?(?<!\/)>\s*$/;
 const CLOSING_TAG = /^\s*<\/([A-Za-z][\w:.-]*)>\s*$/;
 const MAY_OPEN_BLOCK = /^\s*[`~<|]/;
-const FENCE = /^\s*(`{3,}(?!.*`)|~{3,})/;
+const FENCE = /^\s*(`{3,}(?=[^`]*$)|~{3,})/;
 const OPEN_COMMENT = /^\s*<!--(?!.*-->)/;
 const HEADING = /^#{1,6}(?=\s)/;
 const NESTED = /^(\s*)(?:[-*+]|\d+[.)])\s|^(\s+)\S/;
