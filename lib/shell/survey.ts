@@ -10,7 +10,7 @@ import { sum } from "../numbers.ts";
 import { readSessionFile } from "../session/file.ts";
 import { modelKey } from "../session/messages.ts";
 import { describeError } from "../text.ts";
-import { mergeAccounts } from "../view/account.ts";
+import { toAccount } from "../view/account.ts";
 import { judgeGain, type Verdict } from "./verdict.ts";
 
 export interface SessionAccount extends Omit<Analysis, "requests"> {
@@ -63,8 +63,8 @@ export function survey(
       unreadable.push({ path, why: describeError(error) });
     }
   }
-  const verdict = judgeGain(sessions.flatMap(({ findings, overheads }) => [...findings, ...overheads]));
-  return { sessions, account: mergeAccounts(sessions.flatMap(({ account }) => account)), verdict, unreadable };
+  const items = sessions.flatMap(({ findings, overheads }) => [...findings, ...overheads]);
+  return { sessions, account: toAccount(items), verdict: judgeGain(items), unreadable };
 }
 
 function readAccount(path: string, all: ReadonlySet<string>, models: ReadonlyMap<string, KnownModel>): SessionAccount {

@@ -3,27 +3,19 @@ import type { AccountLine } from "../analysis/types.ts";
 import { sum } from "../numbers.ts";
 import { type Item, kindOf, labelOf } from "./wording.ts";
 
-export function toAccount(items: readonly Item[]): AccountLine[] {
-  return mergeAccounts(items.map((item) => ({
-    kind: kindOf(item),
-    label: labelOf(item),
-    count: 1,
-    tokens: item.tokens,
-    cost: item.cost,
-    seconds: item.seconds ?? 0,
-    estimated: item.estimated,
-    preventable: item.preventedBy ? item.tokens : 0,
-  })));
-}
-
 /** One line for each kind, the largest first. */
-export function mergeAccounts(lines: readonly AccountLine[]): AccountLine[] {
-  const groups = Map.groupBy(lines, ({ kind }) => kind);
-  const merged = [...groups].map(([kind, group]) => {
-    const labels = new Set(group.flatMap(({ label }) => label.split(" or ")));
-    return { kind, label: [...labels].join(" or "), ...sumLines(group) };
-  });
-  return merged.sort((a, b) => b.tokens - a.tokens);
+export function toAccount(items: readonly Item[]): AccountLine[] {
+  const lines = [...Map.groupBy(items, kindOf)].map(([kind, group]) => ({
+    kind,
+    label: [...new Set(group.map(labelOf))].join(" or "),
+    count: group.length,
+    tokens: sum(group, ({ tokens }) => tokens),
+    cost: sum(group, ({ cost }) => cost),
+    seconds: sum(group, ({ seconds = 0 }) => seconds),
+    estimated: group.some(({ estimated }) => estimated),
+    preventable: sum(group, ({ preventedBy, tokens }) => preventedBy ? tokens : 0),
+  }));
+  return lines.sort((a, b) => b.tokens - a.tokens);
 }
 
 export function sumLines(lines: readonly AccountLine[]): Omit<AccountLine, "kind" | "label"> {
