@@ -51,12 +51,12 @@ export function registerWait(pi: PartApi, { notices, requests, comparer, outlook
   pi.on("session_shutdown", (_event, ctx) => end(ctx));
 
   const show = notices.guard("show the wait", (_event: undefined, ctx) => {
-    const { tokens, why } = foreseeReread(ctx) ?? { tokens: 0 };
+    const { tokens, why, isBound } = foreseeReread(ctx) ?? { tokens: 0 };
     if (tokens < COSTLY_TOKENS) return;
-    line.set(`sending ~${formatTokens(tokens)} uncached tokens: ${why}`, ctx);
+    line.set(`sending ${isBound ? "up to " : ""}~${formatTokens(tokens)} uncached tokens: ${why}`, ctx);
   });
 
-  function foreseeReread(ctx: ExtensionContext): { tokens: number; why: string } | undefined {
+  function foreseeReread(ctx: ExtensionContext): { tokens: number; why: string; isBound?: boolean } | undefined {
     const branch = requests.readBranch(ctx);
     const comparison = comparer.compare(ctx);
     if (comparison.kind === "break" && comparison.tokens >= COSTLY_TOKENS) {
@@ -75,7 +75,9 @@ export function registerWait(pi: PartApi, { notices, requests, comparer, outlook
     const forecast = foresee(ctx, () => evidence);
     const prospect = forecast && judgeProspect(forecast, undefined, Date.now());
     const isLost = prospect?.kind === "lost" || prospect?.kind === "changed";
-    return isLost ? { tokens: measurePrompt(ctx), why: prospect.text } : undefined;
+    return isLost
+      ? { tokens: measurePrompt(ctx), why: prospect.text, isBound: prospect.kind === "changed" }
+      : undefined;
   }
 
   function end(ctx: ExtensionContext): void {

@@ -8,6 +8,10 @@ export type Message = ContextEvent["messages"][number];
 export type ReplyEntry = SessionMessageEntry & { message: AssistantMessage };
 
 export const CHARACTERS_PER_TOKEN = 4;
+/** What pi takes any image to come to. */
+const IMAGE_CHARS = 4_800;
+/** As an address, or as PNG, JPEG, GIF or WebP in base64. */
+const IMAGE = /^(data:image\/|iVBORw0K|\/9j\/|R0lGOD|UklGR)/;
 
 export function isSystem(message: Message): message is SystemMessage {
   return message.role === "system";
@@ -113,7 +117,10 @@ export function guessTextTokens(message: Message): number {
 
 /** pi's rule of thumb, for data of any shape. */
 export function guessTokens(value: unknown): number {
-  if (typeof value === "string") return value.length / CHARACTERS_PER_TOKEN;
+  if (typeof value === "string") {
+    const isImage = value.length > IMAGE_CHARS && IMAGE.test(value);
+    return (isImage ? IMAGE_CHARS : value.length) / CHARACTERS_PER_TOKEN;
+  }
   if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return 0;
   let tokens = 0;
   for (const inner of Object.values(value)) tokens += guessTokens(inner);
