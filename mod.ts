@@ -105,10 +105,8 @@ export default function systemPin(pi: PiExtensionAPI): void {
   const warmStatus = registerWarm(apiFor("warm"), {
     ...forSide,
     hooks,
-    async rebuild(saved, branch, ctx) {
-      const messages = flaps && switches.isOn("pin", ctx) ? await stripHeld(saved, branch) : saved;
-      return switches.isOn("keep", ctx) ? keep.fold(messages, branch, ctx) : messages;
-    },
+    holdPatches: async (messages, branch, ctx) =>
+      flaps && switches.isOn("pin", ctx) ? await stripHeld(messages, branch) : messages,
     foresee: (ctx) => switches.isOn("keep", ctx) ? keep.foresee(ctx) : undefined,
   });
   const trustsCache = (ctx: ExtensionContext): boolean => switches.get("summary", ctx) === true;

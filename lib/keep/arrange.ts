@@ -1,5 +1,6 @@
 // From the payload that pi and the other extensions have built to the one that is sent.
 
+import { isDeepStrictEqual } from "node:util";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { checksum } from "../json.ts";
 import type { BasePrompt } from "../pi/prompt.ts";
@@ -10,7 +11,8 @@ import { prefixMessages, replaceSystemTexts } from "../wire/edit.ts";
 import { listConversation, listSystemTexts, listTexts, listTools } from "../wire/read.ts";
 import { toShape, writeHead } from "./head.ts";
 import { writeNote } from "./note.ts";
-import { type Layout, type Plan, planRequest } from "./plan.ts";
+import { choosePlan, type Layout, type Plan } from "./plan.ts";
+import { listEarlier } from "./saved.ts";
 import { readConversation } from "./turn.ts";
 
 export interface Situation {
@@ -31,7 +33,10 @@ export class Arranger {
   #prompt?: { texts: string[]; opening: string; lines: Line[] };
 
   /** Undefined for a payload of a shape that is not expected. */
-  arrange(payload: unknown, situation: Situation): { payload: unknown; layout: Layout } | undefined {
+  arrange(
+    payload: unknown,
+    situation: Situation,
+  ): { payload: unknown; layout: Layout; vacatedAt?: number } | undefined {
     const { wire, model, branch, base, ownPrompt, last, objection } = situation;
     const items = listConversation(wire, payload);
     if (!items) return undefined;
@@ -43,14 +48,14 @@ export class Arranger {
     const turn = { basis, lines, listOwn: () => base.hashes, ...readConversation(wire, items, branch) };
     turn.startsRun ||= situation.isAhead === true;
     const plan: Plan = last && !objection
-      ? planRequest(last, turn)
+      ? choosePlan(last, turn, () => listEarlier(branch, basis))
       : { kind: "as-built", reason: objection ?? "first-request" };
     if (plan.kind === "as-built") {
       return { payload, layout: { basis, head: toShape(lines, lines[0]), notes: [], reason: plan.reason } };
     }
 
     const { reason, change, vacated } = plan;
-    const head = reason ? toShape(plan.head, lines[0]) : last!.head;
+    const head = plan.shape ?? toShape(plan.head, lines[0]);
     const notes = plan.notes.map(({ anchor, lines }) => ({ anchor, hashes: lines.map(({ hash }) => hash) }));
     const sent = plan.notes.filter(({ isNew }) => !isNew || !situation.isAhead);
     const prefixes = sent.map(({ anchor, lines }) => ({ at: anchor.at, text: writeNote(lines) }));
@@ -58,19 +63,15 @@ export class Arranger {
     const marked = [vacated?.at, prefixes.at(-1)?.at].filter((at) => at !== undefined);
 
     const written = writeHead(head, plan.head, texts);
-    const headed = isSame(written, texts) ? payload : replaceSystemTexts(wire, payload, written);
+    const headed = isDeepStrictEqual(written, texts) ? payload : replaceSystemTexts(wire, payload, written);
     const arranged = marked.length > 0 ? prefixMessages(wire, headed, prefixes, marked) : headed;
-    return { payload: arranged, layout: { basis, head, notes, reason, change } };
+    return { payload: arranged, layout: { basis, head, notes, reason, change }, vacatedAt: vacated?.at };
   }
 
   #outline(texts: string[], opening: string): Line[] {
-    if (!this.#prompt || this.#prompt.opening !== opening || !isSame(this.#prompt.texts, texts)) {
+    if (!this.#prompt || this.#prompt.opening !== opening || !isDeepStrictEqual(this.#prompt.texts, texts)) {
       this.#prompt = { texts, opening, lines: outline(texts, opening) };
     }
     return this.#prompt.lines;
   }
-}
-
-function isSame(a: readonly string[], b: readonly string[]): boolean {
-  return a.length === b.length && a.every((text, index) => text === b[index]);
 }

@@ -1,12 +1,10 @@
 // A head is saved as the hashes of its lines, and is put together again from the prompt at hand.
 
-import { type Line, listParents } from "../session/outline.ts";
+import type { Line } from "../session/outline.ts";
 
 /** In a head's shape, these stand for the end of one of the prompt's texts and for an empty line. */
 const BLOCK_END = 0;
 const EMPTY = 1;
-
-const SECTION = /^<[a-z][\w-]*>$/;
 
 /** The hash of each line in order, negative if the line ends in a carriage return. */
 export type Shape = number[];
@@ -26,25 +24,6 @@ export function toShape(lines: readonly Line[], first: Line): Shape {
 
 export function listHashes(shape: Shape): number[] {
   return shape.map(Math.abs).filter((hash) => hash > EMPTY);
-}
-
-/**
- * The head's lines, also if the prompt has its sections in another order. pi puts a section that comes late at the end,
- * and in its usual place once an extension returns a prompt.
- */
-export function findHeadLines(lines: readonly Line[], hashes: readonly number[]): Line[] | undefined {
-  const found = findLines(lines, hashes);
-  if (found) return found;
-  const openers = lines.filter(({ parent, closer, text }) => !parent && closer && SECTION.test(text));
-  const names = new Set(openers.map(({ hash }) => hash));
-  const places = new Map(hashes.filter((hash) => names.has(hash)).map((hash, place) => [hash, place]));
-  const known = openers.filter(({ hash }) => places.has(hash));
-  const sorted = known.toSorted((a, b) => places.get(a.hash)! - places.get(b.hash)!);
-  if (sorted.every((opener, index) => opener === known[index])) return undefined;
-
-  const groups = Map.groupBy(lines, (line) => listParents(line)[0] ?? line);
-  const successors = new Map(known.map((opener, index) => [opener, sorted[index]]));
-  return findLines([...groups.keys()].flatMap((first) => groups.get(successors.get(first) ?? first)!), hashes);
 }
 
 /** The lines that have these hashes, in order. Undefined unless all are there. */

@@ -1,29 +1,28 @@
 // keep acts once, on the finished payload. arrange.ts reads it (turn.ts), has each line placed (plan.ts), and writes
 // the head (head.ts) and the notes (note.ts). The layout is saved once the provider has begun to answer.
 
-import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { listCuts } from "../cache/cuts.ts";
+import { sameJson } from "../json.ts";
 import type { PartApi } from "../pi/hooks.ts";
 import type { Base } from "../pi/prompt.ts";
 import { idle, type Status, working } from "../pi/status.ts";
 import type { Requests } from "../requests/requests.ts";
-import { type HeadReason, isOurs, readLines, record, saveLines } from "../session/entries.ts";
-import { type Message, modelKey } from "../session/messages.ts";
+import { type HeadReason, isOurs, record, saveLines } from "../session/entries.ts";
+import { modelKey } from "../session/messages.ts";
 import { plural } from "../text.ts";
 import { abilitiesOf, wireOf } from "../wire/apis.ts";
 import { Arranger, type Situation } from "./arrange.ts";
 import { foldRefreshed } from "./patches.ts";
 import type { Layout } from "./plan.ts";
-import { findLayout, isRefreshDue, isSameLayout, liftNote } from "./saved.ts";
+import { findLayout, isRefreshDue, liftNote, readLayout } from "./saved.ts";
 import { renderLayoutEntry } from "./transcript.ts";
 
 export interface Keep {
   status(ctx: ExtensionContext): Status;
-  /** The messages of a request outside a run, as a turn would have them. */
-  fold(messages: Message[], branch: SessionEntry[], ctx: ExtensionContext): Message[];
   /**
-   * `arrange` does the same for its payload, less the lines that will go with the next prompt. If the newest note has
-   * been changing, those include its lines, and `lift` says that the server is about to read the run without it.
+   * `arrange` lays out a side request as a turn, less the lines that will go with the next prompt. If the newest note
+   * has been changing, those include its lines, and `lift` says that the server is about to read the run without it.
    */
   foresee(ctx: ExtensionContext): { arrange(payload: unknown): unknown; lift?(): void } | undefined;
 }
@@ -37,7 +36,8 @@ export function registerKeep(pi: PartApi, requests: Requests, base: Base): Keep 
 
   pi.hook("afterContextHandlers", "fold pi's patches", (context, ctx) => {
     unsaved = undefined;
-    return { ...context, messages: fold(context.messages, requests.readBranch(ctx), ctx) };
+    if (!abilitiesOf(ctx.model).patches) return;
+    return { ...context, messages: foldRefreshed(context.messages, requests.readBranch(ctx)) };
   });
 
   pi.hook("afterPayloadHandlers", "keep the head", (payload, ctx) => {
@@ -46,6 +46,7 @@ export function registerKeep(pi: PartApi, requests: Requests, base: Base): Keep 
     if (requests.isReplay(payload, ctx)) return repeat(payload, situation);
     const arrangement = arranger.arrange(payload, situation);
     unsaved = arrangement && { layout: arrangement.layout, last: situation.last };
+    requests.markVacated(arrangement?.vacatedAt);
     return arrangement?.payload;
   });
 
@@ -54,10 +55,6 @@ export function registerKeep(pi: PartApi, requests: Requests, base: Base): Keep 
     save(unsaved.layout, unsaved.last, ctx);
     unsaved = undefined;
   });
-
-  function fold(messages: Message[], branch: readonly SessionEntry[], ctx: ExtensionContext): Message[] {
-    return abilitiesOf(ctx.model).patches ? foldRefreshed(messages, branch) : messages;
-  }
 
   /** pi's timer replays the last request, which must come out as it did, whatever has happened since. */
   function repeat(payload: unknown, situation: Situation): unknown {
@@ -72,10 +69,7 @@ export function registerKeep(pi: PartApi, requests: Requests, base: Base): Keep 
     const model = modelKey(ctx.model);
     const entries = ctx.sessionManager.getEntries().filter(isOurs);
     const branch = requests.readBranch(ctx);
-    const layout = findLayout(entries, branch, model);
-    const head = layout && readLines(entries, layout.head);
-    const last = head &&
-      { basis: layout.basis, notes: layout.notes, reason: layout.reason, change: layout.change, head };
+    const last = readLayout(entries, findLayout(entries, branch, model));
 
     const objections: [HeadReason, boolean][] = [
       ["refresh", isRefreshDue(entries, model)],
@@ -88,14 +82,14 @@ export function registerKeep(pi: PartApi, requests: Requests, base: Base): Keep 
   }
 
   function save(layout: Layout, last: Layout | undefined, ctx: ExtensionContext): void {
-    if (last && layout.reason !== "refresh" && isSameLayout(last, layout)) return;
+    const [before, now] = [last, layout].map((one) => one && [one.basis, one.head, one.notes]);
+    if (layout.reason !== "refresh" && sameJson(before, now)) return;
     const head = saveLines(pi, requests.readBranch(ctx), layout.head);
     const repeats = layout.change === "changes" && last?.change === "changes";
     record(pi, "system-pin.layout", { ...layout, head, repeats });
   }
 
   return {
-    fold,
     foresee(ctx) {
       const situation = describe(ctx);
       if (!situation) return undefined;

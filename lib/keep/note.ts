@@ -7,10 +7,10 @@ import { type Line, listParents, toLine } from "../session/outline.ts";
 const PLAIN_TAG: Line = { ...toLine("<instructions>"), closer: toLine("</instructions>") };
 
 export function writeNote(lines: readonly Line[]): string {
-  const written: string[] = [];
+  const written: Line[] = [];
   const open: Line[] = [];
   const closeTo = (depth: number): void => {
-    for (const { closer } of open.splice(depth).reverse()) if (closer) written.push(closer.text);
+    for (const { closer } of open.splice(depth).reverse()) if (closer) written.push(closer);
   };
 
   for (const line of lines.filter(({ isCloser }) => !isCloser)) {
@@ -19,12 +19,13 @@ export function writeNote(lines: readonly Line[]): string {
     const shared = path.findIndex((step, depth) => step !== open[depth]);
     closeTo(shared);
     for (const step of path.slice(shared)) {
-      const followsTag = written.length === 0 || open.at(-1)?.closer && written.at(-1) === open.at(-1)!.text;
-      if (step.gap.length > 0 && !followsTag) written.push("");
-      written.push(step.text);
+      const lead = step === line ? [] : step.lead ?? [];
+      written.push(...lead.slice(lead.indexOf(written.at(-1)!) + 1), step);
       open.push(step);
     }
   }
   closeTo(0);
-  return written.join("\n");
+  const followsText = (index: number): boolean => index > 0 && !written[index - 1].closer;
+  const hasGap = ({ gap, isCloser }: Line, index: number): boolean => gap.length > 0 && !isCloser && followsText(index);
+  return written.map((line, index) => hasGap(line, index) ? `\n${line.text}` : line.text).join("\n");
 }

@@ -3,7 +3,7 @@
 import { sum } from "../numbers.ts";
 import type { Anchor, Basis, HeadReason, Note, NoteChange } from "../session/entries.ts";
 import { type Line, listParents } from "../session/outline.ts";
-import { chooseHead, findHeadLines, findLines, listHashes, type Shape } from "./head.ts";
+import { chooseHead, findLines, listHashes, type Shape } from "./head.ts";
 
 /** A note is read again whenever it moves, so one that is larger than this must not outweigh the conversation. */
 const SMALL_NOTE_CHARS = 4_096;
@@ -44,7 +44,9 @@ export type Plan =
   | {
     kind: "moved";
     head: Line[];
-    /** Set if the head is new. */
+    /** Set if the head has been sent before. */
+    shape?: Shape;
+    /** Set if it is not that of the last request. */
     reason?: HeadReason;
     notes: Placed[];
     /** The first message that a note has been taken out of. */
@@ -52,10 +54,19 @@ export type Plan =
     change?: NoteChange;
   };
 
-export function planRequest(last: Layout, turn: Turn): Plan {
+/** After an undo, pi alone may find the conversation still cached. To find it too, keep goes back to its head of then. */
+export function choosePlan(last: Layout, turn: Turn, listEarlier: () => Layout[]): Plan {
+  const plan = planRequest(last, turn);
+  if (!plan.reason) return plan;
+  const returns = listEarlier().map((earlier) => planRequest(earlier, turn));
+  const exact = returns.find((one) => one.kind === "moved" && !one.reason && !one.change);
+  return exact ? { ...exact, reason: plan.reason } : plan;
+}
+
+function planRequest(last: Layout, turn: Turn): Plan {
   const hashes = listHashes(last.head);
   const loss = findLoss(last.basis, turn.basis);
-  const kept = loss ? undefined : findHeadLines(turn.lines, hashes);
+  const kept = loss ? undefined : findLines(turn.lines, hashes);
   const reason = kept ? undefined : loss ?? "changed";
   const head = kept ?? chooseHead(turn.lines, (line) => isOwn(line, turn.listOwn(), loss), hashes);
 
@@ -82,7 +93,7 @@ export function planRequest(last: Layout, turn: Turn): Plan {
   if (objection) return { kind: "as-built", reason: objection };
   if (rest.length > 0) notes.push({ anchor: turn.newest!, lines: rest, isNew: true });
   const vacated = kept && ended.map(({ anchor }) => anchor).find(turn.hasMessage);
-  return { kind: "moved", head, reason, notes, vacated, change };
+  return { kind: "moved", head, shape: kept && last.head, reason, notes, vacated, change };
 }
 
 /** Why the provider reads the conversation again, whatever head it gets. */
@@ -92,10 +103,13 @@ function findLoss(before: Basis, now: Basis): HeadReason | undefined {
   return before.start === now.start ? undefined : "history";
 }
 
-/** A handler may set the tools or the model, and pi then rewrites its own sections after they were read here. */
+/**
+ * A handler may set the tools or the model, and pi then rewrites its own sections after they were read here. The
+ * skills section is not among those read if a handler, such as trim's, adds its only skill.
+ */
 function isOwn(line: Line, own: ReadonlySet<number>, loss: HeadReason | undefined): boolean {
-  const section = loss === "tools" || loss === "first-request" ? listParents(line)[0] : undefined;
-  return own.has(line.hash) || section?.closer !== undefined && own.has(section.hash);
+  const section = loss === "tools" || loss === "first-request" ? listParents(line)[0] ?? line : undefined;
+  return own.has(line.hash) || section?.closer !== undefined && (own.has(section.hash) || section.text === "<skills>");
 }
 
 interface Draft extends Pick<Layout, "reason" | "change"> {

@@ -2,7 +2,7 @@
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { sameJson } from "../json.ts";
-import { findSealed, isEntry, type LayoutData, unseal } from "../session/entries.ts";
+import { type Basis, findSealed, isEntry, type LayoutData, listSealed, readLines, unseal } from "../session/entries.ts";
 import { isPrompt, listSince } from "../session/messages.ts";
 import type { Layout } from "./plan.ts";
 
@@ -22,16 +22,25 @@ export function findLayout(
   return onBranch?.head === latest.head ? onBranch : latest;
 }
 
+/** For each head that has had notes on this basis, its latest layout with any. A refresh has ended those before it. */
+export function listEarlier(branch: readonly SessionEntry[], basis: Basis): Layout[] {
+  const layouts = listSealed(listSince(branch, (entry) => isEntry(entry, "system-pin.reset")), "system-pin.layout");
+  const noted = layouts.filter((layout) => layout.notes.length > 0 && sameJson(layout.basis, basis));
+  const byHead = Map.groupBy(noted.reverse(), ({ head }) => head);
+  return [...byHead.values()].flatMap(([latest]) => readLayout(branch, latest) ?? []);
+}
+
+export function readLayout(entries: readonly SessionEntry[], data: LayoutData | undefined): Layout | undefined {
+  const head = data && readLines(entries, data.head);
+  return head && { basis: data.basis, head, notes: data.notes, reason: data.reason, change: data.change };
+}
+
 /** Whether the user has asked for a refresh since the model's latest layout. */
 export function isRefreshDue(entries: readonly SessionEntry[], model: string): boolean {
   const last = entries.findLast((entry) =>
     isEntry(entry, "system-pin.reset") || unseal(entry, "system-pin.layout")?.basis.model === model
   );
   return last !== undefined && isEntry(last, "system-pin.reset");
-}
-
-export function isSameLayout(a: Layout, b: Layout): boolean {
-  return (a.head === b.head || sameJson(a.head, b.head)) && sameJson([a.basis, a.notes], [b.basis, b.notes]);
 }
 
 /** The layout with its newest note in no message, if the text has changed at each of the last two prompts. */

@@ -4,7 +4,7 @@ import { type NoteChange, unseal } from "../session/entries.ts";
 
 const LINES: Record<NoteChange, string> = {
   begins: "New text of the system prompt goes with this prompt, as a note, so that the cache holds.",
-  changes: "An extension has changed its text, which goes with this prompt, as a note.",
+  changes: "Text of the system prompt has changed, and goes with this prompt, as a note.",
   ends: "A note is no longer wanted, and has been taken out.",
 };
 

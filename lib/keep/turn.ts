@@ -21,9 +21,12 @@ export function readConversation(wire: Wire, items: readonly Fields[], branch: r
   const prompt = readPrompt(branch, promptAt);
   const exact = items.findLastIndex((_item, at) => textsAt(at)[0] === prompt);
   const newestAt = exact >= 0 ? exact : items.findLastIndex((_item, at) => textsAt(at).length > 0);
+  const startsRun = !branch.slice(promptAt + 1).some(isAnswered);
+  // A prompt that is only an image has no place for a note, and the prompt before has had its reply.
+  const isOlder = startsRun && items.slice(newestAt).some((item) => wire.roleOf(item) === "assistant");
   return {
-    startsRun: !branch.slice(promptAt + 1).some(isAnswered),
-    newest: newestAt < 0 ? undefined : toAnchor(newestAt),
+    startsRun,
+    newest: newestAt < 0 || isOlder ? undefined : toAnchor(newestAt),
     hasMessage: ({ at, sum }) => toAnchor(at).sum === sum,
     isConversationShorter: (characters) => guessTokens(items) * CHARACTERS_PER_TOKEN < characters,
   };

@@ -11,7 +11,16 @@ import { type Break, findBreak, findBreakSince, markAdded, readRequest, type Req
 import { chainItems, thinChain } from "../analysis/print.ts";
 import { asRecord, sameJson } from "../json.ts";
 import { findSealed, type SentData } from "../session/entries.ts";
-import { hasFigures, isAnswer, isCompaction, listPatches, listSince, modelKey, modelOf } from "../session/messages.ts";
+import {
+  guessTokens,
+  hasFigures,
+  isAnswer,
+  isCompaction,
+  listPatches,
+  listSince,
+  modelKey,
+  modelOf,
+} from "../session/messages.ts";
 import type { Wire } from "../wire/adapter.ts";
 import { wireOf } from "../wire/apis.ts";
 import { countShared } from "../wire/equal.ts";
@@ -78,14 +87,25 @@ export class Comparer {
     return found ? { kind: "break", ...found } : { kind: "extends" };
   }
 
-  #compareWithRecord(later: Request, { forced }: Sent, model: string, branch: readonly SessionEntry[]): Comparison {
+  #compareWithRecord(
+    later: Request,
+    { forced, vacatedAt }: Sent,
+    model: string,
+    branch: readonly SessionEntry[],
+  ): Comparison {
     this.#chain = chainItems(later.wanted.items);
     const since = listSince(branch, hasFigures);
     const [record, head] = [findSealed(since, "system-pin.sent"), findHead(branch)];
     if (record?.model !== model || !record.sums || !head || since.some(isCompaction)) return NOT_COMPARED;
-    const found = findBreakSince(head, record.sums, later, this.#chain, forced !== undefined || record.forced === true);
+    const isForced = forced !== undefined || record.forced === true;
+    const found = findBreakSince(head, record.sums, later, this.#chain, isForced) ?? findVacated(later, vacatedAt);
     return found ? { kind: "break", ...addPiEdit(found, branch) } : { kind: "extends" };
   }
+}
+
+function findVacated({ sent }: Request, at: number | undefined): Break | undefined {
+  if (at === undefined) return undefined;
+  return { cause: { kind: "note-ended" }, tokens: Math.round(guessTokens(sent.items.slice(at))) };
 }
 
 /** The text of a request from before a `/reload` is gone, but the session has pi's own prompt as it was then. */

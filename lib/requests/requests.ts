@@ -40,6 +40,8 @@ interface Draft {
   image?: ImageContent;
   /** The headers that pi had before any handler. Older versions add their attribution there. */
   attribution: ProviderHeaders;
+  /** The position of the first message that keep has taken a note out of. */
+  vacatedAt?: number;
 }
 
 export interface Sent extends Draft {
@@ -111,6 +113,11 @@ export class Requests {
       this.current = ctx.signal?.aborted ? undefined : turn;
       this.#draft = undefined;
     });
+  }
+
+  /** For keep, since the checksums that outlast a restart do not show its notes. */
+  markVacated(at: number | undefined): void {
+    if (this.#draft) this.#draft.vacatedAt = at;
   }
 
   /** For code that runs at every request. */

@@ -12,24 +12,32 @@ const MIN_HASH = 2;
 
 const OPENING_TAG = /^\s*<([A-Za-z][\w:.-]*)(?:\s[^<>]*)?(?<!\/)>\s*$/;
 const CLOSING_TAG = /^\s*<\/([A-Za-z][\w:.-]*)>\s*$/;
-const MAY_OPEN_BLOCK = /^\s*[`~<|]/;
+const MAY_OPEN_BLOCK = /^\s*[`~<1]|^( {4}|\t)|\|/;
 const FENCE = /^\s*(`{3,}(?=[^`]*$)|~{3,})/;
 const OPEN_COMMENT = /^\s*<!--(?!.*-->)/;
+const TABLE_ROW = /^\s*\||^[\s:-]+\|[\s:|-]+$/;
+/** Markdown numbers such steps itself, so only their place tells their order. */
+const FIRST_STEP = /^\s*1[.)]\s/;
+const INDENTED = /^( {4}|\t)/;
+const INLINE_CODE = /^`[^`]+`$/;
 const HEADING = /^#{1,6}(?=\s)/;
-const NESTED = /^(\s*)(?:[-*+]|\d+[.)])\s|^(\s+)\S/;
+const ITEM = /^\s*(?:[-*+]|\d+[.)])\s/;
 const UNDERLINE = /^(={3,}|-{3,})\s*$/;
-const BOLD = /^(\*\*|__)[^*_]+\1:?\s*$/;
-const LEAD_IN = /:[*_]{0,2} {0,2}$/;
+const BOLD = /^[^\w*]{0,4}(\*\*|__)[^*_]+\1[:：]?\s*$/;
+const LEAD_IN = /[:：][*_]{0,2} {0,2}$/;
 const SENTENCE_END = /[.!?:>]$/;
-/** pi's end of a context file, which also ends a block that the file has left open. */
-const FILE_END = "</project_instructions>";
+/** pi's ends of the user's texts, which also end a block that one has left open. */
+const TEXT_END = /^<\/(project_instructions|addendum|cwd)>$/;
+
+/** More lines than this without a break are rules of their own, and no paragraph. */
+const MAX_LEAD_LINES = 8;
 
 const NO_GAP: readonly string[] = [];
 
 /** A line stands under the nearest earlier one of a lower rank. Headings have ranks 1 to 6. */
-const RANK = { tag: 0, bold: 7, leadIn: 8, text: 9, continued: 10, nested: 11 };
+const RANK = { tag: 0, bold: 7, leadIn: 8, text: 9, continued: 10, code: 11, nested: 12 };
 
-/** A line that is not empty, or a whole code block, comment or table. */
+/** A line that is not empty, or a whole block: code, a comment, a table or steps. */
 export interface Line {
   /** Without its line ending. */
   text: string;
@@ -44,6 +52,8 @@ export interface Line {
   hash: number;
   rank: number;
   parent?: Line;
+  /** On a line that others stand under, the lines before it in its paragraph. */
+  lead?: Line[];
   /** On an opening tag, the closing one. That has the opening tag for its parent. */
   closer?: Line;
   isCloser: boolean;
@@ -69,6 +79,7 @@ export function outline(texts: readonly string[], opening?: string): Line[] {
 
     line.parent = open;
     line.rank = rank;
+    if (open && open === lines[index - 1]) open.lead = listLead(lines, index - 1);
     const seed = (open?.hash ?? 0) + (line.closer ? 1 : 0);
     line.hash = MIN_HASH + (crc32(line.text, seed) & HASH_MASK);
     if (line.isCloser) {
@@ -99,13 +110,30 @@ function rankOf({ text, gap }: Line, before: Line | undefined, after: Line | und
   if (!text.trim()) return Infinity;
   const heading = HEADING.exec(text);
   if (heading) return heading[0].length;
-  const nested = NESTED.exec(text);
-  if (nested) return RANK.nested + (nested[1] ?? nested[2]).length;
+  // An item stands under text that is indented as far, which is the rest of the item above.
+  const indent = text.search(/\S/);
+  if (ITEM.test(text)) return RANK.nested + 2 * indent + 1;
+  if (indent > 0) return RANK.nested + 2 * indent;
+  if (text.includes("\n") || INLINE_CODE.test(text)) return RANK.code;
   if (after?.gap.length === 0 && UNDERLINE.test(after.text)) return after.text.startsWith("=") ? 1 : 2;
   if (BOLD.test(text)) return RANK.bold;
   if (LEAD_IN.test(text)) return RANK.leadIn;
   const continues = gap.length === 0 && /^\p{Ll}/u.test(text) && before && !SENTENCE_END.test(before.text);
   return continues ? RANK.continued : RANK.text;
+}
+
+function listLead(lines: readonly Line[], last: number): Line[] {
+  let first = last;
+  while (first > 0 && isOneParagraph(lines[first - 1], lines[first])) {
+    if (last - first === MAX_LEAD_LINES) return [];
+    first--;
+  }
+  return lines.slice(first, last);
+}
+
+function isOneParagraph(line: Line, next: Line): boolean {
+  const isProse = ({ rank, closer }: Line): boolean => rank >= RANK.leadIn && rank <= RANK.continued && !closer;
+  return next.gap.length === 0 && next.block === line.block && isProse(line) && isProse(next);
 }
 
 function splitLines(prompt: string, block: number): Line[] {
@@ -127,12 +155,12 @@ function splitLines(prompt: string, block: number): Line[] {
   return lines;
 }
 
-/** The last line of the code block, comment or table that begins at `first`. Any other line is its own last. */
+/** The last line of the block that begins at `first`. Any other line is its own last. */
 function findLastOfBlock(raws: readonly string[], first: number): number {
   const isLast = MAY_OPEN_BLOCK.test(raws[first]) && describeBlockEnd(raws, first);
   if (!isLast) return first;
   for (let index = first + 1; index < raws.length; index++) {
-    if (raws[index] === FILE_END) return index - 1;
+    if (TEXT_END.test(raws[index])) return index - 1;
     if (isLast(index)) return index;
   }
   return raws.length - 1;
@@ -143,7 +171,11 @@ function describeBlockEnd(raws: readonly string[], first: number): ((index: numb
   const fence = FENCE.exec(raw)?.[1];
   if (fence) return (index) => raws[index].trim().startsWith(fence) && !raws[index].replaceAll(fence[0], "").trim();
   if (OPEN_COMMENT.test(raw)) return (index) => raws[index].includes("-->");
-  if (raw.startsWith("|") && raws[first + 1]?.startsWith("|")) return (index) => !raws[index + 1]?.startsWith("|");
+  const [before, next = ""] = [raws[first - 1], raws[first + 1]];
+  if (raw.includes("|") && TABLE_ROW.test(next)) return (index) => !raws[index + 1]?.includes("|");
+  if (FIRST_STEP.test(raw) && FIRST_STEP.test(next)) return (index) => !FIRST_STEP.test(raws[index + 1] ?? "");
+  const isCode = before?.trim() === "" && INDENTED.test(raw) && !ITEM.test(raw) && INDENTED.test(next);
+  if (isCode) return (index) => !INDENTED.test(raws[index + 1] ?? "");
 }
 
 /** A tag that is never closed is a line like any other. */

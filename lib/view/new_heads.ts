@@ -23,7 +23,7 @@ const REASONS: Record<HeadReason, ReasonRow> = {
   "changed": given("Text that changes or goes is taken out. An extension's text then goes with your prompts instead."),
   "tools": avoidable("The tools changed too, which costs a re-read. Change them between sessions."),
   "replaced": avoidable("An extension replaces pi's prompt. If it added to it, keep could move what changes."),
-  "mid-run": avoidable("It came in the middle of a run. Between runs, new lines go with your prompt."),
+  "mid-run": avoidable("It came in the middle of a run, or with only an image. New lines go with a prompt's text."),
 };
 
 /** The row for a reason from a session file, which another release may have written. */

@@ -31,8 +31,8 @@ export interface Needs {
   outlook: Outlook;
   side: SideRequests;
   background: Background;
-  /** What pin and keep would make of a request's messages. */
-  rebuild(messages: Message[], branch: SessionEntry[], ctx: ExtensionContext): Promise<Message[]>;
+  /** What pin would make of a request's messages. */
+  holdPatches(messages: Message[], branch: SessionEntry[], ctx: ExtensionContext): Promise<Message[]>;
   /** What keep will make of the next request, if keep is on. */
   foresee(ctx: ExtensionContext): { arrange(payload: unknown): unknown; lift?(): void } | undefined;
 }
@@ -78,7 +78,7 @@ export async function prepareReadAhead(
   }
 
   const asTurn = async (messages: Message[], branch: SessionEntry[]): Promise<Message[]> =>
-    applyForced(await needs.rebuild(messages, branch, ctx), requests.last?.forced);
+    applyForced(await needs.holdPatches(messages, branch, ctx), requests.last?.forced);
   const beforeReply = sentBranch.slice(0, -1);
   const again = await asTurn(withoutOmitted(buildSessionProjection(beforeReply).messages, sent), beforeReply);
   const rebuilt = await side.build(ctx, { model, thinking: sent.thinking, messages: again });
@@ -107,6 +107,6 @@ function applyForced(messages: Message[], forced: string | undefined): Message[]
 /** Whether the `next` payload has all of the one that is being `read`, but for the placeholder. */
 function startsAlike(wire: Wire, read: unknown, next: unknown): boolean {
   const [ours, theirs] = [read, next].map((payload) => takeSnapshot(wire, payload));
-  const hasHead = sameContent([ours.tools, ours.text], [theirs.tools, theirs.text]);
+  const hasHead = sameContent([ours.tools, ours.text, ours.settings], [theirs.tools, theirs.text, theirs.settings]);
   return hasHead && countShared(ours.items, theirs.items) >= ours.items.length - 1;
 }

@@ -1,7 +1,7 @@
 // Each reason to start a new head. A note is out first, and then the request must be the one of pi alone.
 
 import assert from "node:assert/strict";
-import { breaks, call, newHeads } from "../support/pi.ts";
+import { breaks, call, newHeads, start } from "../support/pi.ts";
 import { AGENTS_MD, lines, TOOL_OUTPUT } from "../support/samples.ts";
 import { movedOnly } from "../support/twins.ts";
 
@@ -72,3 +72,74 @@ Deno.test("beside an extension that sends only the last turns, text that has sto
   assert.match(ours.requests[2].newest, /Mode 29/);
   assert.equal(ours.requests.at(-1).bytes, alone.requests.at(-1).bytes);
 });
+
+const DETOURS = {
+  "an edit that is undone": async (pi) => {
+    await pi.edit("project/AGENTS.md", RULES.replace("Rule 3:", "Law 3:"));
+    await pi.prompt();
+    await pi.edit("project/AGENTS.md", RULES);
+  },
+  "a tool that goes off and on": async (pi) => {
+    await pi.tools({ off: ["work"] });
+    await pi.prompt();
+    await pi.tools({ on: ["work"] });
+  },
+  "/tree to the first prompt and back": async (pi) => {
+    await pi.tree("First.");
+    await pi.prompt();
+    await pi.tree("Last.");
+  },
+  "a compaction that /tree undoes": async (pi) => {
+    await pi.compact();
+    await pi.prompt();
+    await pi.tree("Last.");
+  },
+};
+
+for (const [name, detour] of Object.entries(DETOURS)) {
+  Deno.test(`after ${name}, the conversation is found under its old head, as with pi alone`, async () => {
+    const options = { api: "anthropic-messages", server: { marked: true }, files: { "project/AGENTS.md": AGENTS_MD } };
+    const runs = await movedOnly(options, async (pi) => {
+      await pi.prompt("First.");
+      await pi.edit("project/AGENTS.md", RULES);
+      for (const text of [TOOL_OUTPUT, TOOL_OUTPUT, "Last."]) await pi.prompt(text);
+      await detour(pi);
+      await pi.prompt();
+    });
+    const reads = [runs.ours, runs.alone].map(({ readings }) => readings.at(-1).read);
+    assert(reads.every((read) => read < 200), `${reads}`);
+  });
+}
+
+Deno.test("a head from before a refresh does not come back", async () => {
+  const { ours, alone } = await movedOnly({ files: { "project/AGENTS.md": AGENTS_MD } }, async (pi) => {
+    await pi.prompt();
+    await pi.edit("project/AGENTS.md", RULES);
+    await pi.prompt();
+    if (pi.options.parts) await pi.command("/system-pin refresh");
+    await pi.prompt();
+    await DETOURS["a tool that goes off and on"](pi);
+    await pi.prompt();
+  });
+  assert.equal(ours.requests.at(-1).bytes, alone.requests.at(-1).bytes);
+});
+
+const UNCLOSED = "Always run:\n```sh\nmake test";
+const addClock = (pi) => {
+  pi.order({ sections: { clock: "Noon." } });
+  return pi.switchModel("two");
+};
+const OWN_TEXTS = {
+  "a code block that APPEND_SYSTEM.md leaves open": [{ "agent/APPEND_SYSTEM.md": UNCLOSED }, addClock, "<cwd>"],
+  "a code block that SYSTEM.md leaves open": [{ "agent/SYSTEM.md": `${lines(5)}\n${UNCLOSED}` }, addClock, "<cwd>"],
+  "a skills section that has only trim's skill": [{}, (pi) => pi.tools({ off: ["read"] }), "<skills>"],
+};
+
+for (const [name, [files, change, tag]] of Object.entries(OWN_TEXTS)) {
+  Deno.test(`a new head has all of pi's own text, despite ${name}`, async () => {
+    await using pi = await start({ files });
+    await pi.prompt(TOOL_OUTPUT);
+    await change(pi);
+    assert((await pi.prompt()).system.includes(tag));
+  });
+}

@@ -14,7 +14,7 @@ import {
   start,
   TAKES_TOOLS,
 } from "../support/pi.ts";
-import { AGENTS_MD, lines, TOOL_OUTPUT } from "../support/samples.ts";
+import { AGENTS_MD, lines, PIXEL, TOOL_OUTPUT } from "../support/samples.ts";
 import { movedOnly, record } from "../support/twins.ts";
 import { FLAWED, OWN_VERSIONS, since } from "../support/versions.ts";
 
@@ -124,16 +124,26 @@ Deno.test("an extension's steady text stays in the head when another's changes, 
   assert.match(ours.requests[3].system, /^You are[^]*Always be kind\.$/);
 });
 
-Deno.test("the head holds when a mode makes pi put a late section in its usual place", async () => {
+Deno.test("the head holds when a context file comes late, and a mode makes pi put it in its usual place", async () => {
   const { ours, alone } = await movedOnly({}, async (pi) => {
-    await pi.prompt("Hello.");
-    await pi.edit("project/AGENTS.md", AGENTS_MD);
     await pi.prompt(TOOL_OUTPUT);
+    await pi.edit("project/AGENTS.md", AGENTS_MD);
+    await pi.prompt();
     pi.order(forced("Only plan."));
     await pi.prompt();
   });
   assert(alone.requests[2].shared(alone.requests[1]) < alone.requests[1].head.length - AGENTS_MD.length);
   assert(ours.requests[2].bytes.startsWith(ours.requests[1].bytes));
+});
+
+Deno.test("with a prompt that is only an image, no note goes in an earlier message", async () => {
+  const options = { api: "anthropic-messages", model: { input: ["text", "image"] } };
+  const { ours, alone } = await movedOnly(options, async (pi) => {
+    await pi.prompt(TOOL_OUTPUT);
+    pi.order(section("Be calm."));
+    await pi.promptWithImage("", PIXEL);
+  });
+  assert.equal(ours.requests[1].bytes, alone.requests[1].bytes);
 });
 
 Deno.test("a change that comes with a custom run joins its message", since("1.2.0"), async () => {
@@ -182,7 +192,7 @@ Deno.test("the session file grows by little for each note, and the transcript te
   const drawn = pi.entries.flatMap((entry) => renderLayoutEntry(entry, {}, theme)?.render(200) ?? []);
   assert.deepEqual(drawn.map((line) => line.trim().split(" ", 3).join(" ")), [
     "New text of",
-    "An extension has",
+    "Text of the",
     "A note is",
   ]);
 });

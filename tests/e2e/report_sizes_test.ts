@@ -2,10 +2,10 @@
 
 import assert from "node:assert/strict";
 import { analyzeSession } from "../../lib/core.ts";
-import { hosted } from "../support/hosted.ts";
-import { asksForSummary, call, start, UNPRICED } from "../support/pi.ts";
+import { assertNear, hosted } from "../support/hosted.ts";
+import { APIS, asksForSummary, call, start, UNPRICED } from "../support/pi.ts";
 import { afterWait, converse, readReport, viewOf, warnings } from "../support/report.ts";
-import { lines, TOOL_OUTPUT } from "../support/samples.ts";
+import { AGENTS_MD, lines, PIXEL, TOOL_OUTPUT } from "../support/samples.ts";
 import { since } from "../support/versions.ts";
 
 Deno.test("Esc during a re-read is in the account, as an estimate and without a warning", async () => {
@@ -121,4 +121,36 @@ Deno.test("without prices, a re-read costs the seconds that it took, and a read-
   pi.type();
   await pi.until("the read-ahead", () => pi.saved("warm")[0]);
   assert.match(await viewOf(pi), /tokens \(\d+ s\) at [-\d]+ [:\d]+, "Slow\." #3 no change seen.*"Slow\." read-ahead/);
+});
+
+Deno.test("a note that ends with a reload is shown as a wait, and is not taken for a server that cuts", async () => {
+  await using pi = await start({ files: { "project/AGENTS.md": AGENTS_MD } });
+  await pi.prompt(TOOL_OUTPUT);
+  await pi.edit("project/AGENTS.md", `${AGENTS_MD}\nUse tabs.`);
+  for (const word of ["One", "Two"]) await pi.prompt(lines(800, word));
+  await pi.edit("project/AGENTS.md", `${AGENTS_MD}\nUse spaces.`);
+  const { read } = pi.server.readings.get(await pi.prompt("Go on.", afterWait(pi)));
+  const [, thousands] = pi.statuses.join().match(/sending ~(\d+)k uncached tokens: note taken out/);
+  assertNear(1000 * thousands, read);
+  assert.deepEqual(pi.saved("hazard"), []);
+});
+
+for (const api of APIS) {
+  Deno.test(`${api}: an image does not count as text`, async () => {
+    await using pi = await start({ api, parts: ["report"], model: { input: ["text", "image"] } });
+    await pi.promptWithImage("Look.", btoa(atob(PIXEL) + "\0".repeat(300_000)));
+    pi.order({ sections: { clock: "Noon." } });
+    assert((await pi.prompt()).raw.length > 400_000);
+    assert(pi.saved("break")[0].tokens < 4_000);
+  });
+}
+
+Deno.test("back at a model that may still have the conversation, the wait gives only a bound", async () => {
+  await using pi = await start(hosted());
+  await converse(pi);
+  await pi.switchModel("two");
+  await pi.prompt();
+  await pi.switchModel("one");
+  await pi.prompt("Go on.", afterWait(pi));
+  assert.match(pi.statuses.findLast(Boolean), /^sending up to ~\S+ uncached tokens: model switched$/);
 });

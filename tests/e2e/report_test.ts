@@ -62,9 +62,9 @@ Deno.test("report names the tool that an MCP server redefines", since("0.99.0"),
   assert.deepEqual(await causesIn(pi), [{ request, kind: "tool-redefined", tool: "mcp__tickets__find" }]);
 });
 
-async function editAndForce(pi) {
+async function editAndForce(pi, rules = ["Use tabs.", "Use spaces."]) {
   await pi.prompt(TOOL_OUTPUT);
-  for (const rule of ["Use tabs.", "Use spaces."]) {
+  for (const rule of rules) {
     await pi.edit("project/AGENTS.md", `${AGENTS_MD}\n${rule}`);
     await pi.prompt();
   }
@@ -143,9 +143,9 @@ Deno.test("moves are expected, misses without a change are not blamed, and total
 Deno.test("report says that nothing broke when keep held a change, and what that saved", async () => {
   await using pi = await start({ files: { "project/AGENTS.md": AGENTS_MD } });
   assert.match(await pi.command("/system-pin"), /No requests yet/);
-  await editAndForce(pi);
+  await editAndForce(pi, ["Use tabs.", "Use tabs.\nBe brief."]);
   const view = await pi.command("/system-pin");
-  assert.match(view, /keep on, with 2 notes/);
+  assert.match(view, /keep on, with 3 notes/);
   assert.match(view, /Misses +none\nSaved +~\d+k tokens.* by avoiding 3 misses\nNothing broke the cache\./);
   assert.match(await pi.command("/system-pin stats"), /Unknown subcommand "stats".*json.*refresh/);
 });

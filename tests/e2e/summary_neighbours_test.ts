@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { asksForSummary, call, example, Pi, start, UNPRICED } from "../support/pi.ts";
-import { lines, TOOL_OUTPUT } from "../support/samples.ts";
+import { lines, PIXEL, TOOL_OUTPUT } from "../support/samples.ts";
 import { since } from "../support/versions.ts";
 
 const lastSummary = (pi) => pi.entries.findLast(({ summary }) => summary)?.summary;
@@ -163,10 +163,7 @@ Deno.test("a side request has the key of the moment, and the headers that pi's o
     defaultProvider: "github-copilot",
   });
   await pi.open();
-  const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
-  const images = [{ type: "image", mimeType: "image/png", data: pixel }];
-  await pi.rpc.send("prompt", { message: TOOL_OUTPUT, images });
-  await pi.until("the end of the run", () => pi.events.some(({ type }) => type === "agent_settled"));
+  await pi.promptWithImage(TOOL_OUTPUT, PIXEL);
   const last = await pi.prompt();
   pi.box.write("key", "new");
   await pi.compact();

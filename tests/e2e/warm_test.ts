@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { setTimeout } from "node:timers/promises";
-import { call, Pi, start, UNPRICED } from "../support/pi.ts";
+import { call, onlyReads, Pi, start, UNPRICED } from "../support/pi.ts";
 import { dropsReasoning } from "../support/quirks.ts";
 import { lines, TOOL_OUTPUT } from "../support/samples.ts";
 import { FLAWED } from "../support/versions.ts";
@@ -291,4 +291,16 @@ Deno.test("warm sends nothing in print mode", async () => {
   await pi.print(lines(100));
   await pi.print(TOOL_OUTPUT);
   assert.deepEqual([pi.requests.length, pi.server.summaries.length, pi.saved("sent").length], [2, 1, 2]);
+});
+
+Deno.test("a prompt at another thinking level does not wait for the read-ahead", async () => {
+  const intercept = (request) => onlyReads(request) && { hangs: true };
+  await using pi = await start({ ...base, model: { ...UNPRICED, reasoning: true }, server: { ...server, intercept } });
+  await pi.rpc.send("set_thinking_level", { level: "low" });
+  await converse(pi);
+  await pi.compact();
+  await pi.until("the read-ahead", () => pi.requests.some(onlyReads));
+  await pi.rpc.send("set_thinking_level", { level: "high" });
+  await pi.prompt();
+  assert(!pi.statuses.some((text) => text?.startsWith("waiting")));
 });

@@ -66,10 +66,18 @@ Deno.test("a new line comes with the words that give it its meaning", () => {
     ["Never run:\nrm -rf.", "dd", "Never run:"],
     ["Always push to main", "unless a test fails.", "Always push to main"],
     ["Never run:\nrm.\n\nBe brief.", "Use tabs.", undefined],
+    ["Never run these:\n\n`rm`\n\n`mv`", "\n`dd`", "Never run these:"],
+    ["Never run these.\n\n```\nrm\n```", "\n```\ndd\n```", "Never run these."],
+    ["Never run any in the\nfollowing list:\n\n- rm", "- dd", "Never run any in the\nfollowing list:"],
+    ["Be brief.\n\nNever run these.\nAsk if in doubt.\n- rm", "- dd", "Never run these.\nAsk if in doubt."],
+    ["- Run tests, and\n  never these:\n  - rm", "  - dd", "- Run tests, and\n  never these:"],
+    ["❌ **Don't**\nRebase.", "Push.", "❌ **Don't**"],
+    ["禁止执行以下命令：\nrm", "dd", "禁止执行以下命令："],
+    [`${"A rule.\n".repeat(20)}The last.`, "- dd", "The last."],
   ];
   for (const [before, line, context] of ROWS) {
-    const note = noteOf(before, `${before}\n${line}`).split("\n").slice(1, -1);
-    assert.deepEqual(note, context ? [context, line] : [line]);
+    const note = noteOf(before, `${before}\n${line}`).split("\n").slice(1, -1).join("\n");
+    assert.equal(note, context ? `${context}\n${line}` : line);
   }
 });
 
@@ -79,6 +87,10 @@ Deno.test("a line that changes the meaning of old ones takes them out of the hea
     ["**Allowed**\n- Pull.\n- Push.", "**Allowed**\n- Pull.\n**Forbidden**\n- Push."],
     ["- Pull.\n- Push.", "- Pull.\n\nNever do the following.\n- Push."],
     ["| Allowed |\n| - |\n| Push. |", "| Allowed |\n| - |\n| Push. |\n| Pull. |"],
+    ["Task | Allowed\n--- | ---\nPush. | no", "Task | Allowed\n--- | ---\nPush. | no\nPull. | yes"],
+    ["- A\n\n  | Allowed |\n  | - |\n  | Push. |", "- A\n\n  | Allowed |\n  | - |\n  | Push. |\n  | Pull. |"],
+    ["1. Test.\n1. Push.", "1. Test.\n1. Ask me.\n1. Push."],
+    ["Run:\n\n    make\n    Push.", "Run:\n\n    make\n    cd scratch\n    Push."],
   ];
   for (const texts of ROWS) {
     const [, { ours, layout }] = play(texts.map((text) => `${BASE}\n\n${text}`));
@@ -128,6 +140,9 @@ const LINES = [
   "<y a>",
   "</y>",
   "```",
+  "    f",
+  "1. g",
+  "| h |",
   "é🙂",
 ];
 const text = fc.array(fc.constantFrom(...LINES), { maxLength: 14 });

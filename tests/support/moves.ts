@@ -3,9 +3,10 @@
 import type { Request } from "./request.ts";
 
 const PLAIN_TAG = /^<\/?instructions>$/;
-/** What a note may repeat of the head: a tag, a heading, or the line before a list, an underline or a continuation. */
-const CONTEXT = /^\s*<[^<>]+>$|^#+ |^\*\*|:$|^\s*- /;
-const LED_INTO = /^(\s|- |===|\p{Ll})/u;
+/** What a note may repeat of the head: a tag, a heading, or what leads into a list, code or a continuation. */
+const CONTEXT = /^\s*<[^<>]+>$|^#+ |^\W*\*\*|[:：]$|^\s*- /;
+const LED_INTO = /^(\s|- |\d+\. |===|```|\||\p{Ll})/u;
+const MAX_PARAGRAPH_LINES = 9;
 
 const listLines = (text: string) => text.split(/\r?\n|\r$/).filter((line) => line !== "");
 
@@ -33,13 +34,6 @@ function listMoved(wanted: string[], head: string[]) {
   return found === head.length ? moved : undefined;
 }
 
-/** pi itself has its sections now in one order and now in another. */
-function sortSections(prompt: string) {
-  const SECTION = /^<([a-z][\w-]*)>$[^]*?^<\/\1>$/gm;
-  const sections = [...prompt.matchAll(SECTION)].sort((a, b) => a[1].localeCompare(b[1]));
-  return [prompt.replace(SECTION, ""), ...sections.map(([text]) => text)].join("\n");
-}
-
 /** What is wrong, if putting the moved lines back does not give the request of pi `alone`. */
 export function findMisplaced(ours: Request, alone: Request): string | undefined {
   if (JSON.stringify(ours.toolList) !== JSON.stringify(alone.toolList)) return "the tools differ";
@@ -51,8 +45,7 @@ export function findMisplaced(ours: Request, alone: Request): string | undefined
   if (notes.some(({ index }) => !ours.isPrompt(index))) return "a note is not in a user's message";
 
   const wanted = listLines(alone.system);
-  const moved = listMoved(wanted, listLines(ours.system)) ??
-    listMoved(listLines(sortSections(alone.system)), listLines(sortSections(ours.system)));
+  const moved = listMoved(wanted, listLines(ours.system));
   if (!moved) return "the head has lines that pi has not, or has them in another order";
 
   const noted = notes.flatMap(({ text }) => listLines(text));
@@ -60,8 +53,12 @@ export function findMisplaced(ours: Request, alone: Request): string | undefined
     if (!noted.includes(line)) return `a line is lost: ${line}`;
     noted.splice(noted.indexOf(line), 1);
   }
-  const isContext = (line: string) =>
-    wanted.some((one, at) => one === line && (CONTEXT.test(one) || LED_INTO.test(wanted[at + 1] ?? "")));
+  const leadsIn = (at: number) => wanted[at].endsWith(":") || LED_INTO.test(wanted[at + 1] ?? "");
+  const isInLead = (at: number) =>
+    wanted.slice(at, at + MAX_PARAGRAPH_LINES).some((_line, more) =>
+      leadsIn(at + more) && alone.system.replaceAll("\r", "").includes(wanted.slice(at, at + more + 1).join("\n"))
+    );
+  const isContext = (line: string) => wanted.some((one, at) => one === line && (CONTEXT.test(one) || isInLead(at)));
   const extra = noted.find((line) => !PLAIN_TAG.test(line) && !isContext(line));
   return extra && `a note has a line that has not moved: ${extra}`;
 }

@@ -195,6 +195,14 @@ export class Pi {
     return this.requests.at(-1)!;
   }
 
+  /** `data` is a PNG in base64. */
+  async promptWithImage(message: string, data: string): Promise<void> {
+    await Promise.all([
+      this.rpc.next("the end of the run", (event) => event.type === "agent_settled"),
+      this.rpc.send("prompt", { message, images: [{ type: "image", mimeType: "image/png", data }] }),
+    ]);
+  }
+
   /** A run that an extension starts. It takes two turns, since pi before 1.2 flaps on the second. */
   wake(step: Step = call("work")): Promise<Request> {
     return this.prompt(`/puppet ${JSON.stringify({ wake: "A job has finished." })}`, step);

@@ -12,3 +12,6 @@ export const TOOL_OUTPUT = lines(600, "Line");
 export function skill(name: string, frontmatter = ""): string {
   return `---\nname: ${name}\ndescription: Explains how to ${name}.\n${frontmatter}---\nJust do it.\n`;
 }
+
+/** A PNG in base64. */
+export const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";

@@ -40,7 +40,10 @@ const anyStep = fc.oneof(
   weigh(14, prompt),
   weigh(3, step("compact")),
   weigh(2, step("tree", { back: pick(1, 1, 2, 3), summarize: fc.boolean() })),
-  weigh(3, step("edit", { how: pick("add", "change", "add a secret", "change the secrets", "delete the secrets") })),
+  weigh(
+    3,
+    step("edit", { how: pick("add", "change", "add a secret", "change the secrets", "delete the secrets", "undo") }),
+  ),
   weigh(1, step("section", { secret: oneIn(3) })),
   weigh(1, step("toggle", { tool: pick("write", "late") })),
   weigh(2, step("restart")),

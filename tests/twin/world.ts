@@ -128,8 +128,9 @@ export class World {
       "add a secret": (rules) => [...rules, `The key is secret-${this.marks++}.`],
       "change the secrets": (rules) => rules.map((rule, i) => hasSecret(rule) ? `Key ${i} is in the vault.` : rule),
       "delete the secrets": (rules) => rules.filter((rule) => !hasSecret(rule)),
+      "undo": (rules) => this.earlierRules ?? rules,
     };
-    this.rules = EDITS[how](this.rules);
+    [this.earlierRules, this.rules] = [this.rules, EDITS[how](this.rules)];
     await this.pi.edit("project/AGENTS.md", this.rules.join("\n"));
   }
 
