@@ -12,10 +12,13 @@ import type { PartApi, SummaryResult } from "../pi/hooks.ts";
 import { openSettings } from "../pi/settings.ts";
 import type { Errand } from "../requests/background.ts";
 import { type Dropped, findSealed } from "../session/entries.ts";
-import { isAnswer, isCompaction, isReply, isSystem, modelKey } from "../session/messages.ts";
+import { isAnswer, isCompaction, isReply, isSystem, type Message, modelKey } from "../session/messages.ts";
 import { type Asker, findFailure, type Needs, toRequest } from "./asker.ts";
 import type { Question } from "./question.ts";
 import { describeCompaction, finish, type Preparation, readPiRequest, type Task } from "./task.ts";
+
+/** They are added to the summary as they stand, so a reply that ran away would fill the window again. */
+const MAX_INTERRUPTED_CHARS = 4_000;
 
 interface Written {
   reply: AssistantMessage;
@@ -47,6 +50,7 @@ export function registerAhead(pi: PartApi, { background, requests, side }: Needs
     const reply = requests.listSinceLast(branch)?.find(isReply);
     if (!reply) return;
     const covered = branch.slice(0, branch.lastIndexOf(reply) + 1);
+    if (listInterrupted(buildSessionProjection(covered).messages).join("").length > MAX_INTERRUPTED_CHARS) return;
     const question = await asker.plan(describeCompaction(prepareAll(covered, settings), covered, model), ctx, false);
     // No handler has seen a missing message, and pi may never come to send it.
     if (question.kind === "aside" || question.missing.length > 0) return;
@@ -86,11 +90,15 @@ export function registerAhead(pi: PartApi, { background, requests, side }: Needs
 
 /** pi's own request would hold the replies that were cut short. No handler has seen them, so none is sent in a pause. */
 function addInterrupted(reply: AssistantMessage, { summarized }: Task): AssistantMessage {
-  const replies = [...summarized].filter((message) => message.role === "assistant");
-  const texts = replies.filter((one) => !isAnswer(one)).map(({ content }) => contentText(content)).filter(Boolean);
+  const texts = listInterrupted([...summarized]);
   if (texts.length === 0) return reply;
   const text = [contentText(reply.content), "## Replies that were interrupted", ...texts].join("\n\n");
   return { ...reply, content: [{ type: "text", text }] };
+}
+
+function listInterrupted(messages: readonly Message[]): string[] {
+  const replies = messages.filter((message) => message.role === "assistant");
+  return replies.filter((reply) => !isAnswer(reply)).map(({ content }) => contentText(content)).filter(Boolean);
 }
 
 /** What pi would prepare if it kept nothing. */

@@ -18,6 +18,7 @@ import { checkCoverage } from "./coverage.ts";
 import { countFailures, findStandingObjection, hasSummarized } from "./evidence.ts";
 import { listHeadings, MIN_HEADINGS } from "./reply.ts";
 import {
+  describeStart,
   listCalls,
   listNoteTags,
   type Place,
@@ -108,6 +109,8 @@ export function planQuestion(task: Task, piRequest: PiRequest, situation: Situat
   const coverage = checkCoverage(task, items, last);
   if (coverage.kind === "pruned") return stepAside("pruned");
   const sentTexts = listTexts(wire, items);
+  // The model could not be told where such a branch begins, and it is short.
+  if (task.kind === "branch" && !describeStart(task.end, sentTexts)) return stepAside("costlier");
   const sent = countPromptTokens(last.reply.usage) || guessTokens([tools, text, sentTexts]);
 
   // A server that has shown nothing yet is taken to drop reasoning, as most do.

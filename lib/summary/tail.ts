@@ -90,7 +90,7 @@ export function writeInstruction(
       start && `The end of the conversation (${start}) will be kept word for word. Summarize what comes before it.`,
       "If the conversation opens with an earlier summary, carry over everything in it that still holds.",
     ],
-    branch: [start && `The branch to summarize is only the end of the conversation: ${start}.`],
+    branch: [`The branch to summarize is only the end of the conversation: ${start}.`],
   };
   const rendered = renderMessages(missing);
   return [

@@ -187,3 +187,30 @@ Deno.test(
     assert.equal(pi.requests.indexOf(request), sent);
   },
 );
+
+/** Does what Esc does, once a reply has begun with "Loop". */
+function interrupter(pi) {
+  pi.on("message_update", ({ message }, ctx) => void (message.content?.[0]?.text?.startsWith("Loop") && ctx.abort()));
+}
+
+for (const [count, isWritten] of [[10, true], [300, false]]) {
+  Deno.test(`an interrupted reply of ${count} lines ${isWritten ? "joins" : "rules out"} a summary in a pause`, async () => {
+    await using pi = await start({ ...base, extensions: [interrupter] });
+    await pi.prompt("Hello.", { text: lines(count, "Loop") });
+    await approach(pi);
+    await (isWritten ? written(pi) : pause());
+    await pi.prompt(lines(600, "Four"));
+    await pi.until("the compaction", () => pi.saved("summary").length > 0);
+    const hasReply = findCompaction(pi).summary.includes("Loop 0");
+    assert.deepEqual([listOutcomes(pi).includes("ahead"), hasReply], [isWritten, isWritten]);
+  });
+}
+
+Deno.test("pi summarizes a branch that has no finished reply", async () => {
+  await using pi = await start({ model: UNPRICED, extensions: [interrupter] });
+  await pi.prompt(chapter("One"));
+  await pi.prompt();
+  await pi.prompt(`A dead end. ${chapter("Two")}`, { text: "Loop." });
+  await pi.tree("A dead end.", { summarize: true });
+  assert.deepEqual([countAsked(pi), pi.server.summaries.length], [0, 1]);
+});
