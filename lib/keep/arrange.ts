@@ -54,18 +54,18 @@ export class Arranger {
       return { payload, layout: { basis, head: toShape(lines, lines[0]), notes: [], reason: plan.reason } };
     }
 
-    const { reason, change, vacated } = plan;
+    const { reason, change, vacatedAt } = plan;
     const head = plan.shape ?? toShape(plan.head, lines[0]);
     const notes = plan.notes.map(({ anchor, lines }) => ({ anchor, hashes: lines.map(({ hash }) => hash) }));
     const sent = plan.notes.filter(({ isNew }) => !isNew || !situation.isAhead);
     const prefixes = sent.map(({ anchor, lines }) => ({ at: anchor.at, text: writeNote(lines) }));
     // A provider that caches only at markers must have the conversation up to a note by the time that note goes.
-    const marked = [vacated?.at, prefixes.at(-1)?.at].filter((at) => at !== undefined);
+    const marked = [vacatedAt, prefixes.at(-1)?.at].filter((at) => at !== undefined);
 
     const written = writeHead(head, plan.head, texts);
     const headed = isDeepStrictEqual(written, texts) ? payload : replaceSystemTexts(wire, payload, written);
     const arranged = marked.length > 0 ? prefixMessages(wire, headed, prefixes, marked) : headed;
-    return { payload: arranged, layout: { basis, head, notes, reason, change }, vacatedAt: vacated?.at };
+    return { payload: arranged, layout: { basis, head, notes, reason, change }, vacatedAt };
   }
 
   #outline(texts: string[], opening: string): Line[] {

@@ -70,8 +70,7 @@ export function writeHead(shape: Shape, lines: readonly Line[], texts: readonly 
  */
 export function chooseHead(lines: readonly Line[], isOwn: (line: Line) => boolean, old: readonly number[]): Line[] {
   const others = lines.filter((line) => !isOwn(line));
-  const fresh = new Set(others.map(({ hash }) => hash));
-  old.forEach((hash) => fresh.delete(hash));
+  const fresh = new Set(others.map(({ hash }) => hash)).difference(new Set(old));
   if (fresh.size === 0) return [...lines];
 
   const passages = findPassages(lines);

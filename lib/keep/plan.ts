@@ -4,6 +4,7 @@ import { sum } from "../numbers.ts";
 import type { Anchor, Basis, HeadReason, Note, NoteChange } from "../session/entries.ts";
 import { type Line, listParents } from "../session/outline.ts";
 import { chooseHead, findLines, listHashes, type Shape } from "./head.ts";
+import { writeNote } from "./note.ts";
 
 /** A note is read again whenever it moves, so one that is larger than this must not outweigh the conversation. */
 const SMALL_NOTE_CHARS = 4_096;
@@ -49,15 +50,18 @@ export type Plan =
     /** Set if it is not that of the last request. */
     reason?: HeadReason;
     notes: Placed[];
-    /** The first message that a note has been taken out of. */
-    vacated?: Anchor;
+    /** The position of the first message that a note has been taken out of. */
+    vacatedAt?: number;
     change?: NoteChange;
   };
 
-/** After an undo, pi alone may find the conversation still cached. To find it too, keep goes back to its head of then. */
+/**
+ * After an undo, pi alone may find the conversation still cached, and keep goes back to its head of then to find it too.
+ * On a server that holds only one prompt, that may cost the system prompt again, so it must be the smaller part.
+ */
 export function choosePlan(last: Layout, turn: Turn, listEarlier: () => Layout[]): Plan {
   const plan = planRequest(last, turn);
-  if (!plan.reason) return plan;
+  if (!plan.reason || turn.isConversationShorter(sum(turn.lines, ({ text }) => text.length))) return plan;
   const returns = listEarlier().map((earlier) => planRequest(earlier, turn));
   const exact = returns.find((one) => one.kind === "moved" && !one.reason && !one.change);
   return exact ? { ...exact, reason: plan.reason } : plan;
@@ -92,8 +96,8 @@ function planRequest(last: Layout, turn: Turn): Plan {
   const objection = findObjection({ head, rest, arrives, reason, change }, last, turn);
   if (objection) return { kind: "as-built", reason: objection };
   if (rest.length > 0) notes.push({ anchor: turn.newest!, lines: rest, isNew: true });
-  const vacated = kept && ended.map(({ anchor }) => anchor).find(turn.hasMessage);
-  return { kind: "moved", head, shape: kept && last.head, reason, notes, vacated, change };
+  const vacatedAt = kept && ended.map(({ anchor }) => anchor).find(turn.hasMessage)?.at;
+  return { kind: "moved", head, shape: kept && last.head, reason, notes, vacatedAt, change };
 }
 
 /** Why the provider reads the conversation again, whatever head it gets. */
@@ -103,10 +107,7 @@ function findLoss(before: Basis, now: Basis): HeadReason | undefined {
   return before.start === now.start ? undefined : "history";
 }
 
-/**
- * A handler may set the tools or the model, and pi then rewrites its own sections after they were read here. The
- * skills section is not among those read if a handler, such as trim's, adds its only skill.
- */
+/** A handler may set the tools or the model, or add a skill. pi then writes its sections after they were read. */
 function isOwn(line: Line, own: ReadonlySet<number>, loss: HeadReason | undefined): boolean {
   const section = loss === "tools" || loss === "first-request" ? listParents(line)[0] ?? line : undefined;
   return own.has(line.hash) || section?.closer !== undefined && (own.has(section.hash) || section.text === "<skills>");
@@ -134,7 +135,7 @@ function findObjection(
   if (!turn.newest || arrives && !turn.startsRun) return "mid-run";
   // Beside an extension that drops or edits a note's message each time, text that stays the same would be read each time.
   const movesAgain = reason === last.reason && !change && !last.change;
-  const size = sum(rest, ({ text }) => text.length);
+  const size = writeNote(rest).length;
   if (movesAgain && (reason ? reason === "history" && turn.startsRun : size > TINY_NOTE_CHARS)) return "settled";
   if (arrives && size > SMALL_NOTE_CHARS && turn.isConversationShorter(size)) return "notes-size";
 }

@@ -19,7 +19,7 @@ const TABLE_ROW = /^\s*\||^[\s:-]+\|[\s:|-]+$/;
 /** Markdown numbers such steps itself, so only their place tells their order. */
 const FIRST_STEP = /^\s*1[.)]\s/;
 const INDENTED = /^( {4}|\t)/;
-const INLINE_CODE = /^`[^`]+`$/;
+const CODE_OR_COMMENT = /^(`[^`]+`|<!--.*-->)$/;
 const HEADING = /^#{1,6}(?=\s)/;
 const ITEM = /^\s*(?:[-*+]|\d+[.)])\s/;
 const UNDERLINE = /^(={3,}|-{3,})\s*$/;
@@ -88,7 +88,7 @@ export function outline(texts: readonly string[], opening?: string): Line[] {
     } else if (line.closer) {
       open = line;
       openTags++;
-    } else if (!startsAnew && !line.text.includes("\n")) {
+    } else if (!startsAnew) {
       open = line;
     }
   });
@@ -114,7 +114,7 @@ function rankOf({ text, gap }: Line, before: Line | undefined, after: Line | und
   const indent = text.search(/\S/);
   if (ITEM.test(text)) return RANK.nested + 2 * indent + 1;
   if (indent > 0) return RANK.nested + 2 * indent;
-  if (text.includes("\n") || INLINE_CODE.test(text)) return RANK.code;
+  if (text.includes("\n") || CODE_OR_COMMENT.test(text)) return RANK.code;
   if (after?.gap.length === 0 && UNDERLINE.test(after.text)) return after.text.startsWith("=") ? 1 : 2;
   if (BOLD.test(text)) return RANK.bold;
   if (LEAD_IN.test(text)) return RANK.leadIn;

@@ -113,7 +113,7 @@ for (const [name, detour] of Object.entries(DETOURS)) {
 
 Deno.test("a head from before a refresh does not come back", async () => {
   const { ours, alone } = await movedOnly({ files: { "project/AGENTS.md": AGENTS_MD } }, async (pi) => {
-    await pi.prompt();
+    await pi.prompt(TOOL_OUTPUT);
     await pi.edit("project/AGENTS.md", RULES);
     await pi.prompt();
     if (pi.options.parts) await pi.command("/system-pin refresh");
@@ -143,3 +143,18 @@ for (const [name, [files, change, tag]] of Object.entries(OWN_TEXTS)) {
     assert((await pi.prompt()).system.includes(tag));
   });
 }
+
+Deno.test("on a server that holds one prompt, undoing edits in a short conversation costs no system prompt", async () => {
+  const noted = `Use tabs.\n${AGENTS_MD}`;
+  const { ours } = await movedOnly(
+    { server: { name: "llama.cpp" }, files: { "project/AGENTS.md": AGENTS_MD } },
+    async (pi) => {
+      await pi.prompt();
+      for (const text of [noted, noted.replace("Rule 399:", "Law 399:"), noted]) {
+        await pi.edit("project/AGENTS.md", text);
+        await pi.prompt();
+      }
+    },
+  );
+  assert(ours.readings.at(-1).read < 500);
+});

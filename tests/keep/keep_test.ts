@@ -71,6 +71,8 @@ Deno.test("a new line comes with the words that give it its meaning", () => {
     ["Never run any in the\nfollowing list:\n\n- rm", "- dd", "Never run any in the\nfollowing list:"],
     ["Be brief.\n\nNever run these.\nAsk if in doubt.\n- rm", "- dd", "Never run these.\nAsk if in doubt."],
     ["- Run tests, and\n  never these:\n  - rm", "  - dd", "- Run tests, and\n  never these:"],
+    ["Never do this:\n```\nrm\n```", "\n- Test.", "Never do this:\n```\nrm\n```"],
+    ["Never edit these.\n\n<!-- sorted -->\n- a.ts", "- b.ts", "Never edit these.\n\n<!-- sorted -->"],
     ["❌ **Don't**\nRebase.", "Push.", "❌ **Don't**"],
     ["禁止执行以下命令：\nrm", "dd", "禁止执行以下命令："],
     [`${"A rule.\n".repeat(20)}The last.`, "- dd", "The last."],

@@ -5,7 +5,9 @@ import type { Request } from "./request.ts";
 const PLAIN_TAG = /^<\/?instructions>$/;
 /** What a note may repeat of the head: a tag, a heading, or what leads into a list, code or a continuation. */
 const CONTEXT = /^\s*<[^<>]+>$|^#+ |^\W*\*\*|[:：]$|^\s*- /;
-const LED_INTO = /^(\s|- |\d+\. |===|```|\||\p{Ll})/u;
+const LED_INTO = /^(\s|- |\d+\. |===|<!--|```|\||\p{Ll})/u;
+/** A code block, and the start of a list that follows it. */
+const CODE = /^(```[^]*?^```)\r?$(?:(?=([\r\n]+(?: |- |\d+\. )))|)/gm;
 const MAX_PARAGRAPH_LINES = 9;
 
 const listLines = (text: string) => text.split(/\r?\n|\r$/).filter((line) => line !== "");
@@ -58,7 +60,9 @@ export function findMisplaced(ours: Request, alone: Request): string | undefined
     wanted.slice(at, at + MAX_PARAGRAPH_LINES).some((_line, more) =>
       leadsIn(at + more) && alone.system.replaceAll("\r", "").includes(wanted.slice(at, at + more + 1).join("\n"))
     );
-  const isContext = (line: string) => wanted.some((one, at) => one === line && (CONTEXT.test(one) || isInLead(at)));
+  const inLeadingCode = [...alone.system.matchAll(CODE)].flatMap(([, code, list]) => list ? listLines(code) : []);
+  const isContext = (line: string) =>
+    inLeadingCode.includes(line) || wanted.some((one, at) => one === line && (CONTEXT.test(one) || isInLead(at)));
   const extra = noted.find((line) => !PLAIN_TAG.test(line) && !isContext(line));
   return extra && `a note has a line that has not moved: ${extra}`;
 }
