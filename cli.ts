@@ -163,8 +163,9 @@ function report(given: string[], asJson: boolean): number {
 
 /** As pi chooses it. */
 function findSessionDir(settings: SettingsManager): string {
-  const chosen = process.env.PI_CODING_AGENT_SESSION_DIR || settings.getSessionDir();
-  return chosen || join(getAgentDir(), "sessions");
+  // As a setting, so that pi expands a tilde in it.
+  const fromEnv = SettingsManager.inMemory({ sessionDir: process.env.PI_CODING_AGENT_SESSION_DIR });
+  return fromEnv.getSessionDir() || settings.getSessionDir() || join(getAgentDir(), "sessions");
 }
 
 function showProgress(text: string): void {

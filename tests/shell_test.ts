@@ -63,9 +63,10 @@ Deno.test("a BOM, CRLF, blank lines, a title and the oldest format change nothin
   assert.deepEqual(files.map((_, index) => box.read(`project/${index}.jsonl`)), files);
 });
 
-Deno.test("a fork does not count its parent's re-reads again", async () => {
+Deno.test("a fork does not count its parent's re-reads again, also in a folder that has moved", async () => {
   using box = new Sandbox();
-  const parentSession = box.write("project/parent.jsonl", SESSION);
+  box.write("project/parent.jsonl", SESSION);
+  const parentSession = "/elsewhere/parent.jsonl";
   box.write("project/fork.jsonl", toFile({ parentSession, timestamp: new Date(100).toISOString() }, ENTRIES));
   const count = async (path) => JSON.parse((await run(box, "--json", path)).out).account.map(({ count }) => count);
   assert.deepEqual(await Promise.all([count("."), count("fork.jsonl")]), [[1, 1, 1, 1], [1, 1, 1, 1]]);
@@ -156,4 +157,12 @@ Deno.test("it says when there is little to gain, when the files cannot tell, and
     saved,
     /Saved already \(estimates\) ~200k tokens \(~\$0\.54\) by avoiding 1 miss/,
   );
+});
+
+Deno.test("a tilde in the variable for the sessions' folder is expanded, as pi does", async () => {
+  using box = new Sandbox();
+  box.write("home/kept/one.jsonl", SESSION);
+  const info = JSON.parse(execFileSync(Deno.execPath(), ["info", "--json"], { encoding: "utf8" }));
+  const env = { HOME: box.path("home"), DENO_DIR: info.denoDir, PI_CODING_AGENT_SESSION_DIR: "~/kept" };
+  assert.match((await runCommand(box, [], env)).out, /1 session, /);
 });

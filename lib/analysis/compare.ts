@@ -4,6 +4,7 @@ import { sameJson } from "../json.ts";
 import type { Cause } from "../session/cause.ts";
 import type { HeadPrint, ToolPrint } from "../session/entries.ts";
 import { guessTokens } from "../session/messages.ts";
+import { outline } from "../session/outline.ts";
 import type { Setting, Wire } from "../wire/adapter.ts";
 import { countShared, sameContent } from "../wire/equal.ts";
 import { hasMarker } from "../wire/markers.ts";
@@ -135,10 +136,17 @@ export function compareSections(
 }
 
 export function markAdded(cause: Cause, before: string, after: string): Cause {
-  const [had, has] = [before, after].map((text) => text.match(/.+/g) ?? []);
+  const listLines = (text: string): string[] => text.match(/.+/g) ?? [];
+  // Slower, but it shows a line that changes old ones, as one in a code block does.
+  const listHashes = (text: string): number[] => outline([text]).map(({ hash }) => hash);
+  const isAdded = [listLines, listHashes].every((list) => isSubsequence(list(before), list(after)));
+  return isAdded ? { ...cause, added: true } : cause;
+}
+
+function isSubsequence(some: readonly unknown[], all: readonly unknown[]): boolean {
   let found = 0;
-  for (const line of has) if (line === had[found]) found++;
-  return found === had.length ? { ...cause, added: true } : cause;
+  for (const item of all) if (item === some[found]) found++;
+  return found === some.length;
 }
 
 function compareSettings(earlier: HeadPrint, later: HeadPrint): Cause | undefined {

@@ -33,7 +33,7 @@ export function sizeSide(side: Side, last: Evidence | undefined): Size {
 
 function sizeSummary(
   entry: CompactionEntry | BranchSummaryEntry,
-  { ours, guessedTokens }: Side,
+  { ours, guessedTokens, follows }: Side,
   last: Evidence | undefined,
 ): Size {
   const isPis = !entry.fromHook;
@@ -51,7 +51,7 @@ function sizeSummary(
     estimated: !entry.usage && !ours?.ahead,
     fromCache: ours && (ours.aside ?? true),
   };
-  if (ours || !isPis || !last || !hasCacheAt(Date.parse(entry.timestamp), last)) return size;
+  if (ours || !isPis || !follows || !last || !hasCacheAt(Date.parse(entry.timestamp), last)) return size;
   const preventionCost = countPromptTokens(last.step.reply.usage) * priceToken(last, "cacheRead");
   return preventionCost > size.cost ? size : { ...size, preventedBy: "summary", preventionCost };
 }

@@ -39,6 +39,8 @@ interface Events {
   compacted?: boolean;
   /** A message that had been sent was edited. */
   edited?: boolean;
+  /** The model changed, or a request failed, as one does that overflows the window. */
+  strayed?: boolean;
   /** pi's timer refreshed the cache. */
   warmed?: boolean;
   /** The tool call that took longest. */
@@ -89,6 +91,8 @@ export interface Side {
   /** For a summary: a guess at the size of pi's request, and our entry about it. */
   guessedTokens: number;
   ours?: SummaryData;
+  /** For a summary: whether it could have extended the `previous` request. */
+  follows?: boolean;
 }
 
 export class Timeline {
@@ -141,6 +145,7 @@ export class Timeline {
     if (entry.type === "custom") this.#readOurs(entry);
     if (entry.type === "custom_message") this.#grow(guessTokens(entry.content));
     if (entry.type === "compaction" || entry.type === "branch_summary") this.#readSummary(entry, leaf);
+    if (entry.type === "model_change") this.#events.strayed = true;
     if (entry.type === "thinking_level_change") this.#lineage = { ...this.#lineage, thinking: entry.thinkingLevel };
     // pi takes a failed reply out with such an edit, and no request has had that.
     if (entry.type === "context_edit" && !this.#unsent.has(entry.targetId)) this.#events.edited = true;
@@ -158,7 +163,7 @@ export class Timeline {
     this.#baseline = undefined;
     const summary = guessTokens(entry.summary);
     if (entry.type !== "compaction") {
-      this.#addSide(entry, leaf.plainTokens - now.plainTokens);
+      this.#addSide(entry, leaf.plainTokens - now.plainTokens, leaf);
       return this.#grow(summary);
     }
     const cut = this.#lineagesBefore.get(entry.firstKeptEntryId) ?? now;
@@ -223,7 +228,7 @@ export class Timeline {
     const hasFigures = countPromptTokens(reply.usage) > 0;
     if (!Array.isArray(reply.content)) throw new Error("The reply has no content.");
     // A request that failed cost nothing, so what led up to it is charged to the next.
-    if (!hasFigures && reply.stopReason === "error") return;
+    if (!hasFigures && reply.stopReason === "error") return void (this.#events.strayed = true);
 
     const { request: parent, ...lineage } = this.#lineage;
     const previous = this.#previous;
@@ -266,8 +271,9 @@ export class Timeline {
     this.#lineage = grown;
   }
 
-  #addSide(entry: SessionEntry, guessedTokens = 0): void {
-    this.sides.push({ entry, prompt: this.#lineage.prompt, previous: this.#previous, guessedTokens });
+  #addSide(entry: SessionEntry, guessedTokens = 0, { request } = this.#lineage): void {
+    const follows = request === this.#previous && !this.#events.strayed;
+    this.sides.push({ entry, prompt: this.#lineage.prompt, previous: this.#previous, guessedTokens, follows });
   }
 }
 

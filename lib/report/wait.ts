@@ -61,7 +61,10 @@ export function registerWait(pi: PartApi, { notices, requests, comparer, outlook
     const comparison = comparer.compare(ctx);
     if (comparison.kind === "break" && comparison.tokens >= COSTLY_TOKENS) {
       const unsent = listSince(branch, isReply).flatMap(sessionEntryToContextMessages);
-      return { tokens: comparison.tokens + countConversationTokens(unsent), why: describeCause(comparison.cause) };
+      const { cause, tokens } = comparison;
+      // A head that has changed may be an earlier one, which the provider still has.
+      const isBound = cause.position === undefined && cause.kind !== "note-ended";
+      return { tokens: tokens + countConversationTokens(unsent), why: describeCause(cause), isBound };
     }
     if (wasReadAhead(branch)) return undefined;
     if (listSince(branch, hasFigures).some(isCompaction)) {

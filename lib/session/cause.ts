@@ -58,7 +58,7 @@ export interface Cause {
   section?: string;
   /** The path of the context file that changed. */
   file?: string;
-  /** True if the system prompt has only gained lines. */
+  /** True if the system prompt has only gained lines, which leave the old ones as they were. */
   added?: true;
   /** The changed message's role: `user`, `assistant`, `system` or `tool`. */
   role?: string;

@@ -9,7 +9,7 @@ import { analyzeSession } from "../core.ts";
 import { sum } from "../numbers.ts";
 import { readSessionFile } from "../session/file.ts";
 import { modelKey } from "../session/messages.ts";
-import { describeError } from "../text.ts";
+import { describeError, fileName } from "../text.ts";
 import { toAccount } from "../view/account.ts";
 import { judgeGain, type Verdict } from "./verdict.ts";
 
@@ -52,7 +52,8 @@ export function survey(
   models: ReadonlyMap<string, KnownModel>,
   onFile: (done: number) => void,
 ): Survey {
-  const all = new Set(files);
+  // By name, which holds the id of the session, since a folder may have been moved.
+  const all = new Set(files.map(fileName));
   const sessions: SessionAccount[] = [];
   const unreadable: Survey["unreadable"] = [];
   for (const [index, path] of files.entries()) {
@@ -73,7 +74,7 @@ function readAccount(path: string, all: ReadonlySet<string>, models: ReadonlyMap
   const { requests, ...analysis } = analyzeSession([header, ...entries], {
     findModel: (provider, id) => models.get(modelKey({ provider, id })),
     // A fork starts with a copy of its parent, which must not count twice.
-    since: header.parentSession && all.has(header.parentSession) ? Date.parse(header.timestamp) : undefined,
+    since: header.parentSession && all.has(fileName(header.parentSession)) ? Date.parse(header.timestamp) : undefined,
     onDamaged: () => damagedEntries++,
   });
   return {

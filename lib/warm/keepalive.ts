@@ -72,7 +72,11 @@ export function registerKeepAlive(
       .unref();
     showRenewals(ctx);
   });
-  pi.on("session_shutdown", (_event, ctx) => show(undefined, ctx));
+  // pi's timer stops at these.
+  const hide = (_event: unknown, ctx: ExtensionContext): void => show(undefined, ctx);
+  pi.on("session_compact", hide);
+  pi.on("session_tree", hide);
+  pi.on("session_shutdown", hide);
 
   function showRenewals(ctx: ExtensionContext): void {
     const evidence = outlook.readEvidence(ctx.model!, ctx);

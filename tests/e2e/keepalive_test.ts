@@ -151,3 +151,17 @@ Deno.test("where pi's timer cannot work, the command says why and switches nothi
     assert.deepEqual(pi.saved("keepalive"), []);
   }
 });
+
+for (const [name, leave] of Object.entries({ "/tree": (pi) => pi.tree("Second."), "/compact": (pi) => pi.compact() })) {
+  Deno.test(`after ${name}, which stops pi's renewals, the footer no longer shows them`, async () => {
+    await using pi = await start({ ...BRIEF, settings: { ...BRIEF.settings, compaction: { keepRecentTokens: 10 } } });
+    const footer = () => pi.events.findLast(({ statusKey }) => statusKey === "system-pin.keepalive")?.statusText;
+    await pi.prompt(PROMPT);
+    await pi.command("/system-pin keepalive");
+    await pi.prompt("Second.", { text: lines(5) });
+    await pi.until("a renewal", () => refreshes(pi).length > 0 && footer());
+    await leave(pi);
+    await settle(pi, 0);
+    assert.equal(footer(), undefined);
+  });
+}

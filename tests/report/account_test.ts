@@ -211,6 +211,18 @@ Deno.test("a summary without usage is estimated from what pi sends for it", () =
   assert.equal(analysis.adviseOn(first).share.toFixed(2), "0.93");
 });
 
+Deno.test("a summary is not called preventable after an overflow, a switch of model or a move in the tree", () => {
+  const preventedBy = (...between) => {
+    const start = [user(0, words(4000)), assistant(0, { input: 10, cacheRead: 4000 })];
+    return summariesOf(account([...start, ...between, compaction(1, "e1")]))[0].preventedBy;
+  };
+  const detours = [assistant(0, { stopReason: "error" }), { type: "model_change" }, { type: "label", parentId: "e0" }];
+  assert.deepEqual([preventedBy(), ...detours.map((one) => preventedBy(one))], [
+    "summary",
+    ...Array(3).fill(undefined),
+  ]);
+});
+
 Deno.test("a summary is not called preventable where the cache would not have helped", () => {
   const preventedBy = (usage, at, rest) =>
     summariesOf(account([user(0, words(4000)), assistant(0, usage), compaction(at, "e1", rest)]))[0].preventedBy;

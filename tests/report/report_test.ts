@@ -48,6 +48,7 @@ Deno.test("a removed or inserted message is told from a rewritten one", () => {
 Deno.test("a prompt has only gained lines if the old ones are all there, in order, whatever the empty ones do", () => {
   const after = ["A.\nC.\nB.", "A.\r\n\r\nB.\r\nC.", "B.\n\nA.", "A.\n\nB. C."];
   assert.deepEqual(after.map((text) => markAdded({}, "A.\n\nB.\n", text).added), [true, true, undefined, undefined]);
+  assert.equal(markAdded({}, "```\nmake\n```", "```\nmake\nmake test\n```").added, undefined);
 });
 
 Deno.test("removed and reordered tools are named, also in Google's and Bedrock's shapes", () => {
