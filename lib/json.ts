@@ -30,7 +30,7 @@ export function setAt(value: unknown, path: string, leaf: unknown): Fields {
 
 /** Equality as a provider would see it: the order of keys counts. */
 export function sameJson(a: unknown, b: unknown): boolean {
-  return JSON.stringify(a) === JSON.stringify(b);
+  return a === b || JSON.stringify(a) === JSON.stringify(b);
 }
 
 export function checksum(value: unknown): number {

@@ -286,5 +286,5 @@ function guessPlainTokens(message: Message): number | undefined {
 }
 
 function excerpt(text: string): string {
-  return openingOf(text.trimStart().replace(/\s+/g, " ")).trimEnd();
+  return openingOf(text.trimStart().slice(0, 1_000).replace(/\s+/g, " ")).trimEnd();
 }

@@ -82,8 +82,8 @@ export function registerKeep(pi: PartApi, requests: Requests, base: Base): Keep 
   }
 
   function save(layout: Layout, last: Layout | undefined, ctx: ExtensionContext): void {
-    const [before, now] = [last, layout].map((one) => one && [one.basis, one.head, one.notes]);
-    if (layout.reason !== "refresh" && sameJson(before, now)) return;
+    const isSame = last && (["basis", "notes", "head"] as const).every((key) => sameJson(last[key], layout[key]));
+    if (isSame && layout.reason !== "refresh") return;
     const head = saveLines(pi, requests.readBranch(ctx), layout.head);
     const repeats = layout.change === "changes" && last?.change === "changes";
     record(pi, "system-pin.layout", { ...layout, head, repeats });

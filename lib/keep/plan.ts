@@ -76,7 +76,7 @@ function planRequest(last: Layout, turn: Turn): Plan {
 
   const notes: Placed[] = [];
   const ended: Note[] = [];
-  const unplaced = new Set(without(turn.lines, head));
+  const unplaced = listOutside(turn.lines, head);
   for (const note of last.notes) {
     const lines = kept && turn.hasMessage(note.anchor) && findLines(unplaced, note.hashes);
     if (!lines || lines.every(({ isCloser }) => isCloser)) {
@@ -145,8 +145,8 @@ function nameChange(arrives: boolean, leaves: boolean, hasEnded: boolean): NoteC
   return leaves && hasEnded ? "ends" : undefined;
 }
 
-function without(lines: readonly Line[], some: readonly Line[]): Line[] {
-  if (some.length === lines.length) return [];
-  const taken = new Set(some);
-  return lines.filter((line) => !taken.has(line));
+function listOutside(lines: readonly Line[], head: readonly Line[]): Set<Line> {
+  const rest = new Set<Line>();
+  for (let at = 0; at < lines.length; at++) if (lines[at] !== head[at - rest.size]) rest.add(lines[at]);
+  return rest;
 }

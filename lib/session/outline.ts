@@ -25,6 +25,8 @@ const ITEM = /^\s*(?:[-*+]|\d+[.)])\s/;
 const UNDERLINE = /^(={3,}|-{3,})\s*$/;
 const BOLD = /^[^\w*]{0,4}(\*\*|__)[^*_]+\1[:：]?\s*$/;
 const LEAD_IN = /[:：][*_]{0,2} {0,2}$/;
+/** The commonest line, which need not be tried against the other patterns. */
+const SENTENCE = /^[A-Z].*\.$/;
 const SENTENCE_END = /[.!?:>]$/;
 /** pi's ends of the user's texts, which also end a block that one has left open. */
 const TEXT_END = /^<\/(project_instructions|addendum|cwd)>$/;
@@ -107,6 +109,8 @@ export function listParents(line: Line): Line[] {
 }
 
 function rankOf({ text, gap }: Line, before: Line | undefined, after: Line | undefined): number {
+  const underline = after?.gap.length === 0 && UNDERLINE.exec(after.text);
+  if (!underline && SENTENCE.test(text)) return RANK.text;
   if (!text.trim()) return Infinity;
   const heading = HEADING.exec(text);
   if (heading) return heading[0].length;
@@ -115,7 +119,7 @@ function rankOf({ text, gap }: Line, before: Line | undefined, after: Line | und
   if (ITEM.test(text)) return RANK.nested + 2 * indent + 1;
   if (indent > 0) return RANK.nested + 2 * indent;
   if (text.includes("\n") || CODE_OR_COMMENT.test(text)) return RANK.code;
-  if (after?.gap.length === 0 && UNDERLINE.test(after.text)) return after.text.startsWith("=") ? 1 : 2;
+  if (underline) return underline[0].startsWith("=") ? 1 : 2;
   if (BOLD.test(text)) return RANK.bold;
   if (LEAD_IN.test(text)) return RANK.leadIn;
   const continues = gap.length === 0 && /^\p{Ll}/u.test(text) && before && !SENTENCE_END.test(before.text);
