@@ -1,7 +1,7 @@
 // The system prompt and tools that pi itself has, before any handler.
 
 import { isDeepStrictEqual } from "node:util";
-import type { BuildSystemPromptOptions, ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { checksum } from "../json.ts";
 import { outline } from "../session/outline.ts";
 import type { Hooks } from "./hooks.ts";
@@ -25,7 +25,7 @@ export class BasePrompt {
 export class Base {
   /** Checksums of the tools when the user last sent a prompt, and at the latest request. */
   readonly toolSums: number[] = [];
-  #latest?: { options: BuildSystemPromptOptions; prompt: BasePrompt };
+  #latest?: { inputs: unknown; prompt: BasePrompt };
   #ofRun?: BasePrompt;
 
   constructor(private readonly pi: ExtensionAPI, private readonly hooks: Hooks) {
@@ -43,10 +43,12 @@ export class Base {
     // A handler's own context would show what earlier handlers have added.
     const ctx = this.hooks.runner!.createCommandContext();
     const options = ctx.getSystemPromptOptions();
-    if (this.#latest && isDeepStrictEqual(options, this.#latest.options)) return this.#latest.prompt;
+    // pi 1.9 names the current model in its prompt, and an earlier one in its options.
+    const inputs = [options, ctx.model?.provider, ctx.model?.id, ctx.model?.name];
+    if (this.#latest && isDeepStrictEqual(inputs, this.#latest.inputs)) return this.#latest.prompt;
     const prompt = new BasePrompt(ctx.getSystemPrompt(), checksum([options.customPrompt, options.appendSystemPrompt]));
-    // A copy, since an extension's command may edit them in place.
-    this.#latest = { options: structuredClone(options), prompt };
+    // A copy, since an extension's command may edit the options in place.
+    this.#latest = { inputs: structuredClone(inputs), prompt };
     return prompt;
   }
 
