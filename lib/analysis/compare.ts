@@ -68,7 +68,7 @@ export function findBreak(earlier: Request, later: Request, clues: Clues): Break
     : compareMessages(earlier.wanted, later.wanted.items, index, clues);
   // Such a provider has stored the prompt only up to the marker, and the marker was on a message that is gone.
   const markerIsLost = cause.kind === "message-unsaved" && items.some(hasMarker);
-  const tokens = Math.round(guessTokens(items.slice(markerIsLost ? 0 : index)));
+  const tokens = guessFrom(earlier, markerIsLost ? 0 : index);
   const textsOf = ({ sent }: Request): string => listTexts(wire, sent.items[index]).join("\n");
   const isInText = textsOf(earlier) !== textsOf(later);
   return { cause, tokens, texts: show(isInText ? textsOf : ({ sent }) => sent.items[index]) };
@@ -90,12 +90,17 @@ export function findBreakSince(
     return cause && { cause, tokens: guessAll(later.sent) };
   }
   const index = differing === 0 ? 0 : positions[differing - 1] + 1;
-  const tokens = Math.round(guessTokens(later.sent.items.slice(index)));
+  const tokens = guessFrom(later, index);
   return { cause: { kind: "history-changed", position: index + 1 }, tokens };
 }
 
 function toText(value: unknown): string {
   return typeof value === "string" ? value : JSON.stringify(value, null, 1) ?? "";
+}
+
+/** The tokens of a request's conversation from one item on. */
+export function guessFrom({ sent }: Request, index: number): number {
+  return Math.round(guessTokens(sent.items.slice(index)));
 }
 
 function guessAll({ tools, text, items }: Snapshot): number {

@@ -11,13 +11,13 @@ export function show(ctx: ExtensionContext, text: string, level: "info" | "warni
 
 /** One place in pi's footer. pi redraws at each call, so it is told only of changes. */
 export class StatusLine {
-  text?: string;
+  #text?: string;
 
   constructor(private readonly key: string) {}
 
   set(text: string | undefined, ctx: ExtensionContext): void {
-    if (text !== this.text) ctx.ui.setStatus(this.key, text);
-    this.text = text;
+    if (text !== this.#text) ctx.ui.setStatus(this.key, text);
+    this.#text = text;
   }
 }
 

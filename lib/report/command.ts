@@ -6,7 +6,7 @@ import type { Parts } from "../pi/status.ts";
 import type { Outlook } from "../requests/outlook.ts";
 import { isKeptAlive, record } from "../session/entries.ts";
 import { describeError, printable, wrap } from "../text.ts";
-import { describeProspect, foresee, judgeProspect, UNKNOWN } from "./forecast.ts";
+import { describeProspect, foresee, judgeProspect, measurePrompt, UNKNOWN } from "./forecast.ts";
 import type { Report } from "./index.ts";
 import { analyzeLive, describeSetup } from "./live.ts";
 import { describePart, renderAnalysis, renderParts, row, type Screen } from "./screen.ts";
@@ -103,7 +103,7 @@ export function registerCommand(pi: ExtensionAPI, { outlook, report, readParts, 
   function describeNow(ctx: ExtensionContext): string {
     const forecast = foresee(ctx, (model) => outlook.readEvidence(model, ctx));
     const prospect = forecast && judgeProspect(forecast, outlook.findChange(ctx), Date.now());
-    const state = prospect ? describeProspect(pi, ctx, forecast, prospect) : UNKNOWN.text;
+    const state = prospect ? describeProspect(pi, ctx, forecast, prospect, measurePrompt(ctx)) : UNKNOWN.text;
     return readParts(ctx).warm.state !== "off" && isKeptAlive(ctx) ? `${state} · keep-alive on` : state;
   }
 }

@@ -29,8 +29,8 @@ export function registerFooter(pi: ExtensionAPI, notices: Notices, outlook: Outl
     const text = prospect && isWorthShowing(prospect, ctx) ? prospect.text : undefined;
     if (text && text === known.text) return;
     known.text = text;
-    const isShown = text && measurePrompt(ctx) >= COSTLY_TOKENS;
-    line.set(isShown ? describeProspect(pi, ctx, forecast!, prospect!) : undefined, ctx);
+    const tokens = text ? measurePrompt(ctx) : 0;
+    line.set(tokens >= COSTLY_TOKENS ? describeProspect(pi, ctx, forecast!, prospect!, tokens) : undefined, ctx);
   });
 
   pi.on("session_start", (event, ctx) => {

@@ -71,8 +71,8 @@ export function describeProspect(
   ctx: ExtensionContext,
   { model, evidence: { lifetime } }: Forecast,
   { kind, text }: Prospect,
+  tokens: number,
 ): string {
-  const tokens = measurePrompt(ctx);
   if (kind === "unknown" || tokens === 0) return UNKNOWN.text;
   if (kind === "fine") return `~${formatTokens(tokens)} tokens ${text}`;
   const lead = `${text} · next prompt ${{ expiring: "then ", lost: "", changed: "up to " }[kind]}`;

@@ -7,20 +7,19 @@ import {
   type SessionEntry,
   sessionEntryToContextMessages,
 } from "@earendil-works/pi-coding-agent";
-import { type Break, findBreak, findBreakSince, markAdded, readRequest, type Request } from "../analysis/compare.ts";
+import {
+  type Break,
+  findBreak,
+  findBreakSince,
+  guessFrom,
+  markAdded,
+  readRequest,
+  type Request,
+} from "../analysis/compare.ts";
 import { chainItems, thinChain } from "../analysis/print.ts";
 import { asRecord, sameJson } from "../json.ts";
 import { findSealed, type SentData } from "../session/entries.ts";
-import {
-  guessTokens,
-  hasFigures,
-  isAnswer,
-  isCompaction,
-  listPatches,
-  listSince,
-  modelKey,
-  modelOf,
-} from "../session/messages.ts";
+import { hasFigures, isAnswer, isCompaction, listPatches, listSince, modelKey, modelOf } from "../session/messages.ts";
 import type { Wire } from "../wire/adapter.ts";
 import { wireOf } from "../wire/apis.ts";
 import { countShared } from "../wire/equal.ts";
@@ -103,9 +102,8 @@ export class Comparer {
   }
 }
 
-function findVacated({ sent }: Request, at: number | undefined): Break | undefined {
-  if (at === undefined) return undefined;
-  return { cause: { kind: "note-ended" }, tokens: Math.round(guessTokens(sent.items.slice(at))) };
+function findVacated(request: Request, at: number | undefined): Break | undefined {
+  return at === undefined ? undefined : { cause: { kind: "note-ended" }, tokens: guessFrom(request, at) };
 }
 
 /** The text of a request from before a `/reload` is gone, but the session has pi's own prompt as it was then. */
