@@ -154,3 +154,11 @@ Deno.test("back at a model that may still have the conversation, the wait gives 
   await pi.prompt("Go on.", afterWait(pi));
   assert.match(pi.statuses.findLast(Boolean), /^sending up to ~\S+ uncached tokens: model switched$/);
 });
+
+Deno.test("the wait after a change of the head gives only a bound, since the provider may have had that head", async () => {
+  await using pi = await start({ parts: ["report"] });
+  await converse(pi);
+  pi.order({ sections: { clock: "Noon." } });
+  await pi.prompt("Go on.", afterWait(pi));
+  assert.match(pi.statuses.findLast(Boolean), /^sending up to ~\S+ uncached tokens: prompt changed: section clock$/);
+});

@@ -186,21 +186,14 @@ export class Pi {
   }
 
   /** Runs a prompt to its end, with the model taking `steps` first, and returns the run's last request. */
-  async prompt(message = "Go on.", ...steps: Step[]): Promise<Request> {
+  prompt(message = "Go on.", ...steps: Step[]): Promise<Request> {
     this.server.script.push(...steps);
-    await Promise.all([
-      this.rpc.next("the end of the run", (event) => event.type === "agent_settled", this.options.timeoutMs),
-      this.rpc.send("prompt", { message }),
-    ]);
-    return this.requests.at(-1)!;
+    return this.#run({ message });
   }
 
   /** `data` is a PNG in base64. */
-  async promptWithImage(message: string, data: string): Promise<void> {
-    await Promise.all([
-      this.rpc.next("the end of the run", (event) => event.type === "agent_settled"),
-      this.rpc.send("prompt", { message, images: [{ type: "image", mimeType: "image/png", data }] }),
-    ]);
+  promptWithImage(message: string, data: string): Promise<Request> {
+    return this.#run({ message, images: [{ type: "image", mimeType: "image/png", data }] });
   }
 
   /** A run that an extension starts. It takes two turns, since pi before 1.2 flaps on the second. */
@@ -286,6 +279,14 @@ export class Pi {
     this.box[Symbol.dispose]();
     const failure = this.events.find((event) => event.type === "extension_error");
     if (failure) throw new Error(`An extension failed: ${JSON.stringify(failure)}`);
+  }
+
+  async #run(prompt: Record<string, unknown>): Promise<Request> {
+    await Promise.all([
+      this.rpc.next("the end of the run", (event) => event.type === "agent_settled", this.options.timeoutMs),
+      this.rpc.send("prompt", prompt),
+    ]);
+    return this.requests.at(-1)!;
   }
 
   async #findSession(): Promise<void> {
