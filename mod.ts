@@ -91,6 +91,7 @@ export default function systemPin(pi: PiExtensionAPI): void {
     requests,
     comparer,
     side,
+    announce: (state) => pi.events.emit("system-pin:idle-work", state),
     readSetting: (ctx) => switches.get("warm", ctx),
   });
   recordCuts(shared, requests, comparer);

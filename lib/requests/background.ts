@@ -35,7 +35,11 @@ export interface Errand {
 
 type Plan = () => Promise<Errand | undefined>;
 
+/** What the package announces on pi's event bus. A prompt waits for work that is "awaited". */
+type IdleWork = "none" | "planned" | "running" | "awaited";
+
 interface Needs {
+  announce(state: IdleWork): void;
   notices: Notices;
   requests: Requests;
   comparer: Comparer;
@@ -102,11 +106,17 @@ export class Background {
 
   async #work(ctx: ExtensionContext): Promise<void> {
     this.#isWorking = true;
+    this.#announce("planned");
     while (this.#plans.length > 0) {
       await sleep(IDLE_POLL_MS, undefined, { ref: false });
       await this.#startNext(ctx).catch(() => {});
     }
     this.#isWorking = false;
+    this.#announce("none");
+  }
+
+  #announce(state: IdleWork): void {
+    if (!this.#ended) this.needs.announce(state);
   }
 
   /** Returns once the server is free for a request. `signal` is the user's Esc. */
@@ -115,6 +125,7 @@ export class Background {
     const { errand, stop, done } = this.#running;
     if (payload !== undefined && errand.serves?.(payload)) {
       ctx.ui.setStatus(STATUS_KEY, "waiting for the read-ahead to finish (Esc cancels)");
+      this.#announce("awaited");
       const timeout = AbortSignal.timeout(this.needs.side.readTimeoutMs(ctx));
       await Promise.race([done, once(timeout, "abort"), ...signal ? [once(signal, "abort")] : []]);
     }
@@ -134,11 +145,13 @@ export class Background {
     if (plans !== this.#plans || !ctx.isIdle()) return;
     if (ctx.sessionManager.getLeafId() !== leafId || ctx.model?.id !== model?.id) return;
 
+    this.#announce("running");
     const stop = new AbortController();
     const done = this.#send(errand, stop.signal, ctx).catch(() => {});
     this.#running = { errand, stop, done };
     await done;
     this.#running = undefined;
+    this.#announce("planned");
     if (!this.#ended) ctx.ui.setStatus(STATUS_KEY, undefined);
   }
 

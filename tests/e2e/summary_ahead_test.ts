@@ -16,8 +16,6 @@ const countAsked = (pi) => pi.requests.filter(asksForSummary).length;
 const listOutcomes = (pi) => pi.saved("attempt").map(({ outcome }) => outcome);
 const written = (pi) => pi.until("the summary was written", () => listOutcomes(pi).includes("ahead"));
 const findCompaction = (pi) => pi.entries.findLast(({ type }) => type === "compaction");
-/** Many times what work in the background takes to start. */
-const pause = () => setTimeout(250);
 /** About 2,600 tokens. */
 const chapter = (name) => lines(200, name);
 
@@ -59,7 +57,7 @@ Deno.test("it is written once, and booked once whether it is used or not", since
   await approach(pi);
   await written(pi);
   await pi.prompt();
-  await pause();
+  await pi.rest();
   await assertBooked();
   await pi.prompt(lines(600, "Four"));
   await pi.until("the read-ahead", () => pi.saved("warm").length === 1);
@@ -156,7 +154,7 @@ for (const [name, options] of Object.entries(SILENCES)) {
   Deno.test(`nothing is written in a pause with ${name}`, async () => {
     await using pi = await start({ ...base, ...options });
     await approach(pi);
-    await pause();
+    await pi.rest();
     assert.equal(pi.requests.length, 3);
   });
 }
@@ -198,7 +196,7 @@ for (const [count, isWritten] of [[10, true], [300, false]]) {
     await using pi = await start({ ...base, extensions: [interrupter] });
     await pi.prompt("Hello.", { text: lines(count, "Loop") });
     await approach(pi);
-    await (isWritten ? written(pi) : pause());
+    await (isWritten ? written(pi) : pi.rest());
     await pi.prompt(lines(600, "Four"));
     await pi.until("the compaction", () => pi.saved("summary").length > 0);
     const hasReply = findCompaction(pi).summary.includes("Loop 0");

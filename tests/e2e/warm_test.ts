@@ -1,7 +1,6 @@
 // Reading ahead, against a scripted server that calls itself llama.cpp. The benchmark does it against a real one.
 
 import assert from "node:assert/strict";
-import { setTimeout } from "node:timers/promises";
 import { call, onlyReads, Pi, start, UNPRICED } from "../support/pi.ts";
 import { dropsReasoning } from "../support/quirks.ts";
 import { lines, TOOL_OUTPUT } from "../support/samples.ts";
@@ -13,8 +12,6 @@ const base = { parts, server, model: UNPRICED, settings: { compaction: { enabled
 const listReadAheads = (pi) => pi.requests.filter(({ body }) => (body.max_completion_tokens ?? body.max_tokens) === 1);
 const finished = (pi, count = 1) => pi.until("the read-ahead", () => pi.saved("warm").length === count);
 const readFor = (pi, request) => pi.server.readings.get(request).read;
-/** Many times what a read-ahead takes to start. */
-const pause = () => setTimeout(250);
 
 async function converse(pi) {
   await pi.prompt(lines(100));
@@ -50,13 +47,13 @@ Deno.test("once a server has been seen to drop reasoning, the last run is read a
   await using pi = await start({ ...base, server: { ...server, render: dropsReasoning } });
   const work = { thinking: "Let me see.", ...call("work", { output: TOOL_OUTPUT }) };
   await pi.prompt("One.", work);
-  await pause();
+  await pi.rest();
   assert.deepEqual(listReadAheads(pi), []);
   await pi.prompt("Two.", work);
   assert(readFor(pi, pi.requests[2]) > 7000);
   await finished(pi);
   assert(readFor(pi, await pi.prompt()) < 200);
-  await pause();
+  await pi.rest();
   assert.deepEqual(pi.saved("warm").map(({ occasion }) => occasion), ["reasoning"]);
 });
 
@@ -99,7 +96,6 @@ Deno.test("a prompt waits for the read-ahead, visibly", async () => {
   const release = await holdReadAhead(pi);
   const prompted = pi.prompt();
   await pi.until("the wait", () => isWaiting(pi));
-  await pause();
   assert.equal(pi.requests.length, 3);
   release();
   assert(readFor(pi, await prompted) < 200);
@@ -125,7 +121,7 @@ Deno.test("once a prompt has missed what was read ahead, nothing more is", async
     await converse(pi);
     await pi.compact();
     await finished(pi);
-    await pause();
+    await pi.rest();
     pi.server.cache.clear();
   }
   assert.equal(listReadAheads(pi).length, 1);
@@ -206,10 +202,10 @@ for (const [name, options] of Object.entries(SILENCES)) {
     await using pi = await start({ ...base, ...options });
     await converse(pi);
     await pi.compact();
-    await pause();
+    await pi.rest();
     await pi.restart();
     pi.type();
-    await pause();
+    await pi.rest();
     assert.equal(pi.requests.length, 2);
   });
 }
@@ -240,7 +236,7 @@ for (const [name, change] of Object.entries(CHANGES)) {
     await converse(pi);
     await change(pi);
     pi.type();
-    await pause();
+    await pi.rest();
     assert.deepEqual([pi.requests.length, pi.saved("layout").length], [2, 1]);
   });
 }

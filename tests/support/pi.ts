@@ -6,6 +6,7 @@ import { setTimeout } from "node:timers/promises";
 import type { ExtensionCommandContext, ExtensionFactory, SessionEntry } from "@earendil-works/pi-coding-agent";
 import systemPin from "../../mod.ts";
 import { Embedded } from "./embedded.ts";
+import { IDLE_WATCH_KEY } from "./idle_watch.ts";
 import { fileOfPi, launcher } from "./launch.ts";
 import type { Options } from "./options.ts";
 import puppet, { type Orders } from "./puppet.ts";
@@ -143,7 +144,8 @@ export class Pi {
 
   /** What extensions have shown in the footer. Undefined clears it. */
   get statuses(): (string | undefined)[] {
-    return this.events.filter((event) => event.method === "setStatus").map((event) => event.statusText);
+    const shown = this.events.filter(({ method, statusKey }) => method === "setStatus" && statusKey !== IDLE_WATCH_KEY);
+    return shown.map((event) => event.statusText);
   }
 
   /** Waits until something has come about outside a run. */
@@ -166,19 +168,24 @@ export class Pi {
     (this.rpc as Embedded).launch.env.SKIPPED_MS = `${this.#skippedMs}`;
   }
 
-  /** Whether the footer shows work in the background. */
-  isWorkingAhead(): boolean {
-    return this.events.findLast(({ statusKey }) => statusKey === "system-pin.warm")?.statusText !== undefined;
+  /** The package's work in a pause is "none", "planned", "running", or "awaited" by a prompt. */
+  get idleWork(): string {
+    return this.events.findLast(({ statusKey }) => statusKey === IDLE_WATCH_KEY)?.statusText ?? "none";
   }
 
-  /** A pause that is long enough for all work in the background to start, and unless it `hangs`, to end. */
+  /** Whether a side request is under way in a pause. */
+  isWorkingAhead(): boolean {
+    return ["running", "awaited"].includes(this.idleWork);
+  }
+
+  /** A pause that lasts until the package has nothing left to do, or until its request is open if that `hangs`. */
   async rest(hangs = false): Promise<void> {
-    for (let seen = -1; seen < this.server.log.length;) {
-      seen = this.server.log.length;
-      // In steps, so that a busy machine delays the package's own timers no more than these.
-      for (let step = 0; step < 4; step++) await setTimeout(25);
-      if (!hangs) await this.until("the work ahead ended", () => !this.isWorkingAhead());
-    }
+    // The package looks at the editor in a timer that was set before this one.
+    await setTimeout(0);
+    // Once pi has answered, all of its earlier events have arrived.
+    await this.rpc.send("get_state");
+    const isHanging = () => hangs && this.isWorkingAhead() && this.server.open.size > 0;
+    await this.until("the work in the pause ended", () => this.idleWork === "none" || isHanging());
   }
 
   order(orders: Orders): void {

@@ -3,6 +3,7 @@
 import { readFileSync } from "node:fs";
 import process from "node:process";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import idleWatch from "./idle_watch.ts";
 
 export interface Orders {
   /** Prompt sections to set at the start of each run. */
@@ -24,6 +25,8 @@ interface ToolOrders {
 
 export default function puppet(pi: ExtensionAPI): void {
   const orders = (): Orders => JSON.parse(readFileSync(process.env.PUPPET_ORDERS!, "utf8"));
+
+  idleWatch(pi);
 
   pi.on("before_agent_start", (event) => {
     const { sections, force } = orders();
