@@ -14,6 +14,12 @@ export function hosted(model: object = {}): Options {
   };
 }
 
+/** Sets the clocks of an embedded pi and of its server forward. */
+export function skip(pi: Pi, seconds: number): void {
+  pi.skip(seconds);
+  pi.server.skippedMs += 1000 * seconds;
+}
+
 /** Makes everything in the session file `seconds` older. */
 export function age(pi: Pi, seconds: number): void {
   pi.rewrite((entries) => {

@@ -1,5 +1,6 @@
 // Servers that behave as some real ones do.
 
+import { CHARACTERS_PER_TOKEN } from "./cache.ts";
 import type { Request } from "./request.ts";
 import type { Quirks } from "./server.ts";
 
@@ -34,3 +35,25 @@ export const CACHELESS: Quirks = {
 export function windsBackLittle(shared: number, held: number): number {
   return held - shared <= 400 ? shared : 0;
 }
+
+/** Its cache ends after a pause of this length, which `skip` in hosted.ts makes. */
+export function forgetsAfter(minutes: number): Quirks {
+  return { lifetimeMinutes: minutes };
+}
+
+/** Like MLX with a hybrid model: it resumes only from the very end of the last request. */
+export const RESUMES_FROM_END: Quirks = { reuse: (shared, held) => shared === held ? held : 0 };
+
+/** Like vLLM with a hybrid model: it caches only whole blocks. */
+export function cachesBlocks(tokens = 2_048): Quirks {
+  const size = tokens * CHARACTERS_PER_TOKEN;
+  return { reuse: (shared) => shared - shared % size };
+}
+
+/** Its cache stops growing at this size. */
+export function cachesAtMost(tokens = 24_576): Quirks {
+  return { reuse: (shared) => Math.min(shared, tokens * CHARACTERS_PER_TOKEN) };
+}
+
+/** Like vLLM behind a balancer that takes its replicas in turn. */
+export const FOUR_REPLICAS: Quirks = { replicas: 4 };

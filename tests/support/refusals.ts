@@ -1,12 +1,15 @@
 // What real providers refuse, by their documentation. The scripted server answers these with status 400.
 
 import type { ApiName } from "./apis.ts";
-import { listBlocks } from "./markers.ts";
+import { listBlocks } from "./blocks.ts";
+import { countBreakpoints, findBreakpointError, MAX_BREAKPOINTS } from "./claude_limits.ts";
 import type { Request } from "./request.ts";
 
 type Rule = [error: string, isBroken: (request: Request) => boolean];
 
-function hasRoles({ roles }: Request, ...sequence: string[]): boolean {
+/** A message that only sets Claude's effort has no content, and may be anywhere. */
+function hasRoles({ items }: Request, ...sequence: string[]): boolean {
+  const roles = items.filter(({ content }) => !Array.isArray(content) || content.length > 0).map(({ role }) => role);
   return ` ${roles.join(" ")} `.includes(` ${sequence.join(" ")} `);
 }
 
@@ -32,14 +35,26 @@ export const USER_AFTER_TOOL: Rule = [
   ({ roles }) => /tool (system |developer )*user/.test(roles.join(" ")),
 ];
 
-const listMarked = ({ body, raw }: Request) =>
-  /cache_control|cachePoint/.test(raw) ? listBlocks(body).filter(({ isMarked }) => isMarked) : [];
+/** ChatGPT sign-in, and gateways that are built on it. */
+export const GPT_BREAKPOINT: Rule = [
+  "prompt_cache_breakpoint is not supported on this model",
+  ({ raw }) => raw.includes('"prompt_cache_breakpoint":'),
+];
+
+/** A gateway to Claude that adds a breakpoint of its own. */
+export const FOURTH_BREAKPOINT: Rule = [
+  "A maximum of 4 blocks with cache_control may be provided. Found 5.",
+  ({ body }) => countBreakpoints(body) >= MAX_BREAKPOINTS,
+];
+
+/** A gateway to Claude that takes a breakpoint only where pi puts one: in the head, and on the last block. */
+export const EARLIER_BREAKPOINT: Rule = ["cache_control: Extra inputs are not permitted", ({ body }) => {
+  const blocks = listBlocks(body);
+  const conversation = blocks.slice(blocks.findIndex(({ role }) => role === "user"));
+  return conversation.slice(0, -1).some(({ cacheControl }) => cacheControl);
+}];
 
 const EVERYWHERE: Rule[] = [
-  ["A maximum of 4 blocks with cache_control may be provided", (request) => listMarked(request).length > 4],
-  ["cache_control cannot be set for thinking or empty text blocks", (request) => {
-    return listMarked(request).some(({ block }) => block.type === "thinking" || block.text === "");
-  }],
   ["text content blocks must be non-empty", ({ raw }) => raw.includes('"type":"text","text":""')],
   ["missing required Copilot-Vision-Request header", ({ headers, raw }) => {
     return headers.has("openai-intent") && raw.includes("image/png") && !headers.has("copilot-vision-request");
@@ -58,7 +73,9 @@ const BY_API: Partial<Record<ApiName, Rule[]>> = {
 };
 
 export function findRefusal(api: ApiName, request: Request, more: Rule[] = []): string | undefined {
-  return [...EVERYWHERE, ...BY_API[api] ?? [], ...more].find(([, isBroken]) => isBroken(request))?.[0];
+  const broken = [...EVERYWHERE, ...BY_API[api] ?? [], ...more].find(([, isBroken]) => isBroken(request));
+  if (broken) return broken[0];
+  return /cache_control|cachePoint/.test(request.raw) ? findBreakpointError(request.body) : undefined;
 }
 
 export type { Rule as Refusal };

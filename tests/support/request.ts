@@ -1,13 +1,13 @@
 // Reads request bodies the way a prefix cache does. It shares no code with the package, so that it can judge it.
 
-type Fields = Record<string, unknown>;
+export type Fields = Record<string, unknown>;
 
 export interface Body extends Fields {
   model: string;
 }
 
-const list = (value: unknown): Fields[] => Array.isArray(value) ? value : [];
-const fields = (value: unknown): Fields => (value ?? {}) as Fields;
+export const list = (value: unknown): Fields[] => Array.isArray(value) ? value : [];
+export const fields = (value: unknown): Fields => (value ?? {}) as Fields;
 
 const TEXT_KEYS = [
   "text",
@@ -33,13 +33,20 @@ function textOf(value: unknown): string {
   return textOf(TEXT_KEYS.map((key) => fields(value)[key]).find((inner) => inner !== undefined));
 }
 
-/** A provider does not count its cache markers, which move with each request, as content. */
+/** Responses takes a breakpoint on a tool's output only if that is wrapped in a block. */
+function unwrapOutput(output: unknown): unknown {
+  const [first, ...others] = list(output);
+  return first?.type === "input_text" && others.length === 0 ? first.text : output;
+}
+
+/** A provider does not count cache breakpoints, which move with each request, as content. */
 function serialize(value: unknown): string {
-  const withoutMarkers = (key: string, inner: unknown): unknown => {
-    if (key === "cache_control") return undefined;
+  const withoutBreakpoints = (key: string, inner: unknown): unknown => {
+    if (key === "cache_control" || key === "prompt_cache_breakpoint") return undefined;
+    if (key === "output") return unwrapOutput(inner);
     return Array.isArray(inner) ? inner.filter((block) => !block?.cachePoint) : inner;
   };
-  return JSON.stringify(value, withoutMarkers) + "\n";
+  return JSON.stringify(value, withoutBreakpoints) + "\n";
 }
 
 /** What a gateway would pass on of one of pi's own messages. */
@@ -88,12 +95,12 @@ export class Request {
     return this.declarations.map((tool) => String(fields(tool.function ?? tool.toolSpec ?? tool).name));
   }
 
-  /** The tools, without cache markers. */
+  /** The tools, without breakpoints. */
   get toolList(): string {
     return serialize(this.declarations);
   }
 
-  /** Each message as JSON, without cache markers, and with text in one form however it was wrapped for one. */
+  /** Each message as JSON, without breakpoints, and with text in one form however it was wrapped for one. */
   get conversation(): string[] {
     return this.items.map((item) =>
       serialize(typeof item.content === "string" ? { ...item, content: [{ type: "text", text: item.content }] } : item)

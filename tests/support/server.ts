@@ -1,11 +1,16 @@
 import { Buffer } from "node:buffer";
 import { setTimeout } from "node:timers/promises";
 import { zstdDecompressSync } from "node:zlib";
+import type { Api, Model } from "@earendil-works/pi-ai";
 import type { ApiName } from "./apis.ts";
-import { readMarked } from "./markers.ts";
+import { type Arrival, CHARACTERS_PER_TOKEN, type PromptCache, type Reading } from "./cache.ts";
+import { ClaudeCache } from "./claude.ts";
+import { PrefixCache, type PrefixQuirks } from "./prefix_cache.ts";
 import { findRefusal, type Refusal } from "./refusals.ts";
-import { asksForSummary, countShared, Request } from "./request.ts";
-import { streamAnswer } from "./streams.ts";
+import { asksForSummary, Request } from "./request.ts";
+import { answerWithError, streamAnswer } from "./streams.ts";
+
+export type { Reading };
 
 /** What the scripted model does with one request. By default it says "ok". */
 export interface Reply {
@@ -28,29 +33,22 @@ export interface Reply {
 
 export type Step = Reply | ((request: Request) => Reply | void | Promise<Reply | void>);
 
-export interface Reading {
-  /** The tokens that the server had to process. */
-  read: number;
-  /** The tokens that it took from its cache. */
-  cached: number;
-}
-
 /** How a server differs from a plain one-slot prefix cache. */
-export interface Quirks {
+export interface Quirks extends PrefixQuirks {
+  /** Makes the cache of a hosted model, which takes the place of the prefix cache. */
+  cache?(): PromptCache;
+  /** What a `pi-messages` gateway charges, since it works out the cost itself. */
+  prices?: Model<Api>["cost"];
   /** It never reports a cached token. */
   silent?: boolean;
-  /** As Anthropic, it bills the uncached tokens of a request with a cache marker as written to the cache. */
+  /** As Anthropic, it bills the uncached tokens of a request with a cache breakpoint as written to the cache. */
   billsWrites?: boolean;
-  /** As Claude, it caches only at markers. */
+  /** Its `cache` is that of a Claude before 5.1. */
   marked?: boolean;
   /** It bills five minutes, whatever is asked for. */
   grantsShort?: boolean;
   /** Its `Server` header. */
   name?: string;
-  /** The prompt as its chat template renders it, which is what it counts and caches. */
-  render?(request: Request): string;
-  /** How many of the characters that it `held` it can use, of those that the request `shared`. */
-  reuse?(shared: number, held: number): number;
   /** Takes its figures from elsewhere, such as a real server. */
   measure?(request: Request): Promise<Reading>;
   /** What it refuses, beyond what every server of its API does. */
@@ -74,27 +72,28 @@ export const call = (name: string, args: object = {}): Reply => ({ calls: [{ nam
 /** A summary in pi's format. */
 export const SUMMARY = "## Goal\nFrom the cache.\n## Progress";
 
-const CHARACTERS_PER_TOKEN = 4;
-
-/** A model on loopback that follows a script, records requests, and reports usage as a one-slot prefix cache would. */
+/** A model on loopback that follows a script, records requests, and reports usage as its prompt cache would. */
 export class ModelServer {
   /** All but pi's own requests for a summary, which are no part of the conversation. */
   readonly requests: Request[] = [];
   readonly summaries: Request[] = [];
   readonly script: Step[] = [];
   readonly readings = new Map<Request, Reading>();
-  /** For each model, the prompt in its cache. */
-  readonly cache = new Map<string, string>();
+  readonly cache: PromptCache;
+  /** How far its clock has been set forward. */
+  skippedMs = 0;
   /** Why it has refused requests that a real provider would. */
   readonly refusals: string[] = [];
   /** The method and URL of everything that it was asked. */
   readonly log: string[] = [];
   /** The requests that it is working on. */
   readonly open = new Set<Request>();
+  readonly #arrivals = new WeakMap<Request, Arrival>();
   readonly #server: Deno.HttpServer<Deno.NetAddr>;
   readonly #closing = Promise.withResolvers<void>();
 
   constructor(readonly api: ApiName, readonly quirks: Quirks = {}) {
+    this.cache = quirks.cache?.() ?? (quirks.marked ? new ClaudeCache() : new PrefixCache(quirks));
     this.#server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, async (http, { completed }) => {
       const { pathname, search } = new URL(http.url);
       this.log.push(`${http.method} ${pathname}${search}`);
@@ -131,6 +130,9 @@ export class ModelServer {
     if (bytes.length === 0) return new Response(null, { status: 499 });
     const body = headers.get("content-encoding") === "zstd" ? zstdDecompressSync(bytes) : bytes;
     const request = new Request(body.toString(), headers);
+    // Bedrock and Google name the model in the path.
+    const model = request.body.model ?? new URL(http.url).pathname;
+    this.#arrivals.set(request, { model, now: performance.now() + this.skippedMs });
     this.open.add(request);
     completed.catch(() => {}).then(() => this.open.delete(request));
     http.signal.onabort = () => this.open.delete(request);
@@ -141,15 +143,12 @@ export class ModelServer {
     const id = `call_${this.requests.length}`;
     const isSummary = request.system.includes("summarization assistant");
     (isSummary ? this.summaries : this.requests).push(request);
-    const refusal = findRefusal(this.api, request, this.quirks.refuses);
+    const refusal = findRefusal(this.api, request, this.quirks.refuses) ?? this.cache.findRefusal?.(request);
     if (refusal) this.refusals.push(refusal);
     const reply: Reply = refusal ? { status: 400, error: refusal } : await this.quirks.intercept?.(request) ||
       (isSummary ? { text: "A summary." } : await this.#follow(request));
     if (reply.hangs) await this.#closing.promise;
-    if (reply.status) {
-      const error = { type: "invalid_request_error", message: reply.error ?? "scripted failure" };
-      return Response.json({ type: "error", error }, { status: reply.status });
-    }
+    if (reply.status) return answerWithError(this.api, reply.status, reply.error ?? "scripted failure");
 
     if (reply.evicted) this.cache.clear();
     const { name, measure } = this.quirks;
@@ -161,7 +160,7 @@ export class ModelServer {
 
   /** As llama.cpp: it says what it has cached, then reads in batches, and stops if the client has hung up. */
   #reportProgress(request: Request, reply: Reply, id: string): Response {
-    const { read, cached } = this.#read(request, new Map(this.cache));
+    const { read, cached } = (this.cache as PrefixCache).peek(request, this.#arrivals.get(request)!);
     const readMs = asksForSummary(request) && read > 2_000 ? 200 : 0;
     const { claimedMs = readMs } = this.quirks;
     const batches = 4;
@@ -185,7 +184,7 @@ export class ModelServer {
   }
 
   async #stream(request: Request, reply: Reply, id: string): Promise<Response> {
-    const reading = await this.quirks.measure?.(request) ?? this.#read(request, this.cache);
+    const reading = await this.quirks.measure?.(request) ?? this.cache.read(request, this.#arrivals.get(request)!);
     this.readings.set(request, reading);
     const calls = (reply.calls ?? []).map((one, index) => ({ id: index ? `${id}_${index}` : id, ...one }));
     const text = reply.text ?? (calls.length > 0 ? "" : "ok");
@@ -196,7 +195,10 @@ export class ModelServer {
       model: reply.model ?? request.body.model,
       text,
       calls,
-      writes: this.quirks.billsWrites ? findRetention(request, this.quirks) : undefined,
+      signature: reply.thinking && this.cache.sign?.(request),
+      dropped: reading.dropped,
+      prices: this.quirks.prices,
+      ...billWrites(request, reading, this.quirks),
       promptTokens: reading.read + reading.cached,
       cachedTokens: this.quirks.silent ? 0 : reading.cached,
       outputTokens: reply.outputTokens ?? Math.ceil(output.length / CHARACTERS_PER_TOKEN),
@@ -208,22 +210,12 @@ export class ModelServer {
     return (typeof step === "function" ? await Promise.race([step(request), this.#closing.promise]) : step) ||
       (asksForSummary(request) ? { text: SUMMARY } : {});
   }
-
-  #read(request: Request, cache: Map<string, string>): Reading {
-    const { shared, size } = this.quirks.marked ? readMarked(request.body, cache) : this.#readPrefix(request, cache);
-    const cached = Math.floor(shared / CHARACTERS_PER_TOKEN);
-    return { read: Math.ceil(size / CHARACTERS_PER_TOKEN) - cached, cached };
-  }
-
-  #readPrefix(request: Request, cache: Map<string, string>): { shared: number; size: number } {
-    const prompt = this.quirks.render?.(request) ?? request.bytes;
-    const previous = cache.get(request.body.model) ?? "";
-    cache.set(request.body.model, prompt);
-    const shared = countShared(previous, prompt);
-    return { shared: this.quirks.reuse?.(shared, previous.length) ?? shared, size: prompt.length };
-  }
 }
 
-function findRetention({ raw }: Request, { grantsShort }: Quirks): "short" | "long" | undefined {
-  if (raw.includes('"cache_control"')) return raw.includes('"ttl":"1h"') && !grantsShort ? "long" : "short";
+/** A prefix cache knows of no writes, so with `billsWrites` all that it has read counts as one. */
+function billWrites({ raw }: Request, reading: Reading, { billsWrites, grantsShort }: Quirks) {
+  const billsAll = billsWrites && raw.includes('"cache_control"');
+  const written = reading.written ?? (billsAll ? reading.read : 0);
+  const writtenLong = reading.writtenLong ?? (raw.includes('"ttl":"1h"') ? written : 0);
+  return { writtenTokens: written, writtenLongTokens: grantsShort ? 0 : writtenLong };
 }

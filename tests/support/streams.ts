@@ -2,6 +2,7 @@
 
 import { Buffer } from "node:buffer";
 import { crc32 } from "node:zlib";
+import { type Api, calculateCost, type Model } from "@earendil-works/pi-ai";
 import type { ApiName } from "./apis.ts";
 
 export interface Call {
@@ -13,16 +14,21 @@ export interface Call {
 export interface Answer {
   id: string;
   model: string;
-  /** Only Chat Completions and Anthropic stream it. */
+  /** Chat Completions and Anthropic stream it. Bedrock and `pi-messages` do if it has a signature. */
   thinking?: string;
+  signature?: string;
+  /** The paths of the thinking blocks that were left out of the prompt. Only Anthropic reports them. */
+  dropped?: string[];
+  prices?: Model<Api>["cost"];
   text: string;
   calls: Call[];
   /** The reply hit its output limit. */
   cutOff?: boolean;
-  /** For how long the uncached tokens are billed as written to the cache. Only Anthropic reports it. */
-  writes?: "short" | "long";
   promptTokens: number;
   cachedTokens: number;
+  writtenTokens: number;
+  /** The part of `writtenTokens` that is billed for an hour. */
+  writtenLongTokens: number;
   outputTokens: number;
 }
 
@@ -34,6 +40,11 @@ function stopOf({ calls, cutOff }: Answer, done: string, toolUse: string, length
   return calls.length > 0 ? toolUse : done;
 }
 
+/** The prompt's tokens that were neither taken from the cache nor written to it. */
+function countPlainInput({ promptTokens, cachedTokens, writtenTokens }: Answer): number {
+  return promptTokens - cachedTokens - writtenTokens;
+}
+
 function completions(answer: Answer): Event[] {
   const { id, model, thinking, text, calls } = answer;
   const toolCalls = calls.map(({ id, name, args }, index) => {
@@ -42,7 +53,7 @@ function completions(answer: Answer): Event[] {
   const usage = {
     prompt_tokens: answer.promptTokens,
     completion_tokens: answer.outputTokens,
-    prompt_tokens_details: { cached_tokens: answer.cachedTokens },
+    prompt_tokens_details: { cached_tokens: answer.cachedTokens, cache_write_tokens: answer.writtenTokens },
   };
   const deltas = [thinking && { reasoning_content: thinking }, text && { content: text }, { tool_calls: toolCalls }];
   const stop = stopOf(answer, "stop", "tool_calls", "length");
@@ -53,18 +64,17 @@ function completions(answer: Answer): Event[] {
 }
 
 function anthropic(answer: Answer): Event[] {
-  const { id, model, thinking, text, calls, promptTokens, cachedTokens } = answer;
-  const written = answer.writes ? promptTokens - cachedTokens : 0;
+  const { id, model, thinking, text, calls, dropped = [] } = answer;
   const usage = {
-    input_tokens: promptTokens - cachedTokens - written,
-    cache_creation_input_tokens: written,
-    cache_creation: { ephemeral_1h_input_tokens: answer.writes === "long" ? written : 0 },
-    cache_read_input_tokens: cachedTokens,
+    input_tokens: countPlainInput(answer),
+    cache_creation_input_tokens: answer.writtenTokens,
+    cache_creation: { ephemeral_1h_input_tokens: answer.writtenLongTokens },
+    cache_read_input_tokens: answer.cachedTokens,
     output_tokens: answer.outputTokens,
   };
   const blocks: [start: object, ...deltas: object[]][] = [];
   if (thinking) {
-    const signature = { type: "signature_delta", signature: "signed" };
+    const signature = { type: "signature_delta", signature: answer.signature ?? "signed" };
     blocks.push([{ type: "thinking", thinking: "" }, { type: "thinking_delta", thinking }, signature]);
   }
   if (text) blocks.push([{ type: "text", text: "" }, { type: "text_delta", text }]);
@@ -72,8 +82,10 @@ function anthropic(answer: Answer): Event[] {
     const input = { type: "input_json_delta", partial_json: JSON.stringify(args) };
     blocks.push([{ type: "tool_use", id, name, input: {} }, input]);
   }
+  const drops = dropped.map((path) => ({ type: "thinking_dropped", path, reason: "prefix_binding_mismatch" }));
+  const message = { id, model, role: "assistant", content: [], usage, input_transformations: drops };
   return [
-    { type: "message_start", message: { id, model, role: "assistant", content: [], usage } },
+    { type: "message_start", message },
     ...blocks.flatMap(([start, ...deltas], index) => [
       { type: "content_block_start", index, content_block: start },
       ...deltas.map((delta) => ({ type: "content_block_delta", index, delta })),
@@ -94,7 +106,7 @@ function responses(answer: Answer): Event[] {
   const usage = {
     input_tokens: answer.promptTokens,
     output_tokens: answer.outputTokens,
-    input_tokens_details: { cached_tokens: answer.cachedTokens },
+    input_tokens_details: { cached_tokens: answer.cachedTokens, cache_write_tokens: answer.writtenTokens },
   };
   const status = stopOf(answer, "completed", "completed", "incomplete");
   return [
@@ -141,20 +153,26 @@ function interactions(answer: Answer): Event[] {
 }
 
 function piMessages(answer: Answer): Event[] {
-  const { text, calls, promptTokens, cachedTokens, outputTokens } = answer;
+  const { thinking, signature, text, calls, promptTokens, cachedTokens, outputTokens, prices } = answer;
   const blocks: Event[][] = calls.map(({ id, name, args }) => [
     { type: "toolcall_start", id, toolName: name },
     { type: "toolcall_end", toolCall: { type: "toolCall", id, name, arguments: args } },
   ]);
   if (text) blocks.unshift([{ type: "text_start" }, { type: "text_end", content: text }]);
+  if (signature) {
+    const end = { type: "thinking_end", content: thinking, contentSignature: signature };
+    blocks.unshift([{ type: "thinking_start" }, end]);
+  }
   const usage = {
-    input: promptTokens - cachedTokens,
+    input: countPlainInput(answer),
     output: outputTokens,
     cacheRead: cachedTokens,
-    cacheWrite: 0,
+    cacheWrite: answer.writtenTokens,
+    cacheWrite1h: answer.writtenLongTokens,
     totalTokens: promptTokens + outputTokens,
     cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 },
   };
+  if (prices) usage.cost = calculateCost({ cost: prices } as Model<Api>, usage);
   return [
     { type: "start" },
     ...blocks.flatMap((events, contentIndex) => events.map((event) => ({ ...event, contentIndex }))),
@@ -168,8 +186,18 @@ function bedrock(answer: Answer): Event[] {
     { type: "contentBlockDelta", delta: { toolUse: { input: JSON.stringify(args) } } },
   ]);
   if (answer.text) blocks.unshift([{ type: "contentBlockDelta", delta: { text: answer.text } }]);
+  if (answer.signature) {
+    const deltas = [{ text: answer.thinking }, { signature: answer.signature }];
+    blocks.unshift(deltas.map((reasoningContent) => ({ type: "contentBlockDelta", delta: { reasoningContent } })));
+  }
+  const writes = [
+    { ttl: "1h", inputTokens: answer.writtenLongTokens },
+    { ttl: "5m", inputTokens: answer.writtenTokens - answer.writtenLongTokens },
+  ];
   const usage = {
-    inputTokens: answer.promptTokens - answer.cachedTokens,
+    inputTokens: countPlainInput(answer),
+    cacheWriteInputTokens: answer.writtenTokens,
+    cacheDetails: writes.filter(({ inputTokens }) => inputTokens > 0),
     cacheReadInputTokens: answer.cachedTokens,
     outputTokens: answer.outputTokens,
     totalTokens: answer.promptTokens + answer.outputTokens,
@@ -213,6 +241,13 @@ const EVENTS: Record<ApiName, (answer: Answer) => Event[]> = {
   "google-interactions": interactions,
   "pi-messages": piMessages,
 };
+
+export function answerWithError(api: ApiName, status: number, message: string): Response {
+  if (api === "bedrock-converse-stream" && status === 400) {
+    return Response.json({ message }, { status, headers: { "x-amzn-errortype": "ValidationException" } });
+  }
+  return Response.json({ type: "error", error: { type: "invalid_request_error", message } }, { status });
+}
 
 export function streamAnswer(api: ApiName, answer: Answer): Response {
   const events = EVENTS[api](answer);
