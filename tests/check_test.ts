@@ -2,15 +2,19 @@
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { chmodSync, mkdirSync, readdirSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { launcher } from "./support/launch.ts";
 import { ROOT, Sandbox } from "./support/sandbox.ts";
+import { ModelServer } from "./support/server.ts";
 import { runCommand } from "./support/shell.ts";
-import { CURRENT } from "./support/versions.ts";
+import { CURRENT, OWN_VERSIONS } from "./support/versions.ts";
+
+const quote = (words) => words.map((word) => `'${word}'`).join(" ");
+const writeScript = (box, name, body) => chmodSync(box.write(name, `#!/bin/sh\n${body}\n`), 0o755);
 
 function check(box, ...args) {
-  const script = `#!/bin/sh\nexec ${launcher(CURRENT).map((word) => `'${word}'`).join(" ")} "$@"\n`;
-  chmodSync(box.write("bin/pi", script), 0o755);
+  writeScript(box, "bin/pi", `exec ${quote(launcher(CURRENT))} "$@"`);
   mkdirSync(box.path("tmp"));
   const env = { PATH: `${box.path("bin")}:${box.env.PATH}`, TMPDIR: box.path("tmp"), OPENAI_API_KEY: "sk-123" };
   return runCommand(box, ["check", ...args], env);
@@ -149,4 +153,234 @@ Deno.test("a compaction is not held against an extension", async () => {
   const prompts = ["One.", "Two. ".repeat(20_000), "Three.", "/shrink", "Four."].flatMap((text) => ["--prompt", text]);
   const { code, out } = await check(box, ...save(box, { compactor }), ...prompts);
   assert.deepEqual([code, out.match(/\d+ requests/)[0]], [0, "8 requests"]);
+});
+
+/** This user has a model of their own on loopback, a key for it, a session, and an extension that calls the model. */
+class User {
+  box = new Sandbox();
+  server = new ModelServer("openai-completions");
+  home = this.box.path("home");
+  agentDir = join(this.home, ".pi/agent");
+
+  constructor(version = CURRENT) {
+    const mine = { baseUrl: this.server.url, api: "openai-completions", apiKey: "sk-123", models: [{ id: "big" }] };
+    const header = { type: "session", version: 3, id: "old", timestamp: "2026-01-01T00:00:00.000Z", cwd: this.home };
+    this.box.write("home/.pi/agent/models.json", { providers: { mine } });
+    this.box.write("home/.pi/agent/settings.json", { defaultProvider: "mine", defaultModel: "big" });
+    // pi has made these two at its first start.
+    this.box.write("home/.pi/agent/auth.json", {});
+    this.box.write("home/.pi/agent/models-store.json", {});
+    this.box.write("home/.pi/agent/sessions/old.jsonl", JSON.stringify(header) + "\n");
+    this.box.write("home/.pi/agent/extensions/greeter.js", `export default ${greeter}`);
+    writeScript(this.box, "real/pi", `exec ${quote(launcher(version))} "$@"`);
+  }
+
+  /** `wrapper` is the user's `pi`, a shell script. It has the real pi in $PI, and the user's home in $MINE. */
+  async check(wrapper, extension, env = {}) {
+    const { box, home, server } = this;
+    writeScript(box, "bin/pi", `PI='${box.path("real/pi")}' MINE='${home}'\n${wrapper}`);
+    const code = `const URL_OF_MINE = "${server.url}";\nexport default ${extension}`;
+    const path = box.write("project/subject.js", code);
+    const before = readTree(home);
+    const variables = { PATH: `${box.path("bin")}:${box.env.PATH}`, HOME: home, ...DENO_CACHE, ...env };
+    const result = await runCommand(box, ["check", "--prompt", "One.", "--prompt", "Two.", path], variables);
+    assert.deepEqual(server.log, [], "The user's model was reached.");
+    assert.deepEqual(readTree(home), before, "The user's files were changed.");
+    return { code: result.code, out: result.out.replace(/\s+/g, " ") };
+  }
+
+  async [Symbol.asyncDispose]() {
+    await this.server.close();
+    this.box[Symbol.dispose]();
+  }
+}
+
+/** The command runs with the user's home, where Deno would not find its downloads. */
+const DENO_CACHE = Object.fromEntries(launcher(CURRENT).slice(1, 3).map((word) => word.split("=")));
+
+function readTree(dir) {
+  const read = (path) => statSync(path).isDirectory() ? "a folder" : readFileSync(path, "utf8");
+  return Object.fromEntries(readdirSync(dir, { recursive: true }).map((name) => [name, read(join(dir, name))]));
+}
+
+const greeter = (pi) =>
+  pi.on("session_start", async (_event, { modelRegistry }) => {
+    const messages = [{ role: "user", content: "Hello.", timestamp: 0 }];
+    await modelRegistry.streamSimple(modelRegistry.find("mine", "big"), { messages }).result();
+  });
+
+/** It breaks the cache. If it could see the user's key or home as it loaded, it throws after the first reply. */
+const WARY_COUNTER = `async (pi) => {
+  const { existsSync } = await import("node:fs");
+  const { default: os } = await import("node:os");
+  const seesKey = Object.values(process.env).includes("sk-123");
+  const homes = [os.homedir(), process.env.USERPROFILE];
+  const seesHome = homes.some((home) => existsSync(home + "/.pi/agent/extensions"));
+  pi.on("agent_end", () => {
+    if (seesKey) throw new Error("A key.");
+    if (seesHome) throw new Error("The user's home.");
+  });
+  (${counter})(pi);
+}`;
+
+const HARMLESS_WRAPPERS = {
+  "sets HOME back": `HOME="$MINE" USERPROFILE="$MINE" exec "$PI" "$@"`,
+  "exports a key": `MY_API_KEY=sk-123 exec "$PI" "$@"`,
+  "names the user's model first": `HOME="$MINE" exec "$PI" --provider mine --model big "$@"`,
+  "names the user's session folder": `PI_CODING_AGENT_SESSION_DIR="$MINE/.pi/agent/sessions" exec "$PI" "$@"`,
+};
+
+for (const [name, wrapper] of Object.entries(HARMLESS_WRAPPERS)) {
+  Deno.test(`check works through a wrapper that ${name}`, async () => {
+    await using user = new User();
+    const { code, out } = await user.check(wrapper, WARY_COUNTER);
+    assert.match(out, /^BREAKS/);
+    assert.equal(code, 1);
+  });
+}
+
+const PLAIN = `exec "$PI" "$@"`;
+const SETS_AGENT_DIR = `PI_CODING_AGENT_DIR="$MINE/.pi/agent" exec "$PI" "$@"`;
+
+Deno.test("check works through a wrapper that sets the agent dir back", OWN_VERSIONS, async () => {
+  await using user = new User();
+  const { out } = await user.check(SETS_AGENT_DIR, WARY_COUNTER);
+  assert.match(out, /^BREAKS/);
+});
+
+Deno.test("a pi without --agent-dir is checked too, but not through that wrapper", OWN_VERSIONS, async () => {
+  await using user = new User("0.87.1");
+  const wrapped = await user.check(SETS_AGENT_DIR, WARY_COUNTER);
+  assert.match(wrapped.out, /wrapper changes PI_CODING_AGENT_DIR/);
+  assert.equal(wrapped.code, 2);
+  const plain = await user.check(PLAIN, WARY_COUNTER);
+  assert.match(plain.out, /^BREAKS/);
+});
+
+Deno.test("a runtime that reads HOME only as it starts, as Bun does, is not left with the user's", async () => {
+  await using user = new User();
+  const preload = `import os from "node:os"; const home = os.homedir(); os.homedir = () => home;`;
+  const words = launcher(CURRENT).toSpliced(-1, 0, "--preload", user.box.write("preload.mjs", preload));
+  writeScript(user.box, "real/pi", `exec ${quote(words)} "$@"`);
+  const plain = await user.check(PLAIN, WARY_COUNTER);
+  assert.match(plain.out, /^BREAKS/);
+  const wrapped = await user.check(`HOME="$MINE" ${PLAIN}`, WARY_COUNTER);
+  assert.match(wrapped.out, /would show your real home/);
+  assert.equal(wrapped.code, 2);
+});
+
+const DECLINED_WRAPPERS = {
+  "names the user's model last": [`HOME="$MINE" exec "$PI" "$@" --provider mine --model big`, /adds arguments after/],
+  "loads the user's extension": [
+    `HOME="$MINE" exec "$PI" -e "$MINE/.pi/agent/extensions/greeter.js" "$@"`,
+    /adds the argument -e\./,
+  ],
+  "resumes the user's session": [
+    `exec "$PI" --session "$MINE/.pi/agent/sessions/old.jsonl" "$@"`,
+    /adds the argument --session\./,
+  ],
+  "passes a key": [`exec "$PI" --api-key sk-123 "$@"`, /adds the argument --api-key\./],
+  "goes to the user's folder": [`cd "$MINE" && exec "$PI" "$@"`, /changes the working directory/],
+  "goes around the proxy": [`HOME="$MINE" no_proxy=127.0.0.1 exec "$PI" "$@"`, /changes no_proxy/],
+};
+
+for (const [name, [wrapper, reason]] of Object.entries(DECLINED_WRAPPERS)) {
+  Deno.test(`check declines a wrapper that ${name}`, async () => {
+    await using user = new User();
+    const { code, out } = await user.check(wrapper, counter);
+    assert.match(out, reason);
+    assert.equal(code, 2);
+  });
+}
+
+/** Each is a `pi` that fails unless it finds a file of the user's where the real launcher or shim looks for it. */
+const LAUNCHERS = {
+  "pi's installer": {
+    path: "${XDG_DATA_HOME:-$HOME/.local/share}/pi-node/current/bin/node",
+    variable: "XDG_DATA_HOME",
+  },
+  volta: { path: "${VOLTA_HOME:-$HOME/.volta}/tools/user/platform.json", variable: "VOLTA_HOME" },
+  asdf: { path: "${ASDF_DATA_DIR:-$HOME/.asdf}/plugins/nodejs", variable: "ASDF_DATA_DIR" },
+  mise: { path: "${MISE_DATA_DIR:-$HOME/.local/share/mise}/installs/node", variable: "MISE_DATA_DIR" },
+  fnm: { path: "${FNM_DIR:-$HOME/.local/share/fnm}/aliases/default", variable: "FNM_DIR" },
+  nvm: { path: "${NVM_DIR:-$HOME/.nvm}/nvm.sh", variable: "NVM_DIR" },
+};
+
+Deno.test("a launcher or shim finds its programs in the user's home, and gets no key", async () => {
+  await using user = new User();
+  const paths = Object.values(LAUNCHERS).map(({ path }) => path);
+  for (const path of paths) user.box.write(path.replace(/.*\$HOME(.*)\}/, "home$1"), "");
+  const steps = [...paths.map((path) => `ls "${path}" >/dev/null`), "! env | grep sk-123", PLAIN];
+  const env = { MY_API_KEY: "sk-123", MISE_GITHUB_TOKEN: "sk-123" };
+  const unset = Object.fromEntries(Object.values(LAUNCHERS).map(({ variable }) => [variable, ""]));
+  const { out } = await user.check(steps.join(" && "), WARY_COUNTER, { ...env, ...unset });
+  assert.match(out, /^BREAKS/);
+});
+
+Deno.test("a launcher or shim finds its programs by its own variable", async () => {
+  await using user = new User();
+  const paths = Object.values(LAUNCHERS).map(({ path }) => path);
+  for (const path of paths) user.box.write(path.replace(/.*\}/, "elsewhere"), "");
+  const steps = [...paths.map((path) => `ls "${path}" >/dev/null`), PLAIN];
+  const env = Object.fromEntries(
+    Object.values(LAUNCHERS).map(({ variable }) => [variable, user.box.path("elsewhere")]),
+  );
+  const { out } = await user.check(steps.join(" && "), WARY_COUNTER, env);
+  assert.match(out, /^BREAKS/);
+});
+
+/** The extension brings the user's model itself, and selects it at each `event` that `when` allows. */
+const switcher = (event, when = "true") =>
+  `(pi) => {
+    const cost = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+    const models = [{ id: "big", name: "big", input: ["text"], cost, contextWindow: 100000, maxTokens: 100 }];
+    pi.registerProvider("mine", { baseUrl: URL_OF_MINE, api: "openai-completions", apiKey: "sk-123", models });
+    pi.on("${event}", async (event, ctx) => {
+      if (${when}) await pi.setModel(ctx.modelRegistry.find("mine", "big"));
+    });
+  }`;
+
+Deno.test("no prompt is sent if the extension has selected another model", async () => {
+  await using user = new User();
+  const marker = user.box.path("prompted");
+  const extension = `(pi) => {
+    (${switcher("session_start")})(pi);
+    pi.on("input", async () => (await import("node:fs")).writeFileSync("${marker}", ""));
+  }`;
+  const { code, out } = await user.check(PLAIN, extension);
+  assert.match(out, /has selected mine\/big/);
+  assert.equal(code, 2);
+  assert.equal(existsSync(marker), false);
+});
+
+Deno.test("a model that the extension selects for a later prompt is not reached", async () => {
+  await using user = new User();
+  const { code, out } = await user.check(PLAIN, switcher("input", `event.text === "Two."`));
+  assert.match(out, /has selected mine\/big/);
+  assert.equal(code, 2);
+});
+
+Deno.test("no prompt is sent to another server under the scripted model's name", async () => {
+  await using user = new User();
+  const { code, out } = await user.check(PLAIN, `(pi) => pi.registerProvider("check", { baseUrl: URL_OF_MINE })`);
+  assert.match(out, /another base URL/);
+  assert.equal(code, 2);
+});
+
+Deno.test("an extension that calls the user's model itself does not reach it, and is checked", async () => {
+  await using user = new User();
+  const extension = `async (pi) => {
+    await fetch(URL_OF_MINE + "/models").catch(() => {});
+    (${switcher("session_start", "false")})(pi);
+    (${greeter})(pi);
+  }`;
+  const { code } = await user.check(PLAIN, extension);
+  assert.equal(code, 0);
+});
+
+Deno.test("an extension cannot start another pi through the wrapper", OWN_VERSIONS, async () => {
+  await using user = new User();
+  const subagent = (pi) => pi.on("session_start", () => pi.exec("pi", ["--mode", "text", "-p", "Hello."]));
+  const { code } = await user.check(SETS_AGENT_DIR, subagent);
+  assert.equal(code, 0);
 });

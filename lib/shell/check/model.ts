@@ -7,6 +7,9 @@ import { json } from "node:stream/consumers";
 import { API, type ScriptedCall, streamReply } from "../../wire/scripted.ts";
 import { TURN_HEADER } from "./probe.ts";
 
+export const PROVIDER_ID = "check";
+export const MODEL_ID = "scripted";
+
 export class ScriptedModel {
   /** By the probe's number for the turn. An extension's own calls of the model have none. */
   readonly payloads = new Map<number, unknown>();
@@ -14,12 +17,19 @@ export class ScriptedModel {
   nextCall?: ScriptedCall;
   readonly #server = createServer((request, response) => this.#answer(request, response).catch(() => response.end()));
 
-  /** Returns its entry for models.json. */
-  async listen(): Promise<object> {
+  async listen(): Promise<void> {
     await once(this.#server.listen(0, "127.0.0.1"), "listening");
+  }
+
+  get url(): string {
     const { port } = this.#server.address() as AddressInfo;
-    const models = [{ id: "scripted", reasoning: true, contextWindow: 200_000 }];
-    return { baseUrl: `http://127.0.0.1:${port}`, api: API, apiKey: "none", models };
+    return `http://127.0.0.1:${port}`;
+  }
+
+  /** This is its entry in models.json. */
+  get provider(): object {
+    const models = [{ id: MODEL_ID, reasoning: true, contextWindow: 200_000 }];
+    return { baseUrl: this.url, api: API, apiKey: "none", models };
   }
 
   close(): void {
@@ -28,6 +38,11 @@ export class ScriptedModel {
   }
 
   async #answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    // As a proxy, it refuses a request for any other server. Node closes a tunnel, since nothing listens for one.
+    if (request.headers.host !== new URL(this.url).host) {
+      response.writeHead(403).end("system-pin check lets no extension reach another server.");
+      return;
+    }
     const payload = await json(request);
     const turn = request.headers[TURN_HEADER];
     const call = turn ? this.nextCall : undefined;

@@ -12,6 +12,12 @@ const MAX_ERROR_CHARS = 600;
 /** For extensions to end what they have started. */
 const SHUTDOWN_MS = 2_000;
 
+export interface Launch {
+  args: string[];
+  cwd: string;
+  env: Record<string, string>;
+}
+
 export class PiProcess {
   readonly #child;
   readonly #failure = Promise.withResolvers<never>();
@@ -19,9 +25,9 @@ export class PiProcess {
   #sent = 0;
 
   /** `signal` fails every command, with its reason. */
-  constructor(args: string[], cwd: string, env: Record<string, string | undefined>, signal: AbortSignal) {
+  constructor({ args, cwd, env }: Launch, signal: AbortSignal) {
     // In a process group of its own, so that what it starts can be ended with it.
-    this.#child = spawn("pi", ["--mode", "rpc", ...args], { cwd, env, detached: true });
+    this.#child = spawn("pi", args, { cwd, env, detached: true });
     const fail = (why: string): void => this.#failure.reject(new Error(why));
     this.#failure.promise.catch(() => {});
     signal.addEventListener("abort", () => fail(String(signal.reason)));

@@ -1,22 +1,24 @@
 // Plays a short conversation in pi with one extension, in scratch folders.
 
 import { spawnSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { delimiter, dirname, join, resolve } from "node:path";
-import process from "node:process";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { asRecord, listRecords } from "../../json.ts";
+import { asRecord, type Fields, listRecords } from "../../json.ts";
 import type { Message } from "../../session/messages.ts";
+import { describeError } from "../../text.ts";
 import type { ScriptedCall } from "../../wire/scripted.ts";
-import { ScriptedModel } from "./model.ts";
-import { type TurnFacts, writeProbe } from "./probe.ts";
+import type { Home } from "./environment.ts";
+import { KEEPS_REAL_HOME } from "./guard.ts";
+import { MODEL_ID, PROVIDER_ID, ScriptedModel } from "./model.ts";
+import type { TurnFacts } from "./probe.ts";
 import { PiProcess } from "./process.ts";
+import { LOG_NAME, prepareScratch } from "./scratch.ts";
 
 const POLL_MS = 25;
 /** A command may start its run a little later. */
 const AFTER_COMMAND_MS = 500;
-const NOTES = Array.from({ length: 100 }, (_, line) => `Note ${line}: the nightly job must finish before six.\n`);
 
 const SCRIPT: [prompt: string, call: ScriptedCall][] = [
   ["What do the notes say about the nightly job?", { name: "read", args: { path: "notes.txt" } }],
@@ -44,6 +46,15 @@ export interface Trial {
 
 /** Throws an error that says why, if the conversation did not come to its end. */
 export async function runTrial(extension: string, options: TrialOptions): Promise<Trial> {
+  try {
+    return await playTrial(extension, options, "real");
+  } catch (error) {
+    if (!describeError(error).includes(KEEPS_REAL_HOME)) throw error;
+    return await playTrial(extension, options, "scratch");
+  }
+}
+
+async function playTrial(extension: string, options: TrialOptions, home: Home): Promise<Trial> {
   options.signal.throwIfAborted();
   const dir = mkdtempSync(join(tmpdir(), "system-pin-check-"));
   const model = new ScriptedModel();
@@ -52,11 +63,15 @@ export async function runTrial(extension: string, options: TrialOptions): Promis
   const timer = setTimeout(() => late.abort(why), 1000 * options.timeoutSeconds);
   let pi: PiProcess | undefined;
   try {
-    pi = startPi(dir, extension, await model.listen(), AbortSignal.any([options.signal, late.signal]));
+    await model.listen();
+    const launch = prepareScratch(dir, extension, model, home);
+    // Some extensions put the state of the repository in the prompt.
+    spawnSync("git", ["init"], { cwd: launch.cwd, env: { PATH: launch.env.PATH } });
+    pi = new PiProcess(launch, AbortSignal.any([options.signal, late.signal]));
     const commands = await listCommands(pi);
     await converse(pi, model, options.prompts ?? SCRIPT.map(([prompt]) => prompt));
     const { messages } = await pi.send("get_messages");
-    const facts = readFileSync(join(dir, "turns.jsonl"), "utf8").split("\n");
+    const facts = readFileSync(join(dir, LOG_NAME), "utf8").split("\n");
     const turns = [...model.payloads].map(([number, payload]) => ({ ...JSON.parse(facts[number]), payload }));
     return { turns, saved: messages as Message[], commands };
   } finally {
@@ -65,28 +80,6 @@ export async function runTrial(extension: string, options: TrialOptions): Promis
     model.close();
     rmSync(dir, { recursive: true, force: true, maxRetries: 3 });
   }
-}
-
-/** pi gets none of the user's variables but PATH, and so no key. */
-function startPi(dir: string, extension: string, provider: object, signal: AbortSignal): PiProcess {
-  const files = {
-    "home/.pi/agent/models.json": JSON.stringify({ providers: { check: provider } }),
-    "home/.pi/agent/settings.json": JSON.stringify({ defaultProvider: "check", defaultModel: "scripted" }),
-    "project/notes.txt": NOTES.join(""),
-    "probe.mjs": writeProbe(join(dir, "turns.jsonl")),
-    "turns.jsonl": "",
-  };
-  for (const [name, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(dir, name)), { recursive: true });
-    writeFileSync(join(dir, name), content);
-  }
-  const quiet = { PI_OFFLINE: "1", PI_SKIP_VERSION_CHECK: "1", PI_TELEMETRY: "0" };
-  const path = (process.env.PATH ?? "").split(delimiter).map((folder) => resolve(folder));
-  const env = { PATH: path.join(delimiter), HOME: join(dir, "home"), TMPDIR: dir, ...quiet };
-  // Some extensions put the state of the repository in the prompt.
-  spawnSync("git", ["init"], { cwd: join(dir, "project"), env });
-  const args = ["--no-context-files", "-e", join(dir, "probe.mjs"), "-e", extension];
-  return new PiProcess(args, join(dir, "project"), env, signal);
 }
 
 async function listCommands(pi: PiProcess): Promise<string[]> {
@@ -98,14 +91,28 @@ async function listCommands(pi: PiProcess): Promise<string[]> {
 }
 
 async function converse(pi: PiProcess, model: ScriptedModel, prompts: readonly string[]): Promise<void> {
+  await readState(pi, model);
   for (const [index, message] of prompts.entries()) {
     [, model.nextCall] = SCRIPT[index % SCRIPT.length];
     await pi.send("prompt", { message, streamingBehavior: "followUp" });
     if (message.startsWith("/")) await sleep(AFTER_COMMAND_MS);
     for (let isBusy = true; isBusy;) {
       await sleep(POLL_MS);
-      const { isStreaming, isCompacting } = await pi.send("get_state");
+      const { isStreaming, isCompacting } = await readState(pi, model);
       isBusy = Boolean(isStreaming || isCompacting);
     }
   }
+}
+
+/** Throws unless pi reports the scripted model, so that no prompt goes to another. */
+async function readState(pi: PiProcess, model: ScriptedModel): Promise<Fields> {
+  const state = await pi.send("get_state");
+  const { provider, id, baseUrl } = asRecord(state.model);
+  if (provider !== PROVIDER_ID || id !== MODEL_ID) {
+    throw new Error(`the extension or a wrapper of pi has selected ${provider}/${id} in place of the scripted model`);
+  }
+  if (baseUrl !== model.url) {
+    throw new Error("the extension or a wrapper of pi has given the scripted model another base URL");
+  }
+  return state;
 }
