@@ -1,4 +1,4 @@
-// A llama model with one tiny layer of random weights. It says nothing useful, but llama-server caches it like any other.
+// Tiny models of random weights. They say nothing useful, but a server caches each as it does a real model of its kind.
 
 import { Buffer } from "node:buffer";
 import { writeFileSync } from "node:fs";
@@ -6,9 +6,20 @@ import { join } from "node:path";
 import cl100k from "js-tiktoken/ranks/cl100k_base";
 
 const CONTEXT_TOKENS = 1_048_576;
-const WIDTH = 32;
+const WIDTH = 16;
 const ALIGNMENT = 32;
-const CONTROL_TOKENS = ["<|im_start|>", "<|im_end|>"];
+/** Writing a token takes time in proportion to the size of the vocabulary. */
+const VOCABULARY_SIZE = 40_000;
+
+/** The special tokens of the chat templates of Qwen3.5 and Gemma 4. A server leaves control tokens out of a reply. */
+const CONTROL_TOKENS = ["<bos>", "<|im_start|>", "<|im_end|>", "<|turn>", "<turn|>"];
+const MARKUP_TOKENS = [
+  ...["think", "tool_call", "tool_response"].flatMap((tag) => [`<${tag}>`, `</${tag}>`]),
+  ...["channel", "tool", "tool_call", "tool_response"].flatMap((tag) => [`<|${tag}>`, `<${tag}|>`]),
+  '<|"|>',
+  "<|think|>",
+];
+const TOKEN_TYPES = { normal: 1, control: 3, userDefined: 4 };
 
 /**
  * ChatML with tools first, which like Qwen3's renders only the reasoning since the last prompt. llama.cpp's built-in
@@ -41,12 +52,76 @@ const typed = {
   ints: (values: number[]) => Buffer.concat([u32(9, 5), u64(values.length), bytesOf(new Uint32Array(values))]),
 };
 
-/** OpenAI's cl100k vocabulary, spelled as GPT-2 does: each byte that does not print stands as a letter from U+0100. */
+/** The shape of each tensor, by its name. */
+type Tensors = Record<string, number[]>;
+
+interface Architecture {
+  name: string;
+  /** Its own metadata, without the name that each key begins with. */
+  keys: Record<string, Buffer>;
+  finalNorm: string;
+  layers: Tensors[];
+}
+
+const ROW = [WIDTH];
+const SQUARE = [WIDTH, WIDTH];
+const FEED_FORWARD = { attn_norm: ROW, ffn_norm: ROW, ffn_gate: SQUARE, ffn_up: SQUARE, ffn_down: SQUARE };
+const ATTENTION = { ...FEED_FORWARD, attn_q: SQUARE, attn_k: SQUARE, attn_v: SQUARE, attn_output: SQUARE };
+const NORMED_ATTENTION = { ...ATTENTION, attn_q_norm: ROW, attn_k_norm: ROW };
+const GEMMA_LAYER = { ...NORMED_ATTENTION, post_attention_norm: ROW, post_ffw_norm: ROW };
+const RECURRENT_LAYER = {
+  ...FEED_FORWARD,
+  "shortconv.conv": [3, WIDTH],
+  "shortconv.in_proj": [WIDTH, 3 * WIDTH],
+  "shortconv.out_proj": SQUARE,
+};
+
+/** A dense model can rewind to any token. The other two rewind only to a checkpoint, as Qwen3.5 and Gemma do. */
+const ARCHITECTURES = {
+  dense: {
+    name: "llama",
+    keys: { "attention.head_count_kv": typed.uint(1) },
+    finalNorm: "output_norm",
+    layers: [ATTENTION],
+  },
+  hybrid: {
+    name: "lfm2",
+    keys: { "attention.head_count_kv": typed.ints([0, 1]), "shortconv.l_cache": typed.uint(3) },
+    finalNorm: "token_embd_norm",
+    layers: [RECURRENT_LAYER, NORMED_ATTENTION],
+  },
+  window: {
+    name: "gemma3",
+    keys: {
+      "attention.head_count_kv": typed.uint(1),
+      "attention.sliding_window": typed.uint(1_024),
+      "attention.sliding_window_pattern": typed.uint(2),
+    },
+    finalNorm: "output_norm",
+    layers: [GEMMA_LAYER, GEMMA_LAYER],
+  },
+} satisfies Record<string, Architecture>;
+
+export type Toy = keyof typeof ARCHITECTURES;
+
+export const TOYS = Object.keys(ARCHITECTURES) as Toy[];
+
+/** Writes a GGUF v3 file, the same on every run, and returns its path. */
+export function writeToyModel(folder: string, toy: Toy = "dense"): string {
+  const architecture: Architecture = ARCHITECTURES[toy];
+  const metadata = { ...describeArchitecture(architecture), ...describeTokenizer() };
+  const path = join(folder, `${toy}.gguf`);
+  writeFileSync(path, encodeModel(metadata, listTensors(architecture)));
+  return path;
+}
+
+/** The start of OpenAI's cl100k, spelled as GPT-2 does: each byte that does not print stands as a letter from U+0100. */
 function readVocabulary(): { tokens: string[]; merges: string[] } {
   let spare = 0x100;
   const letters = Array.from({ length: 256 }, (_, byte) => String.fromCharCode(byte))
     .map((char) => /[!-~¡-¬®-ÿ]/.test(char) ? char : String.fromCharCode(spare++));
   const tokens = cl100k.bpe_ranks.trim().split("\n").flatMap((line) => line.split(" ").slice(2))
+    .slice(0, VOCABULARY_SIZE)
     .map((base64) => [...Buffer.from(base64, "base64")].map((byte) => letters[byte]).join(""));
   const known = new Set(tokens);
   const merges = tokens.flatMap((token) =>
@@ -56,53 +131,61 @@ function readVocabulary(): { tokens: string[]; merges: string[] } {
   return { tokens, merges };
 }
 
-/** Returns the file's path. */
-export function writeToyModel(folder: string): string {
-  const path = join(folder, "toy.gguf");
-  writeFileSync(path, generateModel());
-  return path;
-}
-
-/** The bytes of a GGUF v3 file, the same on every run. */
-function generateModel(): Buffer {
+function describeTokenizer(): Record<string, Buffer> {
   const { tokens, merges } = readVocabulary();
-  const metadata = Object.entries({
-    "general.architecture": typed.text("llama"),
-    "llama.context_length": typed.uint(CONTEXT_TOKENS),
-    "llama.embedding_length": typed.uint(WIDTH),
-    "llama.block_count": typed.uint(1),
-    "llama.feed_forward_length": typed.uint(WIDTH),
-    "llama.attention.head_count": typed.uint(1),
-    "llama.attention.head_count_kv": typed.uint(1),
-    "llama.attention.layer_norm_rms_epsilon": typed.float(1e-5),
+  const all = [...tokens, ...CONTROL_TOKENS, ...MARKUP_TOKENS];
+  const types = [
+    ...tokens.map(() => TOKEN_TYPES.normal),
+    ...CONTROL_TOKENS.map(() => TOKEN_TYPES.control),
+    ...MARKUP_TOKENS.map(() => TOKEN_TYPES.userDefined),
+  ];
+  return {
     "tokenizer.ggml.model": typed.text("gpt2"),
     "tokenizer.ggml.pre": typed.text("dbrx"),
-    "tokenizer.ggml.tokens": typed.texts([...tokens, ...CONTROL_TOKENS]),
-    "tokenizer.ggml.token_type": typed.ints([...tokens.map(() => 1), ...CONTROL_TOKENS.map(() => 3)]),
+    "tokenizer.ggml.tokens": typed.texts(all),
+    "tokenizer.ggml.token_type": typed.ints(types),
     "tokenizer.ggml.merges": typed.texts(merges),
-    "tokenizer.ggml.bos_token_id": typed.uint(tokens.length),
-    "tokenizer.ggml.eos_token_id": typed.uint(tokens.length + 1),
+    "tokenizer.ggml.bos_token_id": typed.uint(all.indexOf("<bos>")),
+    "tokenizer.ggml.eos_token_id": typed.uint(all.indexOf("<|im_end|>")),
     "tokenizer.ggml.add_bos_token": typed.bool(false),
     "tokenizer.chat_template": typed.text(TEMPLATE),
-  });
-  const matrices = ["attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"];
-  const tensors: [name: string, ...shape: number[]][] = [
-    ["token_embd", WIDTH, tokens.length + CONTROL_TOKENS.length],
-    ["output_norm", WIDTH],
-    ["blk.0.attn_norm", WIDTH],
-    ["blk.0.ffn_norm", WIDTH],
-    ...matrices.map((name): [string, number, number] => [`blk.0.${name}`, WIDTH, WIDTH]),
-  ];
+  };
+}
 
-  const header = [Buffer.from("GGUF"), u32(3), u64(tensors.length, metadata.length)];
-  for (const [key, value] of metadata) header.push(text(key), value);
+function describeArchitecture({ name, keys, layers }: Architecture): Record<string, Buffer> {
+  const all = {
+    "context_length": typed.uint(CONTEXT_TOKENS),
+    "embedding_length": typed.uint(WIDTH),
+    "block_count": typed.uint(layers.length),
+    "feed_forward_length": typed.uint(WIDTH),
+    "attention.head_count": typed.uint(1),
+    "attention.layer_norm_rms_epsilon": typed.float(1e-5),
+    ...keys,
+  };
+  return { "general.architecture": typed.text(name), ...addPrefix(`${name}.`, all) };
+}
+
+function listTensors({ finalNorm, layers }: Architecture): Tensors {
+  const tokenCount = VOCABULARY_SIZE + CONTROL_TOKENS.length + MARKUP_TOKENS.length;
+  const blocks = layers.map((layer, index) => addPrefix(`blk.${index}.`, layer));
+  return Object.assign({ token_embd: [WIDTH, tokenCount], [finalNorm]: ROW }, ...blocks);
+}
+
+function addPrefix<Value>(prefix: string, values: Record<string, Value>): Record<string, Value> {
+  return Object.fromEntries(Object.entries(values).map(([key, value]) => [prefix + key, value]));
+}
+
+/** Matrices get small random weights, and norms get ones. */
+function encodeModel(metadata: Record<string, Buffer>, tensors: Tensors): Buffer {
+  const header = [Buffer.from("GGUF"), u32(3), u64(Object.keys(tensors).length, Object.keys(metadata).length)];
+  for (const [key, value] of Object.entries(metadata)) header.push(text(key), value);
   let seed = 1;
   const random = (): number => {
     seed = seed * 48_271 % 0x7fffffff;
     return (seed / 0x7fffffff - 0.5) * 0.04;
   };
   let offset = 0;
-  const weights = tensors.map(([name, ...shape]) => {
+  const weights = Object.entries(tensors).map(([name, shape]) => {
     header.push(text(`${name}.weight`), u32(shape.length), u64(...shape), u32(0), u64(offset));
     const data = Float32Array.from({ length: shape.reduce((a, b) => a * b) }, () => shape.length > 1 ? random() : 1);
     offset += data.byteLength;
