@@ -1,5 +1,5 @@
 // Runs `deno test` with the given arguments, and ends with one line of counts.
-// Without arguments it runs the examples in JSDoc and docs, and every test that needs no Node 22.
+// Without arguments it runs the examples in JSDoc and docs, and every test that needs neither Node 22 nor a real server.
 
 import { globSync } from "node:fs";
 import { ROOT } from "../tests/support/sandbox.ts";
@@ -9,7 +9,7 @@ const junit = await Deno.makeTempFile({ suffix: ".xml" });
 const tests = new Set(
   ["tests/twin/**/*_test.ts", "tests/**/*_test.ts"].flatMap((pattern) => globSync(pattern, { cwd: ROOT })),
 );
-const usual = [...tests].filter((path) => !path.includes("install"));
+const usual = [...tests].filter((path) => !/^tests.(install|servers)\b/.test(path));
 const targets = Deno.args.length > 0 ? Deno.args : ["--doc", ...usual, "mod.ts", "cli.ts", "lib", "docs"];
 const { code } = await new Deno.Command(Deno.execPath(), {
   args: ["test", "-A", "--no-check", "--parallel", `--junit-path=${junit}`, ...targets],

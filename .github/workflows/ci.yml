@@ -24,3 +24,13 @@ jobs:
       - run: deno task smoke
       - run: deno task test:install
       - run: deno task test
+
+  servers:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: denoland/setup-deno@v2
+        with: { deno-version: 2.9.6 }
+      - uses: mamba-org/setup-micromamba@v2
+      - run: deno install --frozen
+      - run: deno task test:servers

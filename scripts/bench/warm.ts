@@ -47,7 +47,7 @@ async function measure(model: string, [, options, scenario, moment]: typeof CASE
   await using pi = await start({
     model: UNPRICED,
     parts: ["trim", "keep", "summary", ...warms ? ["warm"] : []],
-    server: { name: llama.name, measure: (request) => llama.measure(request) },
+    server: { name: "llama.cpp", measure: (request) => llama.measure(request) },
     ...options,
   });
   await scenario(pi, llama);

@@ -29,16 +29,21 @@ const SWITCHES = ["trim", "pin", "keep", "summary", "warm", "report"];
 /** The path of one of the example extensions that come with pi. */
 export const example = (name: string): string => fileOfPi(CURRENT, `examples/extensions/${name}`);
 
-export class Pi {
+/** What `Pi` needs of the server that it talks to. */
+type Backend = Pick<ModelServer, "api" | "url" | "script" | "requests" | "open" | "close">;
+
+export class Pi<Server extends Backend = ModelServer> {
   readonly box = new Sandbox();
-  readonly server: ModelServer;
+  readonly server: Server;
   readonly events: RpcEvent[] = [];
   rpc!: Channel;
   sessionFile?: string;
   #skippedMs = 0;
 
-  constructor(public options: Options = {}) {
-    this.server = new ModelServer(options.api ?? "openai-completions", options.server);
+  /** Given a `server`, it talks to that in place of a scripted one. */
+  constructor(public options: Options = {}, server?: Server) {
+    const backend: Backend = server ?? new ModelServer(options.api ?? "openai-completions", options.server);
+    this.server = backend as Server;
     for (const [name, content] of Object.entries(options.files ?? {})) this.box.write(name, content);
     this.order(options.orders ?? {});
     this.configure();
@@ -49,7 +54,7 @@ export class Pi {
     const off = parts ? SWITCHES.filter((name) => !parts.includes(name)) : [];
     const on = this.options.insist ?? [];
     const systemPin = Object.fromEntries([...off.map((name) => [name, false]), ...on.map((name) => [name, true])]);
-    this.box.configure(this.server, model, { systemPin, ...settings });
+    this.box.configure(this.server as Backend as ModelServer, model, { systemPin, ...settings });
   }
 
   /** Starts pi, on the same session if there is one. */
