@@ -7,16 +7,12 @@ import { benchCache } from "./cache.ts";
 import { benchModel } from "./model/main.ts";
 import { benchOverhead } from "./overhead.ts";
 import { benchReplay } from "./replay/main.ts";
-import { benchShell } from "./shell.ts";
-import { benchStartup } from "./startup.ts";
 import { benchWarm } from "./warm.ts";
 
 const BENCHMARKS = new Map([
   ["cache", benchCache],
   ["warm", benchWarm],
   ["overhead", benchOverhead],
-  ["startup", benchStartup],
-  ["shell", benchShell],
 ]);
 
 /** Each takes the rest of the command line. */
