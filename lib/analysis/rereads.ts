@@ -2,6 +2,7 @@
 
 import { type Cause, isInPrompt } from "../session/cause.ts";
 import { countPromptTokens, guessTokens, modelOf } from "../session/messages.ts";
+import { PI_SECTIONS, PREAMBLE } from "../session/sections.ts";
 import { thinksByBudget } from "../wire/apis.ts";
 import { type Evidence, judgeAt, wasCompared } from "./infer.ts";
 import { extraCostPerToken, NOISE_FLOOR_TOKENS } from "./misses.ts";
@@ -15,7 +16,6 @@ const IN_HEAD: Cause["kind"][] = ["tool-added", "tool-redefined", "tool-removed"
 
 /** The user's own system prompt, whose change always starts a new head. */
 const OWN_SECTIONS = ["preamble", "addendum"];
-const PI_SECTIONS = [...OWN_SECTIONS, "tools", "rules", "docs", "project_context", "skills", "model", "cwd"];
 
 /** What a token costs more when it is read than when it is cached. A request without figures goes by the one before. */
 export function priceOf({ step: { reply, previous }, model }: Evidence): number {
@@ -70,7 +70,7 @@ function wouldMove({ newHead, lastRun }: Step, cause: Cause, earlier: Set<string
   const { section = "", added } = cause;
   const hasChanged = earlier.has(section);
   earlier.add(section);
-  return added ? !OWN_SECTIONS.includes(section) : hasChanged && !PI_SECTIONS.includes(section);
+  return added ? !OWN_SECTIONS.includes(section) : hasChanged && section !== PREAMBLE && !PI_SECTIONS.includes(section);
 }
 
 /** The renewals that would have bridged a pause, if pi's timer can work for this request. */

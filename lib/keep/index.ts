@@ -13,6 +13,7 @@ import { modelKey } from "../session/messages.ts";
 import { plural } from "../text.ts";
 import { abilitiesOf, wireOf } from "../wire/apis.ts";
 import { Arranger, type Situation } from "./arrange.ts";
+import { findLimits } from "./limits.ts";
 import { foldRefreshed } from "./patches.ts";
 import type { Layout } from "./plan.ts";
 import { findLayout, isRefreshDue, liftNote, readLayout } from "./saved.ts";
@@ -78,7 +79,8 @@ export function registerKeep(pi: PartApi, requests: Requests, base: Base): Keep 
       ["patched", abilitiesOf(ctx.model).patches && !requests.isFolded],
     ];
     const objection = objections.find(([, holds]) => holds)?.[0];
-    return { wire, model, branch, base: base.ofRun, ownPrompt: base.ofRun.own, last, objection };
+    const limits = findLimits(ctx.model, true);
+    return { wire, model, limits, branch, base: base.ofRun, ownPrompt: base.ofRun.own, last, objection };
   }
 
   function save(layout: Layout, last: Layout | undefined, ctx: ExtensionContext): void {

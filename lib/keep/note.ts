@@ -1,31 +1,55 @@
-// A note is the text itself, under the tags and headings that it has in the prompt. Small models do worse after any
-// sentence about the prompt, so it has none.
+// A note repeats the whole section of each block that it brings, under the tags, headings and text that enclose that
+// section. Small models do worse after any sentence about the prompt, so a note has none.
 
-import { type Line, listParents, toLine } from "../session/outline.ts";
+import { sum } from "../numbers.ts";
+import { type Block, listEnclosing } from "../session/outline.ts";
 
-/** For text that no tag encloses. It is never equal to a line of the prompt. */
-const PLAIN_TAG: Line = { ...toLine("<instructions>"), closer: toLine("</instructions>") };
+const PLAIN_TAG = { opener: "<instructions>", closer: "</instructions>" };
 
-export function writeNote(lines: readonly Line[]): string {
-  const written: Line[] = [];
-  const open: Line[] = [];
-  const closeTo = (depth: number): void => {
-    for (const { closer } of open.splice(depth).reverse()) if (closer) written.push(closer);
-  };
+export interface NoteText {
+  text: string;
+  /** How many of its characters are also in the head or in an earlier note. */
+  repeatedChars: number;
+}
 
-  for (const line of lines.filter(({ isCloser }) => !isCloser)) {
-    const path = [...listParents(line), line];
-    if (!path[0].closer) path.unshift(PLAIN_TAG);
-    const shared = path.findIndex((step, depth) => step !== open[depth]);
-    closeTo(shared);
-    for (const step of path.slice(shared)) {
-      const lead = step === line ? [] : step.lead ?? [];
-      written.push(...lead.slice(lead.indexOf(written.at(-1)!) + 1), step);
-      open.push(step);
-    }
+/**
+ * `later` holds the blocks that later notes bring. They are left out, so that this note keeps its bytes when its section
+ * grows again.
+ */
+export function writeNote(brought: readonly Block[], later: ReadonlySet<Block>): NoteText {
+  const enclosing = [...listEnclosing(brought)].flatMap((section) => section.blocks);
+  const shown = enclosing.filter((block) => !later.has(block)).sort((a, b) => a.position - b.position);
+  const passages = splitPassages(shown).map(writePassage);
+  return { text: passages.join("\n\n"), repeatedChars: countChars(shown) - countChars(brought) };
+}
+
+/** Splits the blocks into outermost elements, and the stretches of text between them. */
+function splitPassages(blocks: readonly Block[]): Block[][] {
+  const passages: Block[][] = [];
+  for (const block of blocks) {
+    const before = passages.at(-1)?.at(-1);
+    const startsPassage = !before || isOuterTag(block, "opener") || isOuterTag(before, "closer");
+    if (startsPassage) passages.push([]);
+    passages.at(-1)!.push(block);
   }
-  closeTo(0);
-  const followsText = (index: number): boolean => index > 0 && !written[index - 1].closer;
-  const hasGap = ({ gap, isCloser }: Line, index: number): boolean => gap.length > 0 && !isCloser && followsText(index);
-  return written.map((line, index) => hasGap(line, index) ? `\n${line.text}` : line.text).join("\n");
+  return passages;
+}
+
+function isOuterTag({ role, section }: Block, wanted: Block["role"]): boolean {
+  return role === wanted && !section.parent;
+}
+
+function writePassage(blocks: readonly Block[]): string {
+  const lines: string[] = [];
+  for (const [index, { text, gap, role }] of blocks.entries()) {
+    const isAtEdge = index === 0 || blocks[index - 1].role === "opener" || role === "closer";
+    if (gap.length > 0 && !isAtEdge) lines.push("");
+    lines.push(text.replaceAll("\r\n", "\n"));
+  }
+  const isElement = isOuterTag(blocks[0], "opener");
+  return (isElement ? lines : [PLAIN_TAG.opener, ...lines, PLAIN_TAG.closer]).join("\n");
+}
+
+function countChars(blocks: readonly Block[]): number {
+  return sum(blocks, ({ text }) => text.length);
 }

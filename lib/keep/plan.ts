@@ -1,14 +1,17 @@
-// Where each line of the prompt goes. Every line goes somewhere and none comes from elsewhere, whatever was saved.
+// This file decides where each block of the prompt goes. Every block goes somewhere and none comes from elsewhere,
+// whatever was saved.
 
 import { sum } from "../numbers.ts";
 import type { Anchor, Basis, HeadReason, Note, NoteChange } from "../session/entries.ts";
-import { type Line, listParents } from "../session/outline.ts";
-import { chooseHead, findLines, listHashes, type Shape } from "./head.ts";
-import { writeNote } from "./note.ts";
+import type { Block } from "../session/outline.ts";
+import { chooseHead, findBlocks, listHashes, type Shape } from "./head.ts";
+import { type NoteText, writeNote } from "./note.ts";
 
 /** A note is read again whenever it moves, so one that is larger than this must not outweigh the conversation. */
 const SMALL_NOTE_CHARS = 4_096;
 const TINY_NOTE_CHARS = 512;
+/** A note may always repeat this much. */
+const SMALL_REPEAT_CHARS = 1_024;
 
 /** How the last request that the provider read was laid out. */
 export interface Layout {
@@ -19,12 +22,23 @@ export interface Layout {
   change?: NoteChange;
 }
 
+/** What notes may cost on the model at hand. */
+export interface Limits {
+  /** All notes together may repeat this much of the prompt. */
+  maxRepeatedChars: number;
+  /** A repeated character costs as much as this many that are read once. */
+  repeatCost: number;
+  /** False for a provider that could not resume from just before a note, once that note is taken out. */
+  resumesBeforeNote: boolean;
+}
+
 export interface Turn {
   basis: Basis;
   /** The system prompt as the last handler left it. */
-  lines: Line[];
-  /** The hashes of the lines that pi itself builds. */
-  listOwn(): ReadonlySet<number>;
+  blocks: Block[];
+  /** The texts of the blocks that pi itself builds. */
+  ownTexts: ReadonlySet<string>;
+  limits: Limits;
   /** Whether the model has yet to answer the newest prompt. */
   startsRun: boolean;
   /** The message with the newest prompt. */
@@ -33,27 +47,30 @@ export interface Turn {
   isConversationShorter(characters: number): boolean;
 }
 
-export interface Placed {
+interface Placement {
   anchor: Anchor;
-  lines: Line[];
+  /** The blocks that the note brings, without those that it repeats. */
+  blocks: Block[];
   isNew: boolean;
 }
 
-export type Plan =
-  /** The request is pi's own, and that is the new head. */
-  | { kind: "as-built"; reason: HeadReason }
-  | {
-    kind: "moved";
-    head: Line[];
-    /** Set if the head has been sent before. */
-    shape?: Shape;
-    /** Set if it is not that of the last request. */
-    reason?: HeadReason;
-    notes: Placed[];
-    /** The position of the first message that a note has been taken out of. */
-    vacatedAt?: number;
-    change?: NoteChange;
-  };
+export type PlacedNote = Placement & NoteText;
+
+export interface Move {
+  kind: "moved";
+  head: Block[];
+  /** This is set if the head has been sent before. */
+  shape?: Shape;
+  /** This is set if the head is not that of the last request. */
+  reason?: HeadReason;
+  notes: PlacedNote[];
+  /** The position of the first message that a note has been taken out of. */
+  vacatedAt?: number;
+  change?: NoteChange;
+}
+
+/** A request that is sent as it was built has the whole prompt for its new head. */
+export type Plan = Move | { kind: "as-built"; reason: HeadReason };
 
 /**
  * After an undo, pi alone may find the conversation still cached, and keep goes back to its head of then to find it too.
@@ -61,92 +78,106 @@ export type Plan =
  */
 export function choosePlan(last: Layout, turn: Turn, listEarlier: () => Layout[]): Plan {
   const plan = planRequest(last, turn);
-  if (!plan.reason || turn.isConversationShorter(sum(turn.lines, ({ text }) => text.length))) return plan;
+  const promptChars = sum(turn.blocks, ({ text }) => text.length);
+  if (!plan.reason || turn.isConversationShorter(promptChars)) return plan;
   const returns = listEarlier().map((earlier) => planRequest(earlier, turn));
   const exact = returns.find((one) => one.kind === "moved" && !one.reason && !one.change);
   return exact ? { ...exact, reason: plan.reason } : plan;
 }
 
 function planRequest(last: Layout, turn: Turn): Plan {
-  const hashes = listHashes(last.head);
+  const oldHashes = listHashes(last.head);
   const loss = findLoss(last.basis, turn.basis);
-  const kept = loss ? undefined : findLines(turn.lines, hashes);
+  const kept = loss ? undefined : findBlocks(turn.blocks, oldHashes);
   const reason = kept ? undefined : loss ?? "changed";
-  const head = kept ?? chooseHead(turn.lines, (line) => isOwn(line, turn.listOwn(), loss), hashes);
+  const head = kept ?? chooseHead(turn.blocks, (block) => isOwn(block, turn, loss), oldHashes);
 
-  const notes: Placed[] = [];
-  const ended: Note[] = [];
-  const unplaced = listOutside(turn.lines, head);
-  for (const note of last.notes) {
-    const lines = kept && turn.hasMessage(note.anchor) && findLines(unplaced, note.hashes);
-    if (!lines || lines.every(({ isCloser }) => isCloser)) {
-      ended.push(note);
-      continue;
-    }
-    notes.push({ anchor: note.anchor, lines, isNew: false });
-    for (const line of lines) unplaced.delete(line);
-  }
-
+  const unplaced = new Set(turn.blocks).difference(new Set(head));
+  const placements = kept ? placeOldNotes(last.notes, unplaced, turn) : [];
+  const ended = last.notes.slice(placements.length);
   const rest = [...unplaced];
-  const noted = new Set(ended.flatMap((note) => note.hashes));
-  const arrives = rest.some(({ hash }) => !noted.has(hash));
-  const stillWanted = new Set((kept ? rest : turn.lines).map(({ hash }) => hash));
-  const leaves = reason === "changed" || [...noted].some((hash) => !stillWanted.has(hash));
-  const change = nameChange(arrives, leaves, noted.size > 0);
-  const objection = findObjection({ head, rest, arrives, reason, change }, last, turn);
-  if (objection) return { kind: "as-built", reason: objection };
-  if (rest.length > 0) notes.push({ anchor: turn.newest!, lines: rest, isNew: true });
+
+  const endedHashes = new Set(ended.flatMap((note) => note.hashes));
+  const wantedHashes = new Set((kept ? rest : turn.blocks).map(({ hash }) => hash));
+  const arrives = rest.some(({ hash }) => !endedHashes.has(hash));
+  const leaves = reason === "changed" || !endedHashes.isSubsetOf(wantedHashes);
+  const change = nameChange(arrives, leaves, ended.length > 0);
+
+  if (last.basis.ownPrompt !== turn.basis.ownPrompt) return { kind: "as-built", reason: "own-prompt" };
+  if (head.length === 0 || rest.length > 0 && isReplaced(turn)) return { kind: "as-built", reason: "replaced" };
+  if (rest.length > 0) {
+    // A tool result must not carry instructions.
+    if (!turn.newest || arrives && !turn.startsRun) return { kind: "as-built", reason: "mid-run" };
+    placements.push({ anchor: turn.newest, blocks: rest, isNew: true });
+  }
   const vacatedAt = kept && ended.map(({ anchor }) => anchor).find(turn.hasMessage)?.at;
-  return { kind: "moved", head, shape: kept && last.head, reason, notes, vacatedAt, change };
+  const notes = writeNotes(placements);
+  const move: Move = { kind: "moved", head, shape: kept && last.head, reason, notes, vacatedAt, change };
+  const objection = rest.length > 0 && weighNewNote(move, arrives, last, turn);
+  return objection ? { kind: "as-built", reason: objection } : move;
 }
 
-/** Why the provider reads the conversation again, whatever head it gets. */
+/**
+ * Takes the blocks of each note out of `unplaced`, up to the first note that is no longer wanted in full. The provider
+ * reads again from there, and later notes may repeat what that one brought, so they end with it.
+ */
+function placeOldNotes(notes: readonly Note[], unplaced: Set<Block>, turn: Turn): Placement[] {
+  const placements: Placement[] = [];
+  for (const { anchor, hashes } of notes) {
+    const blocks = turn.hasMessage(anchor) ? findBlocks(unplaced, hashes) : undefined;
+    if (!blocks?.length) break;
+    placements.push({ anchor, blocks, isNew: false });
+    for (const block of blocks) unplaced.delete(block);
+  }
+  return placements;
+}
+
+function writeNotes(placements: readonly Placement[]): PlacedNote[] {
+  const later = new Set(placements.flatMap(({ blocks }) => blocks));
+  return placements.map((placement) => {
+    for (const block of placement.blocks) later.delete(block);
+    return { ...placement, ...writeNote(placement.blocks, later) };
+  });
+}
+
+/** Says why the provider reads the conversation again, whatever head it gets. */
 function findLoss(before: Basis, now: Basis): HeadReason | undefined {
   if (before.model !== now.model) return "first-request";
   if (before.tools !== now.tools) return "tools";
   return before.start === now.start ? undefined : "history";
 }
 
-/** A handler may set the tools or the model, or add a skill. pi then writes its sections after they were read. */
-function isOwn(line: Line, own: ReadonlySet<number>, loss: HeadReason | undefined): boolean {
-  const section = loss === "tools" || loss === "first-request" ? listParents(line)[0] ?? line : undefined;
-  return own.has(line.hash) || section?.closer !== undefined && (own.has(section.hash) || section.text === "<skills>");
+/** A handler may set the tools or the model. pi then writes its sections anew, after `ownTexts` were read. */
+function isOwn({ section, text }: Block, { ownTexts }: Turn, loss?: HeadReason): boolean {
+  const isWrittenAnew = loss === "tools" || loss === "first-request";
+  return section.isInPiSection && (isWrittenAnew || ownTexts.has(text));
 }
 
-interface Draft extends Pick<Layout, "reason" | "change"> {
-  head: Line[];
-  /** The lines for a new note. */
-  rest: Line[];
-  /** Whether any of them is new to the model. */
-  arrives: boolean;
+function isReplaced(turn: Turn): boolean {
+  const own = turn.blocks.filter((block) => isOwn(block, turn));
+  return own.length < turn.ownTexts.size / 2;
 }
 
-function findObjection(
-  { head, rest, arrives, reason, change }: Draft,
-  last: Layout,
-  turn: Turn,
-): HeadReason | undefined {
-  if (last.basis.ownPrompt !== turn.basis.ownPrompt) return "own-prompt";
-  if (head.length === 0) return "replaced";
-  if (rest.length === 0) return undefined;
-  const own = turn.listOwn();
-  if (turn.lines.filter(({ hash }) => own.has(hash)).length < own.size / 2) return "replaced";
-  // A tool result must not carry instructions.
-  if (!turn.newest || arrives && !turn.startsRun) return "mid-run";
+/** Says why the move's last note would cost more than it saves, if it would. */
+function weighNewNote(move: Move, arrives: boolean, last: Layout, turn: Turn): HeadReason | undefined {
+  const { reason, change, notes, vacatedAt } = move;
+  const { limits } = turn;
+  const { text, repeatedChars } = notes.at(-1)!;
+  const followsChange = reason !== undefined || vacatedAt !== undefined;
+  if (followsChange && !limits.resumesBeforeNote) return "no-breakpoint";
+
   // Beside an extension that drops or edits a note's message each time, text that stays the same would be read each time.
   const movesAgain = reason === last.reason && !change && !last.change;
-  const size = writeNote(rest).length;
-  if (movesAgain && (reason ? reason === "history" && turn.startsRun : size > TINY_NOTE_CHARS)) return "settled";
-  if (arrives && size > SMALL_NOTE_CHARS && turn.isConversationShorter(size)) return "notes-size";
+  const isWorthSettling = reason ? reason === "history" && turn.startsRun : text.length > TINY_NOTE_CHARS;
+  if (movesAgain && isWorthSettling) return "settled";
+
+  if (arrives && text.length > SMALL_NOTE_CHARS && turn.isConversationShorter(text.length)) return "notes-size";
+  const repeatsMuch = repeatedChars > SMALL_REPEAT_CHARS;
+  if (repeatsMuch && turn.isConversationShorter(repeatedChars * limits.repeatCost)) return "notes-size";
+  if (sum(notes, (note) => note.repeatedChars) > limits.maxRepeatedChars) return "notes-size";
 }
 
 function nameChange(arrives: boolean, leaves: boolean, hasEnded: boolean): NoteChange | undefined {
   if (arrives) return leaves ? "changes" : "begins";
   return leaves && hasEnded ? "ends" : undefined;
-}
-
-function listOutside(lines: readonly Line[], head: readonly Line[]): Set<Line> {
-  const rest = new Set<Line>();
-  for (let at = 0; at < lines.length; at++) if (lines[at] !== head[at - rest.size]) rest.add(lines[at]);
-  return rest;
 }

@@ -7,18 +7,19 @@ import { outline } from "../session/outline.ts";
 import type { Hooks } from "./hooks.ts";
 
 export class BasePrompt {
-  #hashes?: Set<number>;
+  /** Its first line. */
+  readonly opening: string;
+  /** The hashes of its blocks, in order. */
+  readonly hashes: number[];
+  /** The texts of its blocks. */
+  readonly texts: ReadonlySet<string>;
 
   /** `own` is a checksum of the user's own part of it: SYSTEM.md, and what is appended to that. */
-  constructor(readonly text: string, readonly own: number) {}
-
-  get opening(): string {
-    return /.*/.exec(this.text)![0];
-  }
-
-  /** Those of its lines. */
-  get hashes(): ReadonlySet<number> {
-    return this.#hashes ??= new Set(outline([this.text], this.opening).map(({ hash }) => hash));
+  constructor(readonly text: string, readonly own: number) {
+    this.opening = /.*/.exec(text)![0];
+    const blocks = outline([text], this.opening);
+    this.hashes = blocks.map((block) => block.hash);
+    this.texts = new Set(blocks.map((block) => block.text));
   }
 }
 

@@ -54,8 +54,8 @@ export class Outlook {
   findEdit({ base: was }: SentData, ctx: ExtensionContext): "lines added" | "lines changed" | undefined {
     const { hashes, own } = this.base.read();
     const before = was && readLines(ctx.sessionManager.getEntries(), was.lines);
-    if (!before || own !== was.own || !before.every((hash) => hashes.has(hash))) return "lines changed";
-    return hashes.size > before.length ? "lines added" : undefined;
+    if (!before || own !== was.own || !new Set(before).isSubsetOf(new Set(hashes))) return "lines changed";
+    return hashes.length > before.length ? "lines added" : undefined;
   }
 }
 

@@ -45,7 +45,7 @@ export function recordLastRequests(pi: PartApi, { notices, hooks, base, requests
         forced: last.forced !== undefined,
         omitted: isAsWritten && last.omitted.length <= MAX_OMITTED ? last.omitted : undefined,
         setup: sumSetup(pi, hooks, ctx),
-        base: { lines: saveLines(pi, branch, [...prompt.hashes]), own: prompt.own, tools: base.toolSums },
+        base: { lines: saveLines(pi, branch, prompt.hashes), own: prompt.own, tools: base.toolSums },
         ...comparer.print(last, wire, branch),
       });
     }),

@@ -9,8 +9,8 @@ import { isReply, listSince } from "./messages.ts";
 
 export type * from "./formats.ts";
 
-const FORMAT_VERSION = 4;
-const READABLE_VERSIONS: readonly unknown[] = [1, 2, 3, 4];
+const FORMAT_VERSION = 5;
+const READABLE_VERSIONS: readonly unknown[] = [1, 2, 3, 4, 5];
 
 type PinType = "system-pin.patch" | "system-pin.release";
 
@@ -102,8 +102,10 @@ export function findSealed<Type extends keyof SealedData>(
   }
 }
 
+/** Format 4 hashed a prompt in another way, so its hashes are of no use. */
 export function readLines(entries: readonly SessionEntry[], digest: number): number[] | undefined {
-  return findSealed(entries, "system-pin.lines", (lines) => lines.digest === digest)?.hashes;
+  const lines = findSealed(entries, "system-pin.lines", (lines) => lines.digest === digest);
+  return lines?.v === FORMAT_VERSION ? lines.hashes : undefined;
 }
 
 /** Saves the hashes unless the branch has them, and returns their digest. */

@@ -43,6 +43,7 @@ export type HeadReason =
   | "replaced"
   | "mid-run"
   | "notes-size"
+  | "no-breakpoint"
   | "settled"
   | "patched"
   | "cut";

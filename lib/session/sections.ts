@@ -3,6 +3,9 @@ export const PREAMBLE = "preamble";
 /** The name for untagged text anywhere else, such as what an extension appends. */
 export const UNTAGGED = "";
 
+/** The tags that pi itself puts around the parts of its prompt. */
+export const PI_SECTIONS = ["tools", "rules", "docs", "addendum", "project_context", "skills", "model", "cwd"];
+
 /** This section holds users' files verbatim, which may well quote pi's tags. Only its last closing tag counts. */
 const CONTEXT_FILES = "project_context";
 

@@ -72,7 +72,9 @@ export function renderMessages(messages: Message[]): string {
 /** The opening tags of keep's notes: what stands before a `wanted` text in the `sent` one. A skill or file does not. */
 export function listNoteTags(wanted: readonly string[], sent: readonly string[]): string[] {
   const notes = sent.map((text, index) => text.slice(0, text.length - (wanted[index] ?? text).length));
-  const elements = notes.flatMap((note) => outline([note])).filter(({ parent, closer }) => closer && !parent);
+  const elements = notes.flatMap((note) => outline([note])).filter(({ role, section }) =>
+    role === "opener" && !section.parent
+  );
   return [...new Set(elements.map(({ text }) => text.trim()))];
 }
 

@@ -3,85 +3,9 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { Arranger } from "../../lib/keep/arrange.ts";
-import { BasePrompt } from "../../lib/pi/prompt.ts";
 import { completions } from "../../lib/wire/chat.ts";
-import { branchOf, deepFreeze, user } from "../support/entries.ts";
-import { findMisplaced } from "../support/moves.ts";
-import { Request } from "../support/request.ts";
 import { seeded } from "../support/seed.ts";
-
-const BASE = "You are pi.";
-
-/** One request for each prompt, each given the layout of the one before, as `damage` leaves it. */
-function play(prompts, damage = (last) => last) {
-  const arranger = new Arranger();
-  const messages = [];
-  let last;
-  return prompts.map((prompt, index) => {
-    messages.push(...index > 0 ? [{ role: "assistant", content: "ok" }] : [], {
-      role: "user",
-      content: `Task ${index}.`,
-    });
-    const content = Array.isArray(prompt) ? prompt.map((text) => ({ type: "text", text })) : prompt;
-    const wanted = deepFreeze({ model: "m", messages: [{ role: "system", content }, ...messages] });
-    const branch = branchOf(user(0, `Task ${index}.`));
-    const situation = {
-      wire: completions,
-      model: "m",
-      branch,
-      base: new BasePrompt(BASE, 0),
-      ownPrompt: 0,
-      last: last && damage(last),
-    };
-    const { payload, layout } = arranger.arrange(wanted, situation);
-    last = layout;
-    const [ours, alone] = [payload, wanted].map((body) => new Request(JSON.stringify(body)));
-    assert.equal(findMisplaced(ours, alone), undefined);
-    return { ours, alone, layout };
-  });
-}
-
-const noteOf = (before, after) => {
-  const [first, second] = play([before, after].map((text) => `${BASE}\n\n${text}`));
-  assert.equal(second.ours.head, first.ours.head);
-  return second.ours.newest.replace("\n\nTask 1.", "");
-};
-
-Deno.test("a note has the tags, headings and lead-in that its lines have in the prompt, and no others", () => {
-  const file = (text) =>
-    `<file path="a">\n# Style\n- Tabs.\n\n## Tests\nNever do this:\n- Mock.${text}\n# End\n</file>`;
-  assert.equal(
-    noteOf(file(""), file("\n- Sleep.")),
-    '<file path="a">\n# Style\n\n## Tests\nNever do this:\n- Sleep.\n</file>',
-  );
-  assert.equal(noteOf("- A\n  - one", "- A\n  - one\n  - two"), "<instructions>\n- A\n  - two\n</instructions>");
-  assert.equal(noteOf("A.", "A.\n\nB.\n\n<x>\nC.\n</x>"), "<instructions>\nB.\n</instructions>\n\n<x>\nC.\n</x>");
-});
-
-Deno.test("a new line comes with the words that give it its meaning", () => {
-  const ROWS = [
-    ["**Allowed**\n- Pull.\n\n**Never**\n- Rebase.", "- Push.", "**Never**"],
-    ["Never\n=====\n\nRebase.", "Push.", "Never"],
-    ["Never run these.\n\n- rm", "- dd", "Never run these."],
-    ["Never run:\nrm -rf.", "dd", "Never run:"],
-    ["Always push to main", "unless a test fails.", "Always push to main"],
-    ["Never run:\nrm.\n\nBe brief.", "Use tabs.", undefined],
-    ["Never run these:\n\n`rm`\n\n`mv`", "\n`dd`", "Never run these:"],
-    ["Never run these.\n\n```\nrm\n```", "\n```\ndd\n```", "Never run these."],
-    ["Never run any in the\nfollowing list:\n\n- rm", "- dd", "Never run any in the\nfollowing list:"],
-    ["Be brief.\n\nNever run these.\nAsk if in doubt.\n- rm", "- dd", "Never run these.\nAsk if in doubt."],
-    ["- Run tests, and\n  never these:\n  - rm", "  - dd", "- Run tests, and\n  never these:"],
-    ["Never do this:\n```\nrm\n```", "\n- Test.", "Never do this:\n```\nrm\n```"],
-    ["Never edit these.\n\n<!-- sorted -->\n- a.ts", "- b.ts", "Never edit these.\n\n<!-- sorted -->"],
-    ["❌ **Don't**\nRebase.", "Push.", "❌ **Don't**"],
-    ["禁止执行以下命令：\nrm", "dd", "禁止执行以下命令："],
-    [`${"A rule.\n".repeat(20)}The last.`, "- dd", "The last."],
-  ];
-  for (const [before, line, context] of ROWS) {
-    const note = noteOf(before, `${before}\n${line}`).split("\n").slice(1, -1).join("\n");
-    assert.equal(note, context ? `${context}\n${line}` : line);
-  }
-});
+import { BASE, noteOf, play } from "./play.ts";
 
 Deno.test("a line that changes the meaning of old ones takes them out of the head", () => {
   const ROWS = [
@@ -91,7 +15,10 @@ Deno.test("a line that changes the meaning of old ones takes them out of the hea
     ["| Allowed |\n| - |\n| Push. |", "| Allowed |\n| - |\n| Push. |\n| Pull. |"],
     ["Task | Allowed\n--- | ---\nPush. | no", "Task | Allowed\n--- | ---\nPush. | no\nPull. | yes"],
     ["- A\n\n  | Allowed |\n  | - |\n  | Push. |", "- A\n\n  | Allowed |\n  | - |\n  | Push. |\n  | Pull. |"],
-    ["1. Test.\n1. Push.", "1. Test.\n1. Ask me.\n1. Push."],
+    ["- Push.", "- Push.\n  But never to main."],
+    ["- Allowed\n  - Push.", "- Allowed\n- Forbidden\n  - Push."],
+    ["You may\nPush.", "You may\nnever\nPush."],
+    ["# Safety\n## Git\nPush.", "# Safety\nNever do what follows.\n## Git\nPush."],
     ["Run:\n\n    make\n    Push.", "Run:\n\n    make\n    cd scratch\n    Push."],
   ];
   for (const texts of ROWS) {
@@ -109,7 +36,7 @@ Deno.test("an element moves whole, also before one that begins like it", () => {
 
 Deno.test("a code block moves whole, and a line that is added to one starts a new head", () => {
   const [old, fresh] = ["```sh\nmake\n```", "```sh\nmake\n\n# all\n<x>\n```"];
-  assert.equal(noteOf(old, `${fresh}\n${old}`), `<instructions>\n${fresh}\n</instructions>`);
+  assert.equal(noteOf(old, `${fresh}\n${old}`), `<instructions>\n${fresh}\n${old}\n</instructions>`);
   assert.equal(play([old, fresh].map((text) => `${BASE}\n${text}`))[1].layout.reason, "changed");
 });
 

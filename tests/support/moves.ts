@@ -3,12 +3,6 @@
 import type { Request } from "./request.ts";
 
 const PLAIN_TAG = /^<\/?instructions>$/;
-/** What a note may repeat of the head: a tag, a heading, or what leads into a list, code or a continuation. */
-const CONTEXT = /^\s*<[^<>]+>$|^#+ |^\W*\*\*|[:：]$|^\s*- /;
-const LED_INTO = /^(\s|- |\d+\. |===|<!--|```|\||\p{Ll})/u;
-/** A code block, and the start of a list that follows it. */
-const CODE = /^(```[^]*?^```)\r?$(?:(?=([\r\n]+(?: |- |\d+\. )))|)/gm;
-const MAX_PARAGRAPH_LINES = 9;
 
 const listLines = (text: string) => text.split(/\r?\n|\r$/).filter((line) => line !== "");
 
@@ -55,14 +49,6 @@ export function findMisplaced(ours: Request, alone: Request): string | undefined
     if (!noted.includes(line)) return `a line is lost: ${line}`;
     noted.splice(noted.indexOf(line), 1);
   }
-  const leadsIn = (at: number) => wanted[at].endsWith(":") || LED_INTO.test(wanted[at + 1] ?? "");
-  const isInLead = (at: number) =>
-    wanted.slice(at, at + MAX_PARAGRAPH_LINES).some((_line, more) =>
-      leadsIn(at + more) && alone.system.replaceAll("\r", "").includes(wanted.slice(at, at + more + 1).join("\n"))
-    );
-  const inLeadingCode = [...alone.system.matchAll(CODE)].flatMap(([, code, list]) => list ? listLines(code) : []);
-  const isContext = (line: string) =>
-    inLeadingCode.includes(line) || wanted.some((one, at) => one === line && (CONTEXT.test(one) || isInLead(at)));
-  const extra = noted.find((line) => !PLAIN_TAG.test(line) && !isContext(line));
-  return extra && `a note has a line that has not moved: ${extra}`;
+  const extra = noted.find((line) => !PLAIN_TAG.test(line) && !wanted.includes(line));
+  return extra && `a note has a line that pi's prompt has not: ${extra}`;
 }

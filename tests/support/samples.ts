@@ -3,8 +3,8 @@ export function lines(count: number, word = "Rule"): string {
   return Array.from({ length: count }, (_, i) => `${word} ${i}: keep each function short and named well.`).join("\n");
 }
 
-/** About 20 KB. */
-export const AGENTS_MD = lines(400);
+/** 400 rules of about 20 KB, under a heading for every ten. */
+export const AGENTS_MD = lines(400).replace(/^Rule (\d*0):/gm, "\n## From $1\n$&").trimStart();
 
 /** About 30 KB. */
 export const TOOL_OUTPUT = lines(600, "Line");
