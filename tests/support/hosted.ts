@@ -2,6 +2,8 @@
 
 import assert from "node:assert/strict";
 import type { Options, Pi } from "./pi.ts";
+import { lines } from "./samples.ts";
+import { call, type Reply } from "./server.ts";
 
 /** A model that is priced and billed like Claude Opus. */
 export function hosted(model: object = {}): Options {
@@ -40,4 +42,10 @@ export function pause(pi: Pi, seconds: number): Promise<void> {
 
 export function assertNear(estimate: number, actual: number): void {
   assert(Math.abs(estimate / actual - 1) < 0.15, `${estimate} against ${actual}`);
+}
+
+/** A call that reads a new file of `count` lines, at about 14 tokens a line. */
+export function readNewFile(pi: Pi, name: string, count: number): Reply {
+  pi.box.write(`project/${name}.txt`, lines(count, name));
+  return call("read", { path: `${name}.txt` });
 }
