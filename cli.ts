@@ -14,12 +14,12 @@ import { parseArgs } from "node:util";
 import { getAgentDir, SettingsManager } from "@earendil-works/pi-coding-agent";
 import config from "./deno.json" with { type: "json" };
 import { modelKey } from "./lib/session/messages.ts";
-import { checkExtensions, renderChecked, toExitStatus } from "./lib/shell/check/index.ts";
-import { listInstalled } from "./lib/shell/check/installed.ts";
-import { renderSurvey } from "./lib/shell/page.ts";
-import { listSessionFiles, loadModels, survey } from "./lib/shell/survey.ts";
+import { checkExtensions, renderChecked, toExitStatus } from "./lib/cli/check/index.ts";
+import { listInstalled } from "./lib/cli/check/installed.ts";
+import { renderSurvey } from "./lib/cli/page.ts";
+import { listSessionFiles, loadModels, survey } from "./lib/cli/survey.ts";
 import { describeError, plural, printable } from "./lib/text.ts";
-import type { Setup } from "./lib/view/advice.ts";
+import type { Setup } from "./lib/report/text/advice.ts";
 
 const HELP = `Usage: system-pin [--json] [file or folder…]
        system-pin check [--json] [--prompt TEXT]… [--timeout SECONDS] [extension…]
@@ -32,11 +32,11 @@ check finds the extensions that break the cache, by default among those that
 are installed. It runs each in the pi on PATH, against a scripted model. It exits
 with 1 if one breaks the cache, 0 if none does, and 2 if it could not tell.
 
-  --json             Print the data, with every finding
+  --json             Fingerprint the data, with every finding
   --prompt TEXT      Have check play this prompt or command. Repeat it for more
   --timeout SECONDS  How long check waits for one extension (30)
-  -h, --help         Print this text
-  -v, --version      Print the version`;
+  -h, --help         Fingerprint this text
+  -v, --version      Fingerprint the version`;
 
 const OPTIONS = {
   json: { type: "boolean" },

@@ -12,16 +12,16 @@ import { isFirstCopy } from "./lib/pi/copies.ts";
 import { Hooks, NO_WRAP, type PartApi } from "./lib/pi/hooks.ts";
 import { Notices } from "./lib/pi/notices.ts";
 import { overlookOurEntries } from "./lib/pi/preparation.ts";
-import { Base } from "./lib/pi/prompt.ts";
+import { BasePromptTracker } from "./lib/pi/prompt.ts";
 import { type Part, PARTS, Switches } from "./lib/pi/settings.ts";
 import { idle, OFF, type Parts, quiet, type Status, type StatusReader, working } from "./lib/pi/status.ts";
 import { registerPin, stripHeld } from "./lib/pin/index.ts";
 import { registerCommand } from "./lib/report/command.ts";
 import { describeReport, registerReport } from "./lib/report/index.ts";
-import { Background } from "./lib/requests/background.ts";
+import { IdleWorker } from "./lib/requests/idle.ts";
 import { Comparer } from "./lib/requests/comparer.ts";
-import { recordCuts } from "./lib/requests/cuts.ts";
-import { Outlook } from "./lib/requests/outlook.ts";
+import { recordTruncations } from "./lib/requests/truncation.ts";
+import { CacheForecast } from "./lib/requests/cache_forecast.ts";
 import { recordLastRequests } from "./lib/requests/record.ts";
 import { Requests } from "./lib/requests/requests.ts";
 import { SideRequests } from "./lib/requests/side.ts";
@@ -81,12 +81,12 @@ export default function systemPin(pi: PiExtensionAPI): void {
   const apiFor = (...parts: Part[]): PartApi => hooks.apiWhile((ctx) => parts.some((part) => switches.isOn(part, ctx)));
   const shared = apiFor("keep", "summary", "warm", "report");
   hooks.apiWhile(() => true).hook("beforeSummaryHandlers", "overlook our entries", overlookOurEntries);
-  const base = new Base(shared, hooks);
+  const base = new BasePromptTracker(shared, hooks);
   const requests = new Requests(shared);
   const comparer = new Comparer(requests);
-  const outlook = new Outlook(requests, base, (ctx) => readPart("keep", ctx).state === "working");
+  const cacheForecast = new CacheForecast(requests, base, (ctx) => readPart("keep", ctx).state === "working");
   const side = new SideRequests(pi, hooks, requests);
-  const background = new Background({
+  const idleWorker = new IdleWorker({
     notices,
     requests,
     comparer,
@@ -94,7 +94,7 @@ export default function systemPin(pi: PiExtensionAPI): void {
     announce: (state) => pi.events.emit("system-pin:idle-work", state),
     readSetting: (ctx) => switches.get("warm", ctx),
   });
-  recordCuts(shared, requests, comparer);
+  recordTruncations(shared, requests, comparer);
   recordLastRequests(apiFor("warm", "report"), { notices, hooks, base, requests, comparer });
 
   // Handlers and hooks run in this order. So a read-ahead comes before a summary in a pause, and a request counts as
@@ -102,7 +102,7 @@ export default function systemPin(pi: PiExtensionAPI): void {
   const trimStatus = registerTrim(apiFor("trim"), notices, (ctx) => flaps && !switches.isOn("pin", ctx));
   if (flaps) registerPin(apiFor("pin"), notices);
   const keep = registerKeep(apiFor("keep"), requests, base);
-  const forSide = { notices, requests, outlook, side, background };
+  const forSide = { notices, requests, cacheForecast, side, idleWorker };
   const warmStatus = registerWarm(apiFor("warm"), {
     ...forSide,
     hooks,
@@ -112,11 +112,11 @@ export default function systemPin(pi: PiExtensionAPI): void {
   });
   const trustsCache = (ctx: ExtensionContext): boolean => switches.get("summary", ctx) === true;
   const summaryStatus = registerSummary(apiFor("summary"), { ...forSide, trustsCache });
-  const switchKeepAlive = registerKeepAlive(apiFor("warm"), { notices, requests, outlook });
+  const switchKeepAlive = registerKeepAlive(apiFor("warm"), { notices, requests, cacheForecast });
   apiFor("report").hook("afterPayloadHandlers", "ask for progress", (payload, ctx) => {
     if (ctx.hasUI && side.reportsProgress(ctx)) return askForProgress(payload);
   });
-  background.watch(shared);
+  idleWorker.watch(shared);
   requests.watchSending();
 
   const withWrap = (read: StatusReader): StatusReader => (ctx) =>
@@ -132,10 +132,10 @@ export default function systemPin(pi: PiExtensionAPI): void {
   const readPart = (part: Part, ctx: ExtensionContext): Status => switches.isOn(part, ctx) ? statuses[part](ctx) : OFF;
   const readParts = (ctx: ExtensionContext): Parts =>
     Object.fromEntries(PARTS.map((part) => [part, readPart(part, ctx)])) as Parts;
-  const report = registerReport(apiFor("report"), { notices, requests, comparer, outlook, side, readParts });
+  const report = registerReport(apiFor("report"), { notices, requests, comparer, cacheForecast, side, readParts });
   const keepAlive = (on: boolean, ctx: ExtensionContext): string => {
     if (!switches.isOn("warm", ctx)) return "warm is off.";
     return hooks.runner ? switchKeepAlive(on, ctx) : `Cannot keep the cache alive: ${NO_WRAP}.`;
   };
-  registerCommand(pi, { outlook, report, readParts, keepAlive });
+  registerCommand(pi, { cacheForecast, report, readParts, keepAlive });
 }

@@ -7,7 +7,7 @@
 import type { FileEntry } from "@earendil-works/pi-coding-agent";
 import { findRereads } from "./analysis/analyze.ts";
 import type { Analysis, AnalysisOptions } from "./analysis/types.ts";
-import { toAccount } from "./view/account.ts";
+import { totalByKind } from "./report/text/totals.ts";
 
 export type { Cause } from "./session/cause.ts";
 export type { AccountLine, Analysis, AnalysisOptions, Finding, Overhead, Reread, Total } from "./analysis/types.ts";
@@ -40,5 +40,5 @@ type PiFileEntry = FileEntry;
  */
 export function analyzeSession(entries: readonly PiFileEntry[], options: AnalysisOptions = {}): Analysis {
   const figures = findRereads(entries, options);
-  return { ...figures, account: toAccount([...figures.findings, ...figures.overheads]) };
+  return { ...figures, account: totalByKind([...figures.findings, ...figures.overheads]) };
 }

@@ -1,7 +1,7 @@
 // What the parts believe of a server's cache, row by row.
 
 import assert from "node:assert/strict";
-import { findCut } from "../lib/cache/cuts.ts";
+import { findTruncation } from "../lib/cache/truncation.ts";
 import { findLifetime } from "../lib/cache/lifetime.ts";
 import { observeHabit } from "../lib/cache/reasoning.ts";
 import { judgeCache } from "../lib/cache/state.ts";
@@ -34,7 +34,7 @@ Deno.test("a prompt that has not grown is a cut, unless most of it is cached or 
     [{ total: 23_000 }, { input: 19_500, cacheRead: 2_000 }, "possible-cut"],
     [{}, { input: 10 }, undefined],
   ];
-  const found = ROWS.map(([change, usage]) => findCut({ ...growth, ...change }, assistant(0, usage).usage));
+  const found = ROWS.map(([change, usage]) => findTruncation({ ...growth, ...change }, assistant(0, usage).usage));
   assert.deepEqual(found, ROWS.map((row) => row[2]));
 });
 

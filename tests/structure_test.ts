@@ -17,7 +17,7 @@ function folderOf(path) {
 }
 
 /** Each may import those before it. A part may import all of them. */
-const LAYERS = ["wire", "session", "cache", "analysis", "view", "pi", "requests"];
+const LAYERS = ["wire", "session", "cache", "analysis", "pi", "servers", "requests"];
 
 const listImports = (path, code) => [...code.matchAll(/from "(\..*)"/g)].map(([, to]) => join(dirname(path), to));
 
@@ -26,12 +26,15 @@ const listOffenders = (pattern, among = sources) =>
 
 Deno.test("no part imports another, and no layer imports one above it", () => {
   const imports = sources.filter(({ folder }) => folder).flatMap(({ path, folder, code }) =>
-    listImports(path, code).map((target) => ({ path, folder, target: folderOf(target) }))
+    listImports(path, code).map((target) => ({ path, folder, target: folderOf(target), file: target }))
   );
   assert(imports.some(({ folder, target }) => folder === "keep" && target === "wire"));
   const allowed = (folder) =>
     LAYERS.includes(folder) ? LAYERS.slice(0, LAYERS.indexOf(folder) + 1) : [...LAYERS, folder];
-  assert.deepEqual(imports.filter(({ folder, target }) => target && !allowed(folder).includes(target)), []);
+  // The shell shares the report's words and tables, and asks keep for a dry run.
+  const isShared = ({ folder, file }) => folder === "cli" && /^lib\/(report\/text\/|keep\/dry_run\.ts)/.test(file);
+  const forbidden = imports.filter(({ folder, target }) => target && !allowed(folder).includes(target));
+  assert.deepEqual(forbidden.filter((one) => !isShared(one)), []);
 });
 
 Deno.test("no import runs in a circle, types included", () => {
@@ -56,10 +59,10 @@ Deno.test("only wire/ knows the providers' fields and the names of their APIs", 
 Deno.test("no module has a variable of its own, and only llama.cpp's client and check open a connection or start a program", () => {
   assert.deepEqual(listOffenders(/^(export )?(let|var) |^(export )?const \w+ = new (Weak)?(Map|Set)\b/m), []);
   assert.deepEqual(listOffenders(/\bfetch\(|new WebSocket|"node:(https?|net|tls|dgram|child_process)"/).sort(), [
+    "lib/cli/check/model.ts",
+    "lib/cli/check/process.ts",
+    "lib/cli/check/trial.ts",
     "lib/requests/llama.ts",
-    "lib/shell/check/model.ts",
-    "lib/shell/check/process.ts",
-    "lib/shell/check/trial.ts",
   ]);
 });
 

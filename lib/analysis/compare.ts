@@ -2,21 +2,21 @@
 
 import { sameJson } from "../json.ts";
 import type { Cause } from "../session/cause.ts";
-import type { HeadPrint, ToolPrint } from "../session/entries.ts";
+import type { HeadFingerprint, ToolFingerprint } from "../session/entries.ts";
 import { guessTokens } from "../session/messages.ts";
 import { outline } from "../session/outline.ts";
 import type { Setting, Wire } from "../wire/adapter.ts";
 import { countShared, sameContent } from "../wire/equal.ts";
-import { hasMarker } from "../wire/markers.ts";
+import { hasBreakpoint } from "../wire/breakpoints.ts";
 import { listTexts, type Snapshot, takeSnapshot } from "../wire/read.ts";
 import { type Clues, compareMessages } from "./compare_messages.ts";
-import { printHead } from "./print.ts";
+import { fingerprintHead } from "./fingerprint.ts";
 
 /** A request as the last handler left it, and as it was sent. Only keep comes between the two. */
 export interface Request {
   wanted: Snapshot;
   sent: Snapshot;
-  head: HeadPrint;
+  head: HeadFingerprint;
 }
 
 export interface Break {
@@ -37,7 +37,7 @@ const SETTINGS: [Setting, Cause["kind"]][] = [
 export function readRequest(wire: Wire, built: unknown, payload: unknown): Request {
   const sent = takeSnapshot(wire, payload);
   const wanted = built === payload ? sent : takeSnapshot(wire, built);
-  return { wanted, sent, head: printHead(wanted, sent.text) };
+  return { wanted, sent, head: fingerprintHead(wanted, sent.text) };
 }
 
 export function findBreak(earlier: Request, later: Request, clues: Clues): Break | undefined {
@@ -67,8 +67,8 @@ export function findBreak(earlier: Request, later: Request, clues: Clues): Break
     ? { kind: "note-ended" }
     : compareMessages(earlier.wanted, later.wanted.items, index, clues);
   // Such a provider has stored the prompt only up to the marker, and the marker was on a message that is gone.
-  const markerIsLost = cause.kind === "message-unsaved" && items.some(hasMarker);
-  const tokens = guessFrom(earlier, markerIsLost ? 0 : index);
+  const breakpointIsLost = cause.kind === "message-unsaved" && items.some(hasBreakpoint);
+  const tokens = guessFrom(earlier, breakpointIsLost ? 0 : index);
   const textsOf = ({ sent }: Request): string => listTexts(wire, sent.items[index]).join("\n");
   const isInText = textsOf(earlier) !== textsOf(later);
   return { cause, tokens, texts: show(isInText ? textsOf : ({ sent }) => sent.items[index]) };
@@ -76,7 +76,7 @@ export function findBreak(earlier: Request, later: Request, clues: Clues): Break
 
 /** The same against a request of which only `head` and some `sums` of its chain are known. */
 export function findBreakSince(
-  head: HeadPrint,
+  head: HeadFingerprint,
   sums: Record<number, number>,
   later: Request,
   chain: readonly number[],
@@ -107,7 +107,10 @@ function guessAll({ tools, text, items }: Snapshot): number {
   return Math.round(guessTokens([tools, text, items]));
 }
 
-export function compareTools(earlier: readonly ToolPrint[], later: readonly ToolPrint[]): Cause | undefined {
+export function compareTools(
+  earlier: readonly ToolFingerprint[],
+  later: readonly ToolFingerprint[],
+): Cause | undefined {
   const [before, after] = [earlier, later].map((tools) => new Map(tools.map((tool) => [tool.name, tool])));
   const added = [...after.keys()].filter((name) => !before.has(name));
   const removed = [...before.keys()].filter((name) => !after.has(name));
@@ -120,13 +123,13 @@ export function compareTools(earlier: readonly ToolPrint[], later: readonly Tool
   return sameJson([...before.keys()], [...after.keys()]) ? undefined : { kind: "tools-reordered" };
 }
 
-function compareTexts(earlier: HeadPrint, later: HeadPrint, forced: boolean): Cause | undefined {
+function compareTexts(earlier: HeadFingerprint, later: HeadFingerprint, forced: boolean): Cause | undefined {
   if (earlier.sent === later.sent) return undefined;
   return compareSections(earlier.sections, later.sections, forced) ?? { kind: "new-head" };
 }
 
 export function compareSections(
-  earlier: HeadPrint["sections"],
+  earlier: HeadFingerprint["sections"],
   later: typeof earlier,
   forced: boolean,
 ): Cause | undefined {
@@ -154,7 +157,7 @@ function isSubsequence(some: readonly unknown[], all: readonly unknown[]): boole
   return found === some.length;
 }
 
-function compareSettings(earlier: HeadPrint, later: HeadPrint): Cause | undefined {
+function compareSettings(earlier: HeadFingerprint, later: HeadFingerprint): Cause | undefined {
   const setting = SETTINGS.find(([name]) => earlier.settings[name] !== later.settings[name]);
   return setting && { kind: setting[1] };
 }

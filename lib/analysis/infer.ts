@@ -1,7 +1,7 @@
 // The cause of a request's re-read: what report recorded, what the transcript shows, or where the cache ended.
 
 import { getSystemMessageText } from "@earendil-works/pi-ai";
-import { findCut } from "../cache/cuts.ts";
+import { findTruncation } from "../cache/truncation.ts";
 import { type Lifetime, LLAMA_CPP } from "../cache/lifetime.ts";
 import { observeHabit } from "../cache/reasoning.ts";
 import { type Cache, judgeCache } from "../cache/state.ts";
@@ -10,7 +10,7 @@ import { countPromptTokens, guessTokens, isBilled, modelKey, modelOf } from "../
 import type { Abilities } from "../wire/adapter.ts";
 import { wireOf } from "../wire/apis.ts";
 import { compareSections, compareTools, markAdded } from "./compare.ts";
-import { printSections, printTools } from "./print.ts";
+import { fingerprintSections, fingerprintTools } from "./fingerprint.ts";
 import type { Step } from "./timeline.ts";
 import type { KnownModel } from "./types.ts";
 
@@ -151,14 +151,14 @@ function changesThinking({ thinking = "off", previous }: Step): boolean {
 export function inferPatch({ head, previous, noted, newHead }: Step, abilities: Abilities): Cause | undefined {
   if (!head || !previous?.head || head === previous.head || noted && !newHead) return undefined;
   const [had, has] = [previous.head, head].map(({ toolsAdded = [] }) =>
-    printTools(toolsAdded.map((tool) => ({ ...tool })))
+    fingerprintTools(toolsAdded.map((tool) => ({ ...tool })))
   );
   const inTools = compareTools(had, has);
   const takesTools = abilities.tools === "changes" || abilities.tools === "additions" && inTools?.kind === "tool-added";
   if (inTools && !takesTools) return inTools;
   if (abilities.patches) return undefined;
   const [before, after] = [previous.head, head].map(getSystemMessageText);
-  const inText = compareSections(printSections(before), printSections(after), false);
+  const inText = compareSections(fingerprintSections(before), fingerprintSections(after), false);
   return inText && markAdded(inText, before, after);
 }
 
@@ -173,7 +173,7 @@ function inferServer(evidence: Evidence): Cause | undefined {
 function hasShrunk({ step, server }: Evidence): boolean {
   const { reply, previous, growth, head, guessedTokens: total } = step;
   if (!growth || server === LLAMA_CPP || head !== previous?.head && !step.noted) return false;
-  return findCut({ ...growth, head: guessTokens(head), total }, reply.usage) === "cut";
+  return findTruncation({ ...growth, head: guessTokens(head), total }, reply.usage) === "cut";
 }
 
 function isPruned(evidence: Evidence): boolean {

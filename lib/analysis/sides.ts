@@ -1,7 +1,7 @@
 // The size and price of each request beside the conversation.
 
 import type { BranchSummaryEntry, CompactionEntry } from "@earendil-works/pi-coding-agent";
-import { type Read, toRead, unseal } from "../session/entries.ts";
+import { parseEntry, type Read, toRead } from "../session/entries.ts";
 import { countPromptTokens } from "../session/messages.ts";
 import { type Evidence, judgeAt } from "./infer.ts";
 import type { Side } from "./timeline.ts";
@@ -19,8 +19,8 @@ export function sizeSide(side: Side, last: Evidence | undefined): Size {
     const { tokens, cost } = toRead(entry.usage);
     return { kind: "cache-warming", tokens, cost: entry.usage.cost.total ?? cost, estimated: false };
   }
-  const attempt = unseal(entry, "system-pin.attempt");
-  const { read, ms } = attempt ?? unseal(entry, "system-pin.warm")!;
+  const attempt = parseEntry(entry, "system-pin.attempt");
+  const { read, ms } = attempt ?? parseEntry(entry, "system-pin.warm")!;
   const size = {
     tokens: read.tokens,
     cost: read.cost,

@@ -8,9 +8,16 @@ import {
   type ToolResultMessage,
 } from "@earendil-works/pi-ai";
 import type { BranchSummaryEntry, CompactionEntry, FileEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { type Growth, measureGrowth } from "../cache/cuts.ts";
+import { type Growth, measureGrowth } from "../cache/truncation.ts";
 import type { Run } from "../cache/reasoning.ts";
-import { type BreakData, isDamaged, readKey, type SummaryData, unseal, type WatchData } from "../session/entries.ts";
+import {
+  type BreakData,
+  isDamaged,
+  parseEntry,
+  readKey,
+  type SummaryData,
+  type WatchData,
+} from "../session/entries.ts";
 import {
   checkUsage,
   countPromptTokens,
@@ -179,18 +186,20 @@ export class Timeline {
     const events = this.#events;
     const key = readKey(entry, "system-pin.patch");
     if (key) this.#pinned.add(parseInt(key));
-    events.recorded ??= unseal(entry, "system-pin.break");
-    events.watched = unseal(entry, "system-pin.watch") ?? events.watched;
-    const layout = unseal(entry, "system-pin.layout");
-    events.newHead ??= (layout ?? unseal(entry, "system-pin.head"))?.reason;
-    events.noted ||= (layout?.change ?? unseal(entry, "system-pin.note")) !== undefined;
+    events.recorded ??= parseEntry(entry, "system-pin.break");
+    events.watched = parseEntry(entry, "system-pin.watch") ?? events.watched;
+    const layout = parseEntry(entry, "system-pin.layout");
+    events.newHead ??= (layout ?? parseEntry(entry, "system-pin.head"))?.reason;
+    events.noted ||= (layout?.change ?? parseEntry(entry, "system-pin.note")) !== undefined;
 
     events.noteEnded ||= layout?.change === "ends" || layout?.change === "changes";
 
-    const sent = unseal(entry, "system-pin.sent");
+    const sent = parseEntry(entry, "system-pin.sent");
     if (sent) this.servers.set(sent.model, sent.server);
-    if (unseal(entry, "system-pin.warm")?.read.tokens || unseal(entry, "system-pin.attempt")) this.#addSide(entry);
-    const ours = unseal(entry, "system-pin.summary");
+    if (parseEntry(entry, "system-pin.warm")?.read.tokens || parseEntry(entry, "system-pin.attempt")) {
+      this.#addSide(entry);
+    }
+    const ours = parseEntry(entry, "system-pin.summary");
     const summary = ours && this.sides.findLast((side) => "summary" in side.entry);
     if (summary) summary.ours = ours;
   }

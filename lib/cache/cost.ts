@@ -2,7 +2,7 @@
 
 import { type Api, calculateCost, type Model } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { toRead, unseal } from "../session/entries.ts";
+import { parseEntry, toRead } from "../session/entries.ts";
 import { hasFigures, modelOf, toUsage } from "../session/messages.ts";
 import type { Lifetime } from "./lifetime.ts";
 
@@ -36,7 +36,7 @@ export function measureSpeed(entries: readonly SessionEntry[], model?: string): 
   let speed: number | undefined;
   let waitMs: number | undefined;
   for (const entry of entries) {
-    waitMs = unseal(entry, "system-pin.watch")?.waitMs ?? waitMs;
+    waitMs = parseEntry(entry, "system-pin.watch")?.waitMs ?? waitMs;
     if (!hasFigures(entry)) continue;
     const { tokens } = toRead(entry.message.usage);
     const counts = tokens >= COSTLY_TOKENS && (!model || model === modelOf(entry.message));

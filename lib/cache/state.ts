@@ -2,7 +2,7 @@
 
 import type { Usage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { isEntry, unseal } from "../session/entries.ts";
+import { isEntry, parseEntry } from "../session/entries.ts";
 import { countPromptTokens, hasFigures, isRenewal, modelOf, type ReplyEntry, usesCache } from "../session/messages.ts";
 import { COSTLY_TOKENS } from "./cost.ts";
 import { findLifetime, type Holder, type Lifetime, readBilledRetention } from "./lifetime.ts";
@@ -104,7 +104,7 @@ export function gatherEvidence(entries: readonly SessionEntry[], holder: Holder)
 export function isChange(entry: SessionEntry): boolean {
   if (entry.type === "message") return entry.message.role === "system";
   const types = ["compaction", "branch_summary", "context_edit", "thinking_level_change"];
-  const layout = unseal(entry, "system-pin.layout");
+  const layout = parseEntry(entry, "system-pin.layout");
   return types.includes(entry.type) || isEntry(entry, "system-pin.break") || layout?.reason !== undefined;
 }
 

@@ -36,7 +36,7 @@ export class Arranger {
   arrange(
     payload: unknown,
     situation: Situation,
-  ): { payload: unknown; layout: Layout; vacatedAt?: number } | undefined {
+  ): { payload: unknown; layout: Layout; noteRemovedAt?: number } | undefined {
     const { wire, model, branch, base, ownPrompt, limits, last, objection } = situation;
     const items = listConversation(wire, payload);
     if (!items) return undefined;
@@ -54,18 +54,18 @@ export class Arranger {
       return { payload, layout: { basis, head: toShape(blocks), notes: [], reason: plan.reason } };
     }
 
-    const { reason, change, vacatedAt } = plan;
+    const { reason, change, noteRemovedAt } = plan;
     const head = plan.shape ?? toShape(plan.head);
     const notes = plan.notes.map(({ anchor, blocks }) => ({ anchor, hashes: blocks.map(({ hash }) => hash) }));
     const sent = plan.notes.filter(({ isNew }) => !isNew || !situation.isAhead);
     const prefixes = sent.map(({ anchor, text }) => ({ at: anchor.at, text }));
     // A provider that caches only at markers must have the conversation up to a note by the time that note goes.
-    const marked = [vacatedAt, prefixes.at(-1)?.at].filter((at) => at !== undefined);
+    const marked = [noteRemovedAt, prefixes.at(-1)?.at].filter((at) => at !== undefined);
 
     const written = writeHead(head, plan.head, texts);
     const headed = isDeepStrictEqual(written, texts) ? payload : replaceSystemTexts(wire, payload, written);
     const arranged = marked.length > 0 ? prefixMessages(wire, headed, prefixes, marked) : headed;
-    return { payload: arranged, layout: { basis, head, notes, reason, change }, vacatedAt };
+    return { payload: arranged, layout: { basis, head, notes, reason, change }, noteRemovedAt };
   }
 
   #outline(texts: string[], opening: string): Block[] {

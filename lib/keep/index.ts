@@ -2,10 +2,10 @@
 // the head (head.ts) and the notes (note.ts). The layout is saved once the provider has begun to answer.
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { listCuts } from "../cache/cuts.ts";
+import { listTruncations } from "../cache/truncation.ts";
 import { sameJson } from "../json.ts";
 import type { PartApi } from "../pi/hooks.ts";
-import type { Base } from "../pi/prompt.ts";
+import type { BasePromptTracker } from "../pi/prompt.ts";
 import { idle, type Status, working } from "../pi/status.ts";
 import type { Requests } from "../requests/requests.ts";
 import { type HeadReason, isOurs, record, saveLines } from "../session/entries.ts";
@@ -29,7 +29,7 @@ export interface Keep {
 }
 
 /** Moves new lines of the system prompt out of the head. */
-export function registerKeep(pi: PartApi, requests: Requests, base: Base): Keep {
+export function registerKeep(pi: PartApi, requests: Requests, base: BasePromptTracker): Keep {
   const arranger = new Arranger();
   let unsaved: { layout: Layout; last?: Layout } | undefined;
 
@@ -47,7 +47,7 @@ export function registerKeep(pi: PartApi, requests: Requests, base: Base): Keep 
     if (requests.isReplay(payload, ctx)) return repeat(payload, situation);
     const arrangement = arranger.arrange(payload, situation);
     unsaved = arrangement && { layout: arrangement.layout, last: situation.last };
-    requests.markVacated(arrangement?.vacatedAt);
+    requests.markNoteRemoved(arrangement?.noteRemovedAt);
     return arrangement?.payload;
   });
 
@@ -74,7 +74,7 @@ export function registerKeep(pi: PartApi, requests: Requests, base: Base): Keep 
 
     const objections: [HeadReason, boolean][] = [
       ["refresh", isRefreshDue(entries, model)],
-      ["cut", listCuts(branch, model).includes("cut")],
+      ["cut", listTruncations(branch, model).includes("cut")],
       // pi's own patches keep this model's cache, and they refer to what the head says.
       ["patched", abilitiesOf(ctx.model).patches && !requests.isFolded],
     ];

@@ -2,7 +2,7 @@
 // whatever was saved.
 
 import { sum } from "../numbers.ts";
-import type { Anchor, Basis, HeadReason, Note, NoteChange } from "../session/entries.ts";
+import type { Anchor, HeadReason, LayoutKey, Note, NoteChange } from "../session/entries.ts";
 import type { Block } from "../session/outline.ts";
 import { chooseHead, findBlocks, listHashes, type Shape } from "./head.ts";
 import { type NoteText, writeNote } from "./note.ts";
@@ -15,7 +15,7 @@ const SMALL_REPEAT_CHARS = 1_024;
 
 /** How the last request that the provider read was laid out. */
 export interface Layout {
-  basis: Basis;
+  basis: LayoutKey;
   head: Shape;
   notes: Note[];
   reason?: HeadReason;
@@ -33,7 +33,7 @@ export interface Limits {
 }
 
 export interface Turn {
-  basis: Basis;
+  basis: LayoutKey;
   /** The system prompt as the last handler left it. */
   blocks: Block[];
   /** The texts of the blocks that pi itself builds. */
@@ -65,7 +65,7 @@ export interface Move {
   reason?: HeadReason;
   notes: PlacedNote[];
   /** The position of the first message that a note has been taken out of. */
-  vacatedAt?: number;
+  noteRemovedAt?: number;
   change?: NoteChange;
 }
 
@@ -110,9 +110,9 @@ function planRequest(last: Layout, turn: Turn): Plan {
     if (!turn.newest || arrives && !turn.startsRun) return { kind: "as-built", reason: "mid-run" };
     placements.push({ anchor: turn.newest, blocks: rest, isNew: true });
   }
-  const vacatedAt = kept && ended.map(({ anchor }) => anchor).find(turn.hasMessage)?.at;
+  const noteRemovedAt = kept && ended.map(({ anchor }) => anchor).find(turn.hasMessage)?.at;
   const notes = writeNotes(placements);
-  const move: Move = { kind: "moved", head, shape: kept && last.head, reason, notes, vacatedAt, change };
+  const move: Move = { kind: "moved", head, shape: kept && last.head, reason, notes, noteRemovedAt, change };
   const objection = rest.length > 0 && weighNewNote(move, arrives, last, turn);
   return objection ? { kind: "as-built", reason: objection } : move;
 }
@@ -141,7 +141,7 @@ function writeNotes(placements: readonly Placement[]): PlacedNote[] {
 }
 
 /** Says why the provider reads the conversation again, whatever head it gets. */
-function findLoss(before: Basis, now: Basis): HeadReason | undefined {
+function findLoss(before: LayoutKey, now: LayoutKey): HeadReason | undefined {
   if (before.model !== now.model) return "first-request";
   if (before.tools !== now.tools) return "tools";
   return before.start === now.start ? undefined : "history";
@@ -160,10 +160,10 @@ function isReplaced(turn: Turn): boolean {
 
 /** Says why the move's last note would cost more than it saves, if it would. */
 function weighNewNote(move: Move, arrives: boolean, last: Layout, turn: Turn): HeadReason | undefined {
-  const { reason, change, notes, vacatedAt } = move;
+  const { reason, change, notes, noteRemovedAt } = move;
   const { limits } = turn;
   const { text, repeatedChars } = notes.at(-1)!;
-  const followsChange = reason !== undefined || vacatedAt !== undefined;
+  const followsChange = reason !== undefined || noteRemovedAt !== undefined;
   if (followsChange && !limits.resumesBeforeNote) return "no-breakpoint";
 
   // Beside an extension that drops or edits a note's message each time, text that stays the same would be read each time.

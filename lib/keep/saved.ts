@@ -2,7 +2,15 @@
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { sameJson } from "../json.ts";
-import { type Basis, findSealed, isEntry, type LayoutData, listSealed, readLines, unseal } from "../session/entries.ts";
+import {
+  findData,
+  isEntry,
+  type LayoutData,
+  type LayoutKey,
+  listData,
+  parseEntry,
+  readLines,
+} from "../session/entries.ts";
 import { isPrompt, listSince } from "../session/messages.ts";
 import type { Layout } from "./plan.ts";
 
@@ -16,15 +24,15 @@ export function findLayout(
   model: string,
 ): LayoutData | undefined {
   const isModels = ({ basis }: Partial<LayoutData>): boolean => basis?.model === model;
-  const latest = findSealed(entries, "system-pin.layout", isModels);
-  const onBranch = findSealed(branch, "system-pin.layout", isModels);
-  if (!latest) return findSealed(entries, "system-pin.layout");
+  const latest = findData(entries, "system-pin.layout", isModels);
+  const onBranch = findData(branch, "system-pin.layout", isModels);
+  if (!latest) return findData(entries, "system-pin.layout");
   return onBranch?.head === latest.head ? onBranch : latest;
 }
 
 /** For each head that has had notes on this basis, its latest layout with any. A refresh has ended those before it. */
-export function listEarlier(branch: readonly SessionEntry[], basis: Basis): Layout[] {
-  const layouts = listSealed(listSince(branch, (entry) => isEntry(entry, "system-pin.reset")), "system-pin.layout");
+export function listEarlier(branch: readonly SessionEntry[], basis: LayoutKey): Layout[] {
+  const layouts = listData(listSince(branch, (entry) => isEntry(entry, "system-pin.reset")), "system-pin.layout");
   const noted = layouts.filter((layout) => layout.notes.length > 0 && sameJson(layout.basis, basis));
   const byHead = Map.groupBy(noted.reverse(), ({ head }) => head);
   return [...byHead.values()].flatMap(([latest]) => readLayout(branch, latest) ?? []);
@@ -38,7 +46,7 @@ export function readLayout(entries: readonly SessionEntry[], data: LayoutData | 
 /** Whether the user has asked for a refresh since the model's latest layout. */
 export function isRefreshDue(entries: readonly SessionEntry[], model: string): boolean {
   const last = entries.findLast((entry) =>
-    isEntry(entry, "system-pin.reset") || unseal(entry, "system-pin.layout")?.basis.model === model
+    isEntry(entry, "system-pin.reset") || parseEntry(entry, "system-pin.layout")?.basis.model === model
   );
   return last !== undefined && isEntry(last, "system-pin.reset");
 }
@@ -48,7 +56,7 @@ export function liftNote(layout: Layout | undefined, branch: readonly SessionEnt
   const note = layout?.notes.at(-1);
   const promptAt = branch.findLastIndex((entry) => entry.type === "message" && isPrompt(entry));
   const runs = [branch.slice(promptAt), listSince(branch.slice(0, promptAt), isPrompt)];
-  const changes = runs.every((run) => findSealed(run, "system-pin.layout", ({ change }) => change === "changes"));
+  const changes = runs.every((run) => findData(run, "system-pin.layout", ({ change }) => change === "changes"));
   if (!layout || !changes || !note || note.anchor.at < 0) return undefined;
   return { ...layout, reason: undefined, notes: layout.notes.with(-1, { ...note, anchor: { at: -1, sum: 0 } }) };
 }

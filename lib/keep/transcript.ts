@@ -1,6 +1,6 @@
 import type { EntryRenderer } from "@earendil-works/pi-coding-agent";
 import { Text } from "@earendil-works/pi-tui";
-import { type NoteChange, unseal } from "../session/entries.ts";
+import { type NoteChange, parseEntry } from "../session/entries.ts";
 
 const LINES: Record<NoteChange, string> = {
   begins: "New text of the system prompt goes with this prompt, as a note, so that the cache holds.",
@@ -10,6 +10,6 @@ const LINES: Record<NoteChange, string> = {
 
 /** Text that changes at every prompt gets its line once. */
 export const renderLayoutEntry: EntryRenderer = (entry, _options, theme) => {
-  const { change, repeats } = unseal(entry, "system-pin.layout") ?? {};
+  const { change, repeats } = parseEntry(entry, "system-pin.layout") ?? {};
   return change && !repeats ? new Text(theme.fg("dim", LINES[change]), 1, 0) : undefined;
 };

@@ -23,7 +23,7 @@ export class BasePrompt {
   }
 }
 
-export class Base {
+export class BasePromptTracker {
   /** Checksums of the tools when the user last sent a prompt, and at the latest request. */
   readonly toolSums: number[] = [];
   #latest?: { inputs: unknown; prompt: BasePrompt };

@@ -3,13 +3,13 @@ import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-wor
 import type { Analysis } from "../analysis/types.ts";
 import { show } from "../pi/notices.ts";
 import type { Parts } from "../pi/status.ts";
-import type { Outlook } from "../requests/outlook.ts";
+import type { CacheForecast } from "../requests/cache_forecast.ts";
 import { isKeptAlive, record } from "../session/entries.ts";
 import { describeError, printable, wrap } from "../text.ts";
 import { describeProspect, foresee, judgeProspect, measurePrompt, UNKNOWN } from "./forecast.ts";
 import type { Report } from "./index.ts";
 import { analyzeLive, describeSetup } from "./live.ts";
-import { describePart, renderAnalysis, renderParts, row, type Screen } from "./screen.ts";
+import { describePart, renderAnalysis, renderParts, row, type Screen } from "./text/screen.ts";
 
 /** Enter picks the first completion, so that must not be one that costs anything. */
 const SUBCOMMANDS = {
@@ -28,13 +28,13 @@ const CHROME = { columns: 2, rows: 7 };
 const NOT_FAINT = "\x1b[22m";
 
 interface Needs {
-  outlook: Outlook;
+  cacheForecast: CacheForecast;
   report: Report;
   readParts(ctx: ExtensionContext): Parts;
   keepAlive(on: boolean, ctx: ExtensionContext): string;
 }
 
-export function registerCommand(pi: ExtensionAPI, { outlook, report, readParts, keepAlive }: Needs): void {
+export function registerCommand(pi: ExtensionAPI, { cacheForecast, report, readParts, keepAlive }: Needs): void {
   const actions: Record<keyof typeof SUBCOMMANDS | "", (ctx: ExtensionContext) => string[]> = {
     "": (ctx) => renderScreen(ctx, measureScreen(ctx)),
     "all": (ctx) => renderScreen(ctx, { ...measureScreen(ctx), height: Infinity }),
@@ -101,8 +101,8 @@ export function registerCommand(pi: ExtensionAPI, { outlook, report, readParts, 
   }
 
   function describeNow(ctx: ExtensionContext): string {
-    const forecast = foresee(ctx, (model) => outlook.readEvidence(model, ctx));
-    const prospect = forecast && judgeProspect(forecast, outlook.findChange(ctx), Date.now());
+    const forecast = foresee(ctx, (model) => cacheForecast.readEvidence(model, ctx));
+    const prospect = forecast && judgeProspect(forecast, cacheForecast.findChange(ctx), Date.now());
     const state = prospect ? describeProspect(pi, ctx, forecast, prospect, measurePrompt(ctx)) : UNKNOWN.text;
     return readParts(ctx).warm.state !== "off" && isKeptAlive(ctx) ? `${state} · keep-alive on` : state;
   }

@@ -2,7 +2,7 @@ import { clearInterval, setInterval } from "node:timers";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { COSTLY_TOKENS } from "../cache/cost.ts";
 import { type Notices, StatusLine } from "../pi/notices.ts";
-import type { Outlook } from "../requests/outlook.ts";
+import type { CacheForecast } from "../requests/cache_forecast.ts";
 import { isKeptAlive } from "../session/entries.ts";
 import { describeProspect, type Forecast, foresee, judgeProspect, measurePrompt, type Prospect } from "./forecast.ts";
 
@@ -10,7 +10,7 @@ import { describeProspect, type Forecast, foresee, judgeProspect, measurePrompt,
 const TICK_MS = 1_000;
 
 /** While pi is idle, shows why the next prompt will miss the cache, and what it will cost. */
-export function registerFooter(pi: ExtensionAPI, notices: Notices, outlook: Outlook): void {
+export function registerFooter(pi: ExtensionAPI, notices: Notices, cacheForecast: CacheForecast): void {
   let timer: ReturnType<typeof setInterval> | undefined;
   let known: { leafId: string | null; forecast?: Forecast; text?: string } | undefined;
   const line = new StatusLine("system-pin.price");
@@ -22,10 +22,10 @@ export function registerFooter(pi: ExtensionAPI, notices: Notices, outlook: Outl
     }
     const leafId = ctx.sessionManager.getLeafId();
     if (known?.leafId !== leafId) {
-      known = { leafId, forecast: foresee(ctx, (model) => outlook.readEvidence(model, ctx)) };
+      known = { leafId, forecast: foresee(ctx, (model) => cacheForecast.readEvidence(model, ctx)) };
     }
     const { forecast } = known;
-    const prospect = forecast && judgeProspect(forecast, outlook.findChange(ctx), Date.now());
+    const prospect = forecast && judgeProspect(forecast, cacheForecast.findChange(ctx), Date.now());
     const text = prospect && isWorthShowing(prospect, ctx) ? prospect.text : undefined;
     if (text && text === known.text) return;
     known.text = text;

@@ -4,7 +4,7 @@ import type { Api, Model } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { hasPrices, measureSpeed, priceRead } from "../cache/cost.ts";
 import { type Cache, type Evidence, judgeCache } from "../cache/state.ts";
-import type { Change } from "../requests/outlook.ts";
+import type { Change } from "../requests/cache_forecast.ts";
 import { hasFigures, isCompaction, listSince, modelKey } from "../session/messages.ts";
 import { formatDuration, formatPrice, formatTokens } from "../text.ts";
 import { priceCompactingFirst } from "./compaction.ts";

@@ -5,16 +5,16 @@ import type { PartApi } from "../pi/hooks.ts";
 import type { Notices } from "../pi/notices.ts";
 import { type Parts, type Status, working } from "../pi/status.ts";
 import type { Comparer } from "../requests/comparer.ts";
-import type { Outlook } from "../requests/outlook.ts";
+import type { CacheForecast } from "../requests/cache_forecast.ts";
 import type { Requests, Sent } from "../requests/requests.ts";
 import type { SideRequests } from "../requests/side.ts";
 import { record, toRead } from "../session/entries.ts";
 import { isAnswer } from "../session/messages.ts";
 import { plural } from "../text.ts";
-import { renderDifference } from "../view/difference.ts";
-import { describeCause } from "../view/wording.ts";
+import { renderDifference } from "./text/difference.ts";
+import { describeCause } from "./text/wording.ts";
 import { wireOf } from "../wire/apis.ts";
-import { hasMarker } from "../wire/markers.ts";
+import { hasBreakpoint } from "../wire/breakpoints.ts";
 import { registerFooter } from "./footer.ts";
 import { analyzeLive, describeSetup } from "./live.ts";
 import { registerWait } from "./wait.ts";
@@ -29,7 +29,7 @@ interface Needs {
   notices: Notices;
   requests: Requests;
   comparer: Comparer;
-  outlook: Outlook;
+  cacheForecast: CacheForecast;
   side: SideRequests;
   readParts(ctx: ExtensionContext): Parts;
 }
@@ -41,14 +41,17 @@ export interface Report {
 }
 
 /** Records what each request has cost, and why. Register it last, so that it sees what is sent. */
-export function registerReport(pi: PartApi, { notices, requests, comparer, outlook, side, readParts }: Needs): Report {
+export function registerReport(
+  pi: PartApi,
+  { notices, requests, comparer, cacheForecast, side, readParts }: Needs,
+): Report {
   let firstTokenAt: number | undefined;
   let lastBreak: string[] | undefined;
   let isNotable = false;
 
   pi.registerEntryRenderer("system-pin.warning", renderWarningEntry);
-  registerFooter(pi, notices, outlook);
-  registerWait(pi, { notices, requests, comparer, outlook });
+  registerFooter(pi, notices, cacheForecast);
+  registerWait(pi, { notices, requests, comparer, cacheForecast });
 
   pi.on("turn_start", () => void (firstTokenAt = undefined));
   pi.on("message_update", () => void (firstTokenAt ??= Date.now()));
@@ -74,7 +77,7 @@ export function registerReport(pi: PartApi, { notices, requests, comparer, outlo
     isNotable = isAnswer(reply) && hasReadMuch;
     const wire = wireOf(reply.api);
     if (!hasReadMuch) return;
-    const marked = wire !== undefined && comparer.read(sent, wire).sent.items.findLast(hasMarker) !== undefined;
+    const marked = wire !== undefined && comparer.read(sent, wire).sent.items.findLast(hasBreakpoint) !== undefined;
     const waitMs = (firstTokenAt ?? Date.now()) - sent.sentAt;
     record(pi, "system-pin.watch", { compared: comparison.kind !== "not-compared", marked, waitMs });
   }
@@ -88,7 +91,7 @@ export function registerReport(pi: PartApi, { notices, requests, comparer, outlo
       const setup = describeSetup(pi, readParts(ctx), ctx);
       return warn(pi, ctx, finding.cause.kind, composeWarning(finding, setup));
     }
-    const { misses = 0 } = outlook.readEvidence(ctx.model, ctx);
+    const { misses = 0 } = cacheForecast.readEvidence(ctx.model, ctx);
     if (misses < MISSES_FOR_WARNING || finding.cause.kind !== "unknown") return;
     const doubt = "The provider or a router may have stopped caching. More in /system-pin.";
     warn(pi, ctx, "missing", `The last ${plural(misses, "request")} missed the cache, with no change seen. ${doubt}`);

@@ -6,7 +6,7 @@ import { analyzeSession } from "../core.ts";
 import { openSettings, openSettingsFiles, readRetention } from "../pi/settings.ts";
 import type { Parts } from "../pi/status.ts";
 import { splitModelKey } from "../session/messages.ts";
-import type { Setup } from "../view/advice.ts";
+import type { Setup } from "./text/advice.ts";
 
 export function analyzeLive({ sessionManager, modelRegistry }: ExtensionContext, entries: SessionEntry[]): Analysis {
   const header = sessionManager.getHeader();

@@ -12,13 +12,13 @@ import { type Notices, StatusLine } from "../pi/notices.ts";
 import { countConversationTokens } from "../pi/tokens.ts";
 import type { Comparer } from "../requests/comparer.ts";
 import { Meter } from "../requests/meter.ts";
-import type { Outlook } from "../requests/outlook.ts";
+import type { CacheForecast } from "../requests/cache_forecast.ts";
 import type { Requests } from "../requests/requests.ts";
-import { wasReadAhead } from "../session/entries.ts";
+import { wasPrefilled } from "../session/entries.ts";
 import { hasFigures, isCompaction, isReply, listSince } from "../session/messages.ts";
 import { formatTokens } from "../text.ts";
-import { OVERHEADS } from "../view/kinds.ts";
-import { describeCause } from "../view/wording.ts";
+import { OVERHEADS } from "./text/kinds.ts";
+import { describeCause } from "./text/wording.ts";
 import { readProgress } from "../wire/progress.ts";
 import { foresee, judgeProspect, measurePrompt } from "./forecast.ts";
 
@@ -28,10 +28,10 @@ interface Needs {
   notices: Notices;
   requests: Requests;
   comparer: Comparer;
-  outlook: Outlook;
+  cacheForecast: CacheForecast;
 }
 
-export function registerWait(pi: PartApi, { notices, requests, comparer, outlook }: Needs): void {
+export function registerWait(pi: PartApi, { notices, requests, comparer, cacheForecast }: Needs): void {
   // Under one key, so that the progress takes the place of the size.
   const line = new StatusLine(STATUS_KEY);
   const meter = new Meter(new StatusLine(STATUS_KEY));
@@ -66,14 +66,14 @@ export function registerWait(pi: PartApi, { notices, requests, comparer, outlook
       const isBound = cause.position === undefined && cause.kind !== "note-ended";
       return { tokens: tokens + countConversationTokens(unsent), why: describeCause(cause), isBound };
     }
-    if (wasReadAhead(branch)) return undefined;
+    if (wasPrefilled(branch)) return undefined;
     if (listSince(branch, hasFigures).some(isCompaction)) {
       return {
         tokens: countConversationTokens(buildSessionProjection([...branch]).messages),
         why: OVERHEADS.kept.label,
       };
     }
-    const evidence = ctx.model && outlook.readEvidence(ctx.model, ctx);
+    const evidence = ctx.model && cacheForecast.readEvidence(ctx.model, ctx);
     if (!evidence || judgeCache(evidence, Date.now()).state === "cached") return undefined;
     const forecast = foresee(ctx, () => evidence);
     const prospect = forecast && judgeProspect(forecast, undefined, Date.now());

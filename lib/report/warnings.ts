@@ -5,13 +5,13 @@ import { Text } from "@earendil-works/pi-tui";
 import type { Finding } from "../analysis/types.ts";
 import { COSTLY_TOKENS } from "../cache/cost.ts";
 import { show } from "../pi/notices.ts";
-import { findSealed, record, unseal } from "../session/entries.ts";
+import { findData, parseEntry, record } from "../session/entries.ts";
 import { formatTokens, printable } from "../text.ts";
-import type { Setup } from "../view/advice.ts";
-import { advise, describe, isAvoidable } from "../view/wording.ts";
+import type { Setup } from "./text/advice.ts";
+import { advise, describe, isAvoidable } from "./text/wording.ts";
 
 export function wasWarned(topic: string, { sessionManager }: ExtensionContext): boolean {
-  const given = findSealed(sessionManager.getEntries(), "system-pin.warning", (warning) => warning.topic === topic);
+  const given = findData(sessionManager.getEntries(), "system-pin.warning", (warning) => warning.topic === topic);
   return given !== undefined;
 }
 
@@ -23,7 +23,7 @@ export function warn(pi: ExtensionAPI, ctx: ExtensionContext, topic: string, tex
 }
 
 export const renderWarningEntry: EntryRenderer = (entry, _options, theme) => {
-  const text = unseal(entry, "system-pin.warning")?.text;
+  const text = parseEntry(entry, "system-pin.warning")?.text;
   return text ? new Text(theme.fg("warning", `system-pin: ${printable(text)}`), 1, 0) : undefined;
 };
 

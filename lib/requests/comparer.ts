@@ -16,9 +16,9 @@ import {
   readRequest,
   type Request,
 } from "../analysis/compare.ts";
-import { chainItems, thinChain } from "../analysis/print.ts";
+import { chainItems, thinChain } from "../analysis/fingerprint.ts";
 import { asRecord, sameJson } from "../json.ts";
-import { findSealed, type SentData } from "../session/entries.ts";
+import { findData, type SentData } from "../session/entries.ts";
 import { hasFigures, isAnswer, isCompaction, listPatches, listSince, modelKey, modelOf } from "../session/messages.ts";
 import type { Wire } from "../wire/adapter.ts";
 import { wireOf } from "../wire/apis.ts";
@@ -88,21 +88,22 @@ export class Comparer {
 
   #compareWithRecord(
     later: Request,
-    { forced, vacatedAt }: Sent,
+    { forced, noteRemovedAt }: Sent,
     model: string,
     branch: readonly SessionEntry[],
   ): Comparison {
     this.#chain = chainItems(later.wanted.items);
     const since = listSince(branch, hasFigures);
-    const [record, head] = [findSealed(since, "system-pin.sent"), findHead(branch)];
+    const [record, head] = [findData(since, "system-pin.sent"), findHead(branch)];
     if (record?.model !== model || !record.sums || !head || since.some(isCompaction)) return NOT_COMPARED;
     const isForced = forced !== undefined || record.forced === true;
-    const found = findBreakSince(head, record.sums, later, this.#chain, isForced) ?? findVacated(later, vacatedAt);
+    const found = findBreakSince(head, record.sums, later, this.#chain, isForced) ??
+      findRemovedNote(later, noteRemovedAt);
     return found ? { kind: "break", ...addPiEdit(found, branch) } : { kind: "extends" };
   }
 }
 
-function findVacated(request: Request, at: number | undefined): Break | undefined {
+function findRemovedNote(request: Request, at: number | undefined): Break | undefined {
   return at === undefined ? undefined : { cause: { kind: "note-ended" }, tokens: guessFrom(request, at) };
 }
 
@@ -116,5 +117,5 @@ function addPiEdit(found: Break, branch: readonly SessionEntry[]): Break {
 }
 
 export function findHead(branch: readonly SessionEntry[]): SentData["head"] {
-  return findSealed(branch, "system-pin.sent", ({ head }) => head !== undefined)?.head;
+  return findData(branch, "system-pin.sent", ({ head }) => head !== undefined)?.head;
 }

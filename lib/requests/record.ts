@@ -4,9 +4,9 @@ import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-a
 import { checksum, sameJson } from "../json.ts";
 import type { Hooks, PartApi } from "../pi/hooks.ts";
 import type { Notices } from "../pi/notices.ts";
-import type { Base } from "../pi/prompt.ts";
+import type { BasePromptTracker } from "../pi/prompt.ts";
 import { openSettings } from "../pi/settings.ts";
-import { isEntry, record, saveLines, type SentData, unseal } from "../session/entries.ts";
+import { isEntry, parseEntry, record, saveLines, type SentData } from "../session/entries.ts";
 import { hasFigures, isAnswer, isReply, modelOf } from "../session/messages.ts";
 import { wireOf } from "../wire/apis.ts";
 import type { Comparer } from "./comparer.ts";
@@ -18,7 +18,7 @@ const MAX_OMITTED = 200;
 interface Needs {
   notices: Notices;
   hooks: Hooks;
-  base: Base;
+  base: BasePromptTracker;
   requests: Requests;
   comparer: Comparer;
 }
@@ -60,5 +60,5 @@ export function sumSetup(pi: PartApi, { runner }: Hooks, ctx: ExtensionContext):
 /** The record of the session's last request. Undefined if a provider has read another since. */
 export function findLastSent(entries: readonly SessionEntry[]): SentData | undefined {
   const last = entries.findLast((entry) => hasFigures(entry) || isEntry(entry, "system-pin.sent"));
-  return last && unseal(last, "system-pin.sent");
+  return last && parseEntry(last, "system-pin.sent");
 }

@@ -14,7 +14,7 @@ import {
 import type { BuildSystemPromptOptions, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { BranchReader } from "../pi/branch.ts";
 import type { PartApi } from "../pi/hooks.ts";
-import { findSealed, type ThinkingLevel } from "../session/entries.ts";
+import { findData, type ThinkingLevel } from "../session/entries.ts";
 import { isAnswer, isCompaction, isReply, isSystem, type Message, messageKey, modelKey } from "../session/messages.ts";
 import { wireOf } from "../wire/apis.ts";
 import { readOutputLimit } from "../wire/read.ts";
@@ -41,7 +41,7 @@ interface Draft {
   /** The headers that pi had before any handler. Older versions add their attribution there. */
   attribution: ProviderHeaders;
   /** The position of the first message that keep has taken a note out of. */
-  vacatedAt?: number;
+  noteRemovedAt?: number;
 }
 
 export interface Sent extends Draft {
@@ -116,8 +116,8 @@ export class Requests {
   }
 
   /** For keep, since the checksums that outlast a restart do not show its notes. */
-  markVacated(at: number | undefined): void {
-    if (this.#draft) this.#draft.vacatedAt = at;
+  markNoteRemoved(at: number | undefined): void {
+    if (this.#draft) this.#draft.noteRemovedAt = at;
   }
 
   /** For code that runs at every request. */
@@ -150,7 +150,7 @@ export class Requests {
     const key = model && modelKey(model);
     const known = [this.current, this.last].find((sent) => sent?.response && modelKey(sent.model) === key);
     if (known) return known.response!.server;
-    return findSealed(sessionManager.getEntries(), "system-pin.sent", (sent) => sent.model === key)?.server;
+    return findData(sessionManager.getEntries(), "system-pin.sent", (sent) => sent.model === key)?.server;
   }
 
   /**

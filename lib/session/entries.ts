@@ -14,7 +14,7 @@ const READABLE_VERSIONS: readonly unknown[] = [1, 2, 3, 4, 5];
 
 type PinType = "system-pin.patch" | "system-pin.release";
 
-interface SealedData {
+interface EntryData {
   "system-pin.keepalive": { on: boolean };
   /** `text` is set if it is drawn in the transcript. */
   "system-pin.warning": { topic: string; text?: string };
@@ -38,10 +38,10 @@ export function toRead({ input, cacheWrite, cacheRead, cost }: Usage): formats.R
   return { tokens: input + cacheWrite, cachedTokens: cacheRead, cost: cost.input + cost.cacheWrite + cost.cacheRead };
 }
 
-type EntryType = PinType | keyof SealedData;
+type EntryType = PinType | keyof EntryData;
 type Saver = Pick<ExtensionAPI, "appendEntry">;
 
-export type Sealed<Data> = Data & { v: number; sum: number };
+export type Stored<Data> = Data & { v: number; sum: number };
 
 export function isEntry<Type extends EntryType>(
   entry: SessionEntry,
@@ -64,47 +64,47 @@ export function readKey(entry: SessionEntry, type: PinType): string | undefined 
 }
 
 /** A copy of `data`, as it will read back from the file, with the format's version and a checksum. */
-export function seal<Data extends object>(data: Data): Sealed<Data> {
+export function toStored<Data extends object>(data: Data): Stored<Data> {
   const json = JSON.stringify({ v: FORMAT_VERSION, ...data });
   return { ...JSON.parse(json), sum: crc32(json) };
 }
 
 /** The data of an intact entry in a known format. A checksum also catches damage that leaves the shape valid. */
-export function unseal<Type extends keyof SealedData>(
+export function parseEntry<Type extends keyof EntryData>(
   entry: SessionEntry,
   type: Type,
-): Sealed<SealedData[Type]> | undefined {
+): Stored<EntryData[Type]> | undefined {
   if (!isEntry(entry, type) || !isRecord(entry.data)) return undefined;
   const { sum, ...data } = entry.data;
   if (READABLE_VERSIONS.includes(data.v) && sum === checksum(data)) {
-    return entry.data as unknown as Sealed<SealedData[Type]>;
+    return entry.data as unknown as Stored<EntryData[Type]>;
   }
 }
 
 /** The data of the intact entries of one type. */
-export function listSealed<Type extends keyof SealedData>(
+export function listData<Type extends keyof EntryData>(
   entries: readonly SessionEntry[],
   type: Type,
-): Sealed<SealedData[Type]>[] {
-  return listEntries(entries, type).flatMap((entry) => unseal(entry, type) ?? []);
+): Stored<EntryData[Type]>[] {
+  return listEntries(entries, type).flatMap((entry) => parseEntry(entry, type) ?? []);
 }
 
 /** The data of the last intact entry of one type that `matches`. That is asked first, so of damaged data too. */
-export function findSealed<Type extends keyof SealedData>(
+export function findData<Type extends keyof EntryData>(
   entries: readonly SessionEntry[],
   type: Type,
-  matches: (data: Partial<SealedData[Type]>) => boolean = () => true,
-): Sealed<SealedData[Type]> | undefined {
+  matches: (data: Partial<EntryData[Type]>) => boolean = () => true,
+): Stored<EntryData[Type]> | undefined {
   for (let index = entries.length - 1; index >= 0; index--) {
     const entry = entries[index];
-    const data = isEntry(entry, type) && matches(asRecord(entry.data) as never) && unseal(entry, type);
+    const data = isEntry(entry, type) && matches(asRecord(entry.data) as never) && parseEntry(entry, type);
     if (data) return data;
   }
 }
 
 /** Format 4 hashed a prompt in another way, so its hashes are of no use. */
 export function readLines(entries: readonly SessionEntry[], digest: number): number[] | undefined {
-  const lines = findSealed(entries, "system-pin.lines", (lines) => lines.digest === digest);
+  const lines = findData(entries, "system-pin.lines", (lines) => lines.digest === digest);
   return lines?.v === FORMAT_VERSION ? lines.hashes : undefined;
 }
 
@@ -119,21 +119,21 @@ export function saveLines(pi: Saver, branch: readonly SessionEntry[], hashes: nu
 export function isKeptAlive({ sessionManager }: ExtensionContext): boolean {
   const last = listEntries(sessionManager.getEntries(), "system-pin.keepalive").at(-1);
   const startedAt = sessionManager.getHeader()?.timestamp ?? "";
-  return last !== undefined && last.timestamp >= startedAt && unseal(last, "system-pin.keepalive")?.on === true;
+  return last !== undefined && last.timestamp >= startedAt && parseEntry(last, "system-pin.keepalive")?.on === true;
 }
 
 /** Whether warm has had the server read ahead since the last reply. */
-export function wasReadAhead(branch: readonly SessionEntry[]): boolean {
+export function wasPrefilled(branch: readonly SessionEntry[]): boolean {
   return listSince(branch, isReply).some((entry) => isEntry(entry, "system-pin.warm"));
 }
 
 /** Saves an entry on the branch. */
-export function record<Type extends keyof SealedData>(
+export function record<Type extends keyof EntryData>(
   pi: Saver,
   type: Type,
-  data: SealedData[Type],
+  data: EntryData[Type],
 ): void {
-  pi.appendEntry(type, seal(data));
+  pi.appendEntry(type, toStored(data));
 }
 
 /** Whether an entry is of one of our sealed types, and cannot be read. */
@@ -142,5 +142,5 @@ export function isDamaged(entry: SessionEntry): boolean {
   if (entry.customType === "system-pin.patch" || entry.customType === "system-pin.release") {
     return !readKey(entry, entry.customType);
   }
-  return !unseal(entry, entry.customType as keyof SealedData);
+  return !parseEntry(entry, entry.customType as keyof EntryData);
 }

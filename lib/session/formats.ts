@@ -10,7 +10,7 @@ export interface LinesData {
 }
 
 /** What a head is good for. All but the model are checksums. */
-export interface Basis {
+export interface LayoutKey {
   model: string;
   tools: number;
   /** The conversation's first message. */
@@ -50,7 +50,7 @@ export type HeadReason =
 
 /** Where the lines of a request's system prompt went. */
 export interface LayoutData {
-  basis: Basis;
+  basis: LayoutKey;
   /** The digest of the head's lines. */
   head: number;
   notes: Note[];
@@ -75,7 +75,7 @@ export type SummaryKind = "compaction" | "branch";
 export type Flaw = "error" | "empty" | "cut-off" | "tool-call" | "no-headings" | "server-cuts";
 
 /** Format 2 also has "probe" and "unseen". */
-export type AsideReason =
+export type FallbackReason =
   | Flaw
   | "theirs"
   | "edited"
@@ -100,7 +100,7 @@ export type Dropped = "instructions" | "model" | "history" | "outgrown";
 export interface SummaryData {
   kind: SummaryKind;
   /** Why the summary is not ours, if it is not. */
-  aside?: AsideReason;
+  aside?: FallbackReason;
   /** Our request, if the summary is its reply. In format 2, also a request whose reply was not used. */
   read?: Read;
   /** An estimate of what pi's own request would have read. Zero if it did not come to that. */
@@ -130,7 +130,7 @@ export interface AttemptData {
 
 export type ThinkingLevel = ReturnType<ExtensionAPI["getThinkingLevel"]>;
 
-export interface ToolPrint {
+export interface ToolFingerprint {
   name: string;
   sum: number;
   /** Set if pi-ai asks the provider to enforce the schema. */
@@ -138,8 +138,8 @@ export interface ToolPrint {
 }
 
 /** A request's head and settings, as checksums. */
-export interface HeadPrint {
-  tools: ToolPrint[];
+export interface HeadFingerprint {
+  tools: ToolFingerprint[];
   /** The system prompt as the last handler left it, in parts, and as it was sent, whole. */
   sections: { section: string; file?: string; sum: number }[];
   blocks?: number;
@@ -164,7 +164,7 @@ export interface SentData {
   /** What pi itself had: the digest of its prompt's lines, and checksums of the user's own part and of its tools. */
   base?: { lines: number; own: number; tools: number[] };
   /** Missing if it is that of the record before, on this branch. */
-  head?: HeadPrint;
+  head?: HeadFingerprint;
   /** By position, checksums of the conversation up to some of its messages. */
   sums?: Record<number, number>;
 }
@@ -194,4 +194,9 @@ export interface WatchData {
   marked: boolean;
   /** From sending it to the first token of the reply. */
   waitMs: number;
+  /** What the server had said of its cache before the request, if that explains a miss. Format 4 lacks it. */
+  serverSaid?: ServerWord;
 }
+
+/** "rewrite" means that the chat template renders the last run differently once a new prompt follows it. */
+export type ServerWord = "rewrite" | "restart" | "sleep" | "unload";

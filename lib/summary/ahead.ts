@@ -10,10 +10,10 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import type { PartApi, SummaryResult } from "../pi/hooks.ts";
 import { openSettings } from "../pi/settings.ts";
-import type { Errand } from "../requests/background.ts";
-import { type Dropped, findSealed } from "../session/entries.ts";
+import type { IdleJob } from "../requests/idle.ts";
+import { type Dropped, findData } from "../session/entries.ts";
 import { isAnswer, isCompaction, isReply, isSystem, type Message, modelKey } from "../session/messages.ts";
-import { type Asker, findFailure, type Needs, toRequest } from "./asker.ts";
+import { findFailure, type Needs, type SummaryPlanner, toRequest } from "./planner.ts";
 import type { Question } from "./question.ts";
 import { describeCompaction, finish, type Preparation, readPiRequest, type Task } from "./task.ts";
 
@@ -31,13 +31,13 @@ export type Taken = { result: SummaryResult; aloneTokens: number; ahead: true } 
 type Take = (task: Task, preparation: Preparation, branch: SessionEntry[]) => Promise<Taken>;
 
 /** Returns the function that hands the summary over when pi compacts, if it still fits. */
-export function registerAhead(pi: PartApi, { background, requests, side }: Needs, asker: Asker): Take {
+export function registerAhead(pi: PartApi, { idleWorker, requests, side }: Needs, planner: SummaryPlanner): Take {
   let written: Written | undefined;
 
-  pi.on("agent_settled", (_event, ctx) => background.schedule(ctx, () => plan(ctx)));
+  pi.on("agent_settled", (_event, ctx) => idleWorker.schedule(ctx, () => plan(ctx)));
   pi.on("session_compact", () => void (written = undefined));
 
-  async function plan(ctx: ExtensionContext): Promise<Errand | undefined> {
+  async function plan(ctx: ExtensionContext): Promise<IdleJob | undefined> {
     const { model, sessionManager } = ctx;
     const branch = sessionManager.getBranch();
     const tokens = ctx.getContextUsage()?.tokens;
@@ -51,7 +51,7 @@ export function registerAhead(pi: PartApi, { background, requests, side }: Needs
     if (!reply) return;
     const covered = branch.slice(0, branch.lastIndexOf(reply) + 1);
     if (listInterrupted(buildSessionProjection(covered).messages).join("").length > MAX_INTERRUPTED_CHARS) return;
-    const question = await asker.plan(describeCompaction(prepareAll(covered, settings), covered, model), ctx, false);
+    const question = await planner.plan(describeCompaction(prepareAll(covered, settings), covered, model), ctx, false);
     // No handler has seen a missing message, and pi may never come to send it.
     if (question.kind === "aside" || question.missing.length > 0) return;
     const leafId = reply.id;
@@ -60,16 +60,16 @@ export function registerAhead(pi: PartApi, { background, requests, side }: Needs
       status: "writing the next compaction's summary",
       conclude(reply, ms) {
         const failure = findFailure(question, reply);
-        asker.book(question, reply, { outcome: failure ?? "ahead", ms, ahead: true }, ctx);
+        planner.book(question, reply, { outcome: failure ?? "ahead", ms, ahead: true }, ctx);
         if (!failure) written = { reply, model: modelKey(model), leafId };
-        if (isAnswer(reply)) background.schedule(ctx, () => Promise.resolve(windBack(question, ctx)));
+        if (isAnswer(reply)) idleWorker.schedule(ctx, () => Promise.resolve(rewind(question, ctx)));
       },
     };
   }
 
   /** A model that cannot wind back reads everything again after the summary, and should do so before the next prompt. */
-  function windBack(question: Question, ctx: ExtensionContext): Errand | undefined {
-    if (!question.withoutInstruction || !asker.isLatest(question, ctx)) return undefined;
+  function rewind(question: Question, ctx: ExtensionContext): IdleJob | undefined {
+    if (!question.withoutInstruction || !planner.isLatest(question, ctx)) return undefined;
     const request = { ...toRequest(question), ...question.withoutInstruction };
     return { request, status: "winding the cache back", conclude: (reply) => side.book("warm", reply) };
   }
@@ -126,6 +126,6 @@ function findChange(written: Written, model: string, branch: readonly SessionEnt
 
 /** Whether another extension has had the last word on compactions. */
 function isAnothers(branch: readonly SessionEntry[]): boolean {
-  const aside = findSealed(branch, "system-pin.summary", ({ kind }) => kind === "compaction")?.aside;
+  const aside = findData(branch, "system-pin.summary", ({ kind }) => kind === "compaction")?.aside;
   return aside === "theirs" || aside === "edited";
 }

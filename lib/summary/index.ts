@@ -2,12 +2,12 @@ import { isDeepStrictEqual } from "node:util";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { PartApi, SummaryEvent, SummaryResult } from "../pi/hooks.ts";
 import { idle, type StatusReader, working } from "../pi/status.ts";
-import { type AsideReason, listSealed, record, type SummaryData, toRead } from "../session/entries.ts";
+import { type FallbackReason, listData, record, type SummaryData, toRead } from "../session/entries.ts";
 import { isCompaction, listAnswers, modelKey } from "../session/messages.ts";
-import { ASIDES } from "../view/asides.ts";
+import { FALLBACK_REASONS } from "../session/fallbacks.ts";
 import { wireOf } from "../wire/apis.ts";
 import { registerAhead } from "./ahead.ts";
-import { Asker, findFailure, type Needs, toRequest } from "./asker.ts";
+import { findFailure, type Needs, SummaryPlanner, toRequest } from "./planner.ts";
 import { carryBranchFileLists, carryFileLists } from "./files.ts";
 import { findObstacle } from "./question.ts";
 import { describeBranch, describeCompaction, finish, type Task } from "./task.ts";
@@ -20,8 +20,8 @@ interface Outcome extends Partial<Omit<SummaryData, "kind">> {
 
 /** Asks for pi's summaries at the end of the cached conversation. */
 export function registerSummary(pi: PartApi, needs: Needs): StatusReader {
-  const asker = new Asker(pi, needs);
-  const takeWrittenAhead = registerAhead(pi, needs, asker);
+  const planner = new SummaryPlanner(pi, needs);
+  const takeWrittenAhead = registerAhead(pi, needs, planner);
   /** The event as pi made it, to see whether a handler edits it. */
   let original: unknown;
   /** The entry to save once pi has saved the summary. */
@@ -43,7 +43,7 @@ export function registerSummary(pi: PartApi, needs: Needs): StatusReader {
     const { result, ...outcome }: Outcome = objection ? { aside: objection } : await summarize(event, ctx);
     // Left to start its own summary after an abort, an older pi shows an error.
     if (event.signal.aborted) return { event, result: { cancel: true } };
-    if (!result) asker.giveUpLastRequest();
+    if (!result) planner.giveUpLastRequest();
     const kind = event.type === "session_before_compact" ? "compaction" : "branch";
     pending = { kind, model: modelKey(ctx.model), aloneTokens: 0, ...outcome };
     handedOverAt = Date.now();
@@ -52,7 +52,7 @@ export function registerSummary(pi: PartApi, needs: Needs): StatusReader {
 
   pi.on("session_compact", (_event, ctx) => conclude(ctx));
   pi.on("session_tree", (_event, ctx) => {
-    asker.giveUpLastRequest();
+    planner.giveUpLastRequest();
     conclude(ctx);
   });
 
@@ -65,7 +65,7 @@ export function registerSummary(pi: PartApi, needs: Needs): StatusReader {
   }
 
   async function ask(task: Task, signal: AbortSignal, ctx: ExtensionContext): Promise<Outcome> {
-    const question = await asker.plan(task, ctx, true);
+    const question = await planner.plan(task, ctx, true);
     if (question.kind === "aside") return { aside: question.reason };
     const startedAt = Date.now();
     const aloneTokens = question.sizes.alone;
@@ -80,14 +80,14 @@ export function registerSummary(pi: PartApi, needs: Needs): StatusReader {
     const found = findFailure(question, reply);
     if (!found) return { result: await finish(task, reply), read: toRead(reply.usage), aloneTokens, ms };
     const failure = evicted.signal.aborted ? "evicted" : found;
-    asker.book(question, reply, { outcome: failure, ms }, ctx);
+    planner.book(question, reply, { outcome: failure, ms }, ctx);
     if (failure === "evicted") await needs.side.waitForSlot(ctx);
     return { aside: failure === "aborted" ? "error" : failure, aloneTokens };
   }
 
   function conclude(ctx: ExtensionContext): void {
     if (!pending) return;
-    const isShown = deservesLine(pending, listSealed(ctx.sessionManager.getEntries(), "system-pin.summary"));
+    const isShown = deservesLine(pending, listData(ctx.sessionManager.getEntries(), "system-pin.summary"));
     const ms = pending.aside && pending.aside !== "theirs" ? Date.now() - handedOverAt : pending.ms;
     record(pi, "system-pin.summary", { ...pending, ms, quiet: !isShown });
     if (isShown && ctx.mode === "rpc") ctx.ui.notify(describeSummary(pending), "info");
@@ -97,13 +97,13 @@ export function registerSummary(pi: PartApi, needs: Needs): StatusReader {
   return (ctx) => {
     if (!ctx.model) return working();
     const obstacle = wireOf(ctx.model.api)
-      ? findObstacle(modelKey(ctx.model), asker.describe(ctx.model, ctx, true))
+      ? findObstacle(modelKey(ctx.model), planner.describe(ctx.model, ctx, true))
       : "no-adapter";
     // No server has anything cached for a first request, and the state of the cache has a line of its own.
     const isEarly = listAnswers(ctx.sessionManager.getEntries(), modelKey(ctx.model)).length < 2 &&
       obstacle === "no-cache";
     const isPassing = !obstacle || isEarly || ["no-request", "expired", "missing"].includes(obstacle);
-    return isPassing ? working() : idle(`steps aside: ${ASIDES[obstacle]}`);
+    return isPassing ? working() : idle(`steps aside: ${FALLBACK_REASONS[obstacle]}`);
   };
 }
 
@@ -119,7 +119,7 @@ function findObjection(
   event: SummaryEvent,
   theirs: SummaryResult | undefined,
   original: unknown,
-): AsideReason | undefined {
+): FallbackReason | undefined {
   if (theirs?.compaction || theirs?.summary) return "theirs";
   const hasInstructions = theirs?.customInstructions !== undefined || theirs?.replaceInstructions !== undefined;
   if (hasInstructions || !isDeepStrictEqual(structuredClone(listEditable(event)), original)) return "edited";

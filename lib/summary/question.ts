@@ -1,14 +1,14 @@
 // From a task to the request that asks for its summary at the end of the last one, or the reason why pi is to ask.
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { listCuts } from "../cache/cuts.ts";
+import { listTruncations } from "../cache/truncation.ts";
 import { LLAMA_CPP } from "../cache/lifetime.ts";
 import { countTokensAtStake, findHabit } from "../cache/reasoning.ts";
 import { type Cache, type Evidence, judgeCache } from "../cache/state.ts";
 import { countTokens } from "../pi/tokens.ts";
 import type { Answered } from "../requests/requests.ts";
 import type { SideRequest } from "../requests/side.ts";
-import { type AsideReason, wasReadAhead } from "../session/entries.ts";
+import { type FallbackReason, wasPrefilled } from "../session/entries.ts";
 import { countPromptTokens, guessTokens, type Message, modelKey } from "../session/messages.ts";
 import { wireOf } from "../wire/apis.ts";
 import { appendConversation, limitOutput } from "../wire/extend.ts";
@@ -36,7 +36,7 @@ const MARGIN_TOKENS = 4_096;
 /** If the reply is no summary, pi's request comes on top. So an untried model may be sent only this share of that anew. */
 const MAX_GAMBLE = 0.05;
 
-const DOUBTS: Record<NonNullable<Cache["reason"]>, AsideReason> = {
+const DOUBTS: Record<NonNullable<Cache["reason"]>, FallbackReason> = {
   "unused": "no-request",
   "switched": "no-request",
   "expired": "expired",
@@ -74,20 +74,20 @@ export interface Question {
   withoutInstruction?: Pick<SideRequest, "messages" | "edit">;
 }
 
-export interface Aside {
+export interface Fallback {
   kind: "aside";
-  reason: AsideReason;
+  reason: FallbackReason;
 }
 
-function stepAside(reason: AsideReason): Aside {
+function fallBack(reason: FallbackReason): Fallback {
   return { kind: "aside", reason };
 }
 
 /** Why no request to this model would come from its cache, whatever it asked. */
-export function findObstacle(model: string, situation: Omit<Situation, "last">): AsideReason | undefined {
+export function findObstacle(model: string, situation: Omit<Situation, "last">): FallbackReason | undefined {
   const { branch, entries, server, isAwaited } = situation;
   const { reason } = judgeCache(situation.evidence, situation.now);
-  if (listCuts(branch, model).length > 0) return "server-cuts";
+  if (listTruncations(branch, model).length > 0) return "server-cuts";
   const objection = findStandingObjection(entries, model, isAwaited);
   if (objection) return objection;
   if (reason && !(reason === "unreported" && situation.trustsCache)) return DOUBTS[reason];
@@ -95,28 +95,28 @@ export function findObstacle(model: string, situation: Omit<Situation, "last">):
   if (server === LLAMA_CPP && isAwaited && !situation.reportsProgress) return "unproven";
 }
 
-export function planQuestion(task: Task, piRequest: PiRequest, situation: Situation): Question | Aside {
+export function planQuestion(task: Task, piRequest: PiRequest, situation: Situation): Question | Fallback {
   const { last, branch, entries, isAwaited } = situation;
   const model = modelKey(task.model);
   const wire = wireOf(task.model.api);
-  if (!wire) return stepAside("no-adapter");
-  if (!last || modelKey(last.model) !== model) return stepAside("no-request");
-  if (listHeadings(piRequest.instruction).length < MIN_HEADINGS) return stepAside("no-format");
+  if (!wire) return fallBack("no-adapter");
+  if (!last || modelKey(last.model) !== model) return fallBack("no-request");
+  if (listHeadings(piRequest.instruction).length < MIN_HEADINGS) return fallBack("no-format");
   const obstacle = findObstacle(model, situation);
-  if (obstacle) return stepAside(obstacle);
+  if (obstacle) return fallBack(obstacle);
 
   const { tools, text, items } = takeSnapshot(wire, last.payload);
   const coverage = checkCoverage(task, items, last);
-  if (coverage.kind === "pruned") return stepAside("pruned");
+  if (coverage.kind === "pruned") return fallBack("pruned");
   const sentTexts = listTexts(wire, items);
   // The model could not be told where such a branch begins, and it is short.
-  if (task.kind === "branch" && !describeStart(task.end, sentTexts)) return stepAside("costlier");
+  if (task.kind === "branch" && !describeStart(task.end, sentTexts)) return fallBack("costlier");
   const sent = countPromptTokens(last.reply.usage) || guessTokens([tools, text, sentTexts]);
 
   // A server that has shown nothing yet is taken to drop reasoning, as most do.
   const habit = findHabit(branch, model, situation.server) ?? "winds-back";
-  if (habit === "restarts" && !isAwaited) return stepAside("costlier");
-  const atStake = wasReadAhead(branch) ? 0 : countTokensAtStake(branch, habit);
+  if (habit === "restarts" && !isAwaited) return fallBack("costlier");
+  const atStake = wasPrefilled(branch) ? 0 : countTokensAtStake(branch, habit);
   // A model may take an instruction in a tool result for an attack, and ignore it.
   const fitsResult = listCalls(last.reply).length > 0 && countFailures(entries, model, isAwaited) === 0;
   const place: Place = atStake > 0 && fitsResult ? "tool-result" : "user-message";
@@ -130,20 +130,20 @@ export function planQuestion(task: Task, piRequest: PiRequest, situation: Situat
   const budget = readThinkingBudget(wire, last.payload);
   const needed = Math.min(budget + MIN_OUTPUT_TOKENS, task.model.maxTokens);
   const room = Math.floor(task.model.contextWindow - sent - sizes.tail - MARGIN_TOKENS);
-  if (room < needed) return stepAside("no-room");
+  if (room < needed) return fallBack("no-room");
   const stake = reread + guessTokens(renderMessages(coverage.missing));
   const isGamble = isAwaited && stake > sizes.alone * MAX_GAMBLE && !hasSummarized(entries, model);
-  if (isGamble || isCostlier(task.model, situation.evidence.lifetime, sizes)) return stepAside("costlier");
+  if (isGamble || isCostlier(task.model, situation.evidence.lifetime, sizes)) return fallBack("costlier");
 
   const toRequest = (tail: Message[], limit: number): Pick<Question, "messages" | "edit"> => ({
     messages: [...writeLeadIn(last), ...tail],
     edit: (built) => limitOutput(wire, appendConversation(wire, last.payload, built), limit),
   });
   const limit = Math.min(room, Math.max(needed, readOutputLimit(wire, last.payload) ?? 0));
-  const windsBack = situation.server === LLAMA_CPP && !isAwaited;
+  const rewinds = situation.server === LLAMA_CPP && !isAwaited;
   // A thinking budget rules out the reply of one token.
-  if (windsBack && budget > 0) return stepAside("costlier");
-  const withoutInstruction = windsBack ? toRequest(writeTail(last, ".", "user-message"), 1) : undefined;
+  if (rewinds && budget > 0) return fallBack("costlier");
+  const withoutInstruction = rewinds ? toRequest(writeTail(last, ".", "user-message"), 1) : undefined;
   return {
     kind: "question",
     last,

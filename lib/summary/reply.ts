@@ -1,7 +1,7 @@
 // Whether a reply is a summary. At the end of its conversation a model may just as well go on with the task.
 
 import { type AssistantMessage, contentText } from "@earendil-works/pi-ai";
-import { findCut } from "../cache/cuts.ts";
+import { findTruncation } from "../cache/truncation.ts";
 import type { Flaw } from "../session/entries.ts";
 import type { Sizes } from "./cost.ts";
 
@@ -25,5 +25,5 @@ export function findFlaw(reply: AssistantMessage, instruction: string, sizes: Si
   if (text.trim() === "") return "empty";
   const lines = new Set(text.split("\n").map(normalize));
   if (listHeadings(instruction).filter((heading) => lines.has(heading)).length < MIN_HEADINGS) return "no-headings";
-  return findCut({ before: sizes.sent, added: sizes.tail, reasoning: sizes.reread }, usage) && "server-cuts";
+  return findTruncation({ before: sizes.sent, added: sizes.tail, reasoning: sizes.reread }, usage) && "server-cuts";
 }

@@ -1,9 +1,9 @@
 import type { EntryRenderer } from "@earendil-works/pi-coding-agent";
 import { Text } from "@earendil-works/pi-tui";
 import { COSTLY_TOKENS } from "../cache/cost.ts";
-import { type SummaryData, unseal } from "../session/entries.ts";
+import { parseEntry, type SummaryData } from "../session/entries.ts";
 import { formatTokens } from "../text.ts";
-import { ASIDES, DROPPED } from "../view/asides.ts";
+import { DROPPED, FALLBACK_REASONS } from "../session/fallbacks.ts";
 
 /** A reason for stepping aside is given once, unless it cost a request. */
 export function deservesLine({ aside, aloneTokens, dropped }: SummaryData, earlier: readonly SummaryData[]): boolean {
@@ -18,7 +18,7 @@ export function describeSummary(data: SummaryData): string {
 }
 
 function describeOutcome({ aside, read, aloneTokens, ahead }: SummaryData): string {
-  if (aside) return `Summary not from the cache: ${ASIDES[aside] ?? "see /system-pin"}.`;
+  if (aside) return `Summary not from the cache: ${FALLBACK_REASONS[aside] ?? "see /system-pin"}.`;
   const alone = `pi would have sent about ${formatTokens(aloneTokens)}`;
   if (ahead) return `Summary written in an earlier pause; ${alone} tokens now.`;
   if (!read || read.cachedTokens === 0 || read.tokens > aloneTokens) {
@@ -29,6 +29,6 @@ function describeOutcome({ aside, read, aloneTokens, ahead }: SummaryData): stri
 
 /** The TUI redraws the chat after a compaction, which would wipe a notice. An entry stays. */
 export const renderSummaryEntry: EntryRenderer = (entry, _options, theme) => {
-  const data = unseal(entry, "system-pin.summary");
+  const data = parseEntry(entry, "system-pin.summary");
   return data && !data.quiet ? new Text(theme.fg("dim", describeSummary(data)), 1, 0) : undefined;
 };

@@ -1,18 +1,18 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { PartApi } from "../pi/hooks.ts";
 import { idle, quiet, type StatusReader, working } from "../pi/status.ts";
-import type { Errand } from "../requests/background.ts";
+import type { IdleJob } from "../requests/idle.ts";
 import { MAX_FAILURES } from "../requests/side.ts";
-import { listSealed, record, toRead } from "../session/entries.ts";
+import { listData, record, toRead } from "../session/entries.ts";
 import { formatTokens } from "../text.ts";
 import { isPromptText, wasMissed } from "./occasion.ts";
-import { type Needs, prepareReadAhead } from "./prepare.ts";
+import { type Needs, preparePrefill } from "./prepare.ts";
 
 const FAILING = "the server has twice failed a read-ahead";
 
 /** Has a self-hosted server read ahead while the user is away. */
 export function registerWarm(pi: PartApi, needs: Needs): StatusReader {
-  const { notices, requests, side, background } = needs;
+  const { notices, requests, side, idleWorker } = needs;
   let refusal: string | undefined;
   let timer: ReturnType<typeof setTimeout> | undefined;
 
@@ -25,26 +25,26 @@ export function registerWarm(pi: PartApi, needs: Needs): StatusReader {
       timer = setTimeout(() => {
         if (!isPromptText(ctx.ui.getEditorText())) return;
         stopListening();
-        background.schedule(ctx, () => plan(ctx, !requests.last));
+        idleWorker.schedule(ctx, () => plan(ctx, !requests.last));
       });
       return undefined;
     });
   });
   pi.on("session_shutdown", () => clearTimeout(timer));
 
-  const schedule = (_event: unknown, ctx: ExtensionContext): void => background.schedule(ctx, () => plan(ctx, false));
+  const schedule = (_event: unknown, ctx: ExtensionContext): void => idleWorker.schedule(ctx, () => plan(ctx, false));
   pi.on("agent_settled", schedule);
   pi.on("session_compact", schedule);
   pi.on("session_tree", (event, ctx) => event.summaryEntry && schedule(event, ctx));
 
-  async function plan(ctx: ExtensionContext, isResumed: boolean): Promise<Errand | undefined> {
+  async function plan(ctx: ExtensionContext, isResumed: boolean): Promise<IdleJob | undefined> {
     if (findEnd(ctx)) return undefined;
-    const readAhead = await prepareReadAhead(pi, ctx, needs, isResumed);
-    if (readAhead.kind !== "needless") refusal = readAhead.kind === "declined" ? readAhead.why : undefined;
-    if (readAhead.kind !== "ready") return undefined;
-    const { wait, errand } = readAhead;
+    const prefill = await preparePrefill(pi, ctx, needs, isResumed);
+    if (prefill.kind !== "needless") refusal = prefill.kind === "declined" ? prefill.why : undefined;
+    if (prefill.kind !== "ready") return undefined;
+    const { wait, job } = prefill;
     return {
-      ...errand,
+      ...job,
       status: `reading ahead: ~${formatTokens(wait.tokens)} tokens`,
       conclude(reply, ms) {
         if (reply.stopReason === "aborted") return;
@@ -57,7 +57,7 @@ export function registerWarm(pi: PartApi, needs: Needs): StatusReader {
   }
 
   return (ctx) => {
-    const obstacle = background.findObstacle(ctx);
+    const obstacle = idleWorker.findObstacle(ctx);
     if (obstacle?.isUsual) return quiet(idle(obstacle.why));
     const why = obstacle?.why ?? findEnd(ctx) ?? refusal;
     return why ? idle(`steps aside: ${why}`) : working();
@@ -67,6 +67,6 @@ export function registerWarm(pi: PartApi, needs: Needs): StatusReader {
 /** Why there is no more reading ahead in this session. */
 function findEnd({ sessionManager }: ExtensionContext): string | undefined {
   const entries = sessionManager.getEntries();
-  if (listSealed(entries, "system-pin.warm").filter(({ failed }) => failed).length >= MAX_FAILURES) return FAILING;
+  if (listData(entries, "system-pin.warm").filter(({ failed }) => failed).length >= MAX_FAILURES) return FAILING;
   return wasMissed(entries) ? "a prompt has missed what it read ahead" : undefined;
 }

@@ -9,7 +9,7 @@ import { sum } from "../numbers.ts";
 import type { PartApi } from "../pi/hooks.ts";
 import { type Notices, StatusLine } from "../pi/notices.ts";
 import { openSettingsFiles } from "../pi/settings.ts";
-import type { Outlook } from "../requests/outlook.ts";
+import type { CacheForecast } from "../requests/cache_forecast.ts";
 import type { Requests } from "../requests/requests.ts";
 import { isKeptAlive, record } from "../session/entries.ts";
 import { isRenewal } from "../session/messages.ts";
@@ -31,13 +31,13 @@ const MISSED = "A renewal has missed the cache, so there are no more until a tur
 interface Needs {
   notices: Notices;
   requests: Requests;
-  outlook: Outlook;
+  cacheForecast: CacheForecast;
 }
 
 /** Returns a function that switches keep-alive on or off, and gives what to tell the user. */
 export function registerKeepAlive(
   pi: PartApi,
-  { notices, requests, outlook }: Needs,
+  { notices, requests, cacheForecast }: Needs,
 ): (on: boolean, ctx: ExtensionContext) => string {
   /** The editor's text at the last request or renewal, so that a forgotten draft pays for one renewal only. */
   let draft = "";
@@ -50,7 +50,7 @@ export function registerKeepAlive(
     show(undefined, ctx);
     hasAsked = false;
     if (!ctx.model) return;
-    const hasMissed = outlook.readEvidence(ctx.model, ctx).hasMissedRenewal;
+    const hasMissed = cacheForecast.readEvidence(ctx.model, ctx).hasMissedRenewal;
     if (hasMissed) notices.once(ctx, MISSED);
     const flaw = findFlaw();
     const text = ctx.ui.getEditorText();
@@ -58,7 +58,7 @@ export function registerKeepAlive(
     if (flaw && isWanted) notices.once(ctx, `Cannot keep the cache alive: ${flaw}.`);
     if (hasMissed || flaw === BUDGET) return { ...event, action: "stop" as const };
     // A `/reload` since the last request may have deleted text that a renewal would send again.
-    const isCurrent = requests.last !== undefined && !outlook.findChange(ctx);
+    const isCurrent = requests.last !== undefined && !cacheForecast.findChange(ctx);
     hasAsked = isWanted && isCurrent && !flaw && event.warmCost < event.missCost;
     if (hasAsked) return { ...event, action: "warm" as const };
   });
@@ -79,7 +79,7 @@ export function registerKeepAlive(
   pi.on("session_shutdown", hide);
 
   function showRenewals(ctx: ExtensionContext): void {
-    const evidence = outlook.readEvidence(ctx.model!, ctx);
+    const evidence = cacheForecast.readEvidence(ctx.model!, ctx);
     if (evidence.hasMissedRenewal) notices.once(ctx, MISSED);
     if (judgeCache(evidence, Date.now()).state !== "cached") return show(undefined, ctx);
     const spent = sum(ctx.sessionManager.getEntries().filter(isRenewal), ({ usage }) => usage.cost.total);
@@ -101,7 +101,7 @@ export function registerKeepAlive(
   }
 
   function findObstacle(model: Model<Api>, ctx: ExtensionContext): string | undefined {
-    const { lifetime } = outlook.readEvidence(model, ctx);
+    const { lifetime } = cacheForecast.readEvidence(model, ctx);
     if (lifetime.source !== "stated" || lifetime.ms <= LIFETIME_MS.min) {
       return `pi needs its lifetime. Set promptCache.${lifetime.isLong ? "long" : "short"} in models.json, in seconds`;
     }
@@ -122,7 +122,7 @@ export function registerKeepAlive(
       return "Keep-alive is off.";
     }
     const tokens = ctx.getContextUsage()?.tokens || 100_000;
-    const { lifetime } = outlook.readEvidence(model, ctx);
+    const { lifetime } = cacheForecast.readEvidence(model, ctx);
     const hit = formatPrice(priceRead(model, lifetime, { cached: tokens }));
     const miss = formatPrice(priceRead(model, lifetime, { uncached: tokens }));
     const prices = `At ${formatTokens(tokens)} tokens a renewal costs ${hit}, and a miss ${miss}.`;

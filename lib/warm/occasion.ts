@@ -4,7 +4,7 @@ import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { COSTLY_TOKENS } from "../cache/cost.ts";
 import { isChange } from "../cache/state.ts";
 import { countConversationTokens, countTokens } from "../pi/tokens.ts";
-import { isEntry, listSealed, type Occasion, unseal } from "../session/entries.ts";
+import { isEntry, listData, type Occasion, parseEntry } from "../session/entries.ts";
 import { isAnswered, isCompaction, isReply, listSince, type Message, usesCache } from "../session/messages.ts";
 
 export interface Wait {
@@ -44,7 +44,7 @@ export function measureWait(
   { reasoningTokens }: Signs,
 ): Wait | undefined {
   // pi's own request for a branch summary may have taken the conversation's place in the cache. Ours has not.
-  const isBranchCached = listSealed(listRecent(branch), "system-pin.summary").some(({ aside }) => !aside);
+  const isBranchCached = listData(listRecent(branch), "system-pin.summary").some(({ aside }) => !aside);
   const count = {
     "resume": () => countTokens(messages),
     "compaction": () => countConversationTokens(messages),
@@ -66,10 +66,10 @@ export function wasMissed(entries: readonly SessionEntry[]): boolean {
   let readTokens = 0;
   let reportsCache = false;
   for (const entry of entries) {
-    const read = unseal(entry, "system-pin.warm")?.read;
+    const read = parseEntry(entry, "system-pin.warm")?.read;
     if (read) readTokens = read.tokens + read.cachedTokens;
     // After a compaction, the read-ahead has had the new head already.
-    const isForeseen = unseal(entry, "system-pin.layout")?.reason === "history";
+    const isForeseen = parseEntry(entry, "system-pin.layout")?.reason === "history";
     if (isChange(entry) && !isForeseen || entry.type === "model_change") readTokens = 0;
     if (!isAnswered(entry)) continue;
     reportsCache ||= usesCache(entry.message.usage);

@@ -6,8 +6,8 @@ import { LLAMA_CPP } from "../cache/lifetime.ts";
 import { countTokensAtStake, findHabit } from "../cache/reasoning.ts";
 import type { Hooks, PartApi } from "../pi/hooks.ts";
 import type { Notices } from "../pi/notices.ts";
-import type { Background, Errand } from "../requests/background.ts";
-import type { Outlook } from "../requests/outlook.ts";
+import type { IdleJob, IdleWorker } from "../requests/idle.ts";
+import type { CacheForecast } from "../requests/cache_forecast.ts";
 import { findLastSent, sumSetup } from "../requests/record.ts";
 import type { Requests } from "../requests/requests.ts";
 import type { SideRequest, SideRequests } from "../requests/side.ts";
@@ -16,10 +16,10 @@ import type { Wire } from "../wire/adapter.ts";
 import { wireOf } from "../wire/apis.ts";
 import { countShared, sameContent } from "../wire/equal.ts";
 import { limitOutput } from "../wire/extend.ts";
-import { hasMarker } from "../wire/markers.ts";
+import { hasBreakpoint } from "../wire/breakpoints.ts";
 import { readThinkingBudget, takeSnapshot } from "../wire/read.ts";
 import { findOccasion, measureWait, type Wait } from "./occasion.ts";
-import { isAsRecorded, listProvenMessages, withoutOmitted } from "./proof.ts";
+import { isAsRecorded, listAlreadySent, withoutOmitted } from "./proof.ts";
 
 /** A template renders the conversation as the next request will have it only if a prompt follows. */
 const PLACEHOLDER: Message = { role: "user", content: [{ type: "text", text: "." }], timestamp: 0 };
@@ -28,37 +28,37 @@ export interface Needs {
   notices: Notices;
   hooks: Hooks;
   requests: Requests;
-  outlook: Outlook;
+  cacheForecast: CacheForecast;
   side: SideRequests;
-  background: Background;
+  idleWorker: IdleWorker;
   /** What pin would make of a request's messages. */
   holdPatches(messages: Message[], branch: SessionEntry[], ctx: ExtensionContext): Promise<Message[]>;
   /** What keep will make of the next request, if keep is on. */
   foresee(ctx: ExtensionContext): { arrange(payload: unknown): unknown; lift?(): void } | undefined;
 }
 
-type ReadAhead =
-  | { kind: "ready"; wait: Wait; errand: Omit<Errand, "status" | "conclude"> }
+type Prefill =
+  | { kind: "ready"; wait: Wait; job: Omit<IdleJob, "status" | "conclude"> }
   | { kind: "needless" }
   | { kind: "declined"; why: string };
 
-function decline(why: string): ReadAhead {
+function decline(why: string): Prefill {
   return { kind: "declined", why };
 }
 
-export async function prepareReadAhead(
+export async function preparePrefill(
   pi: PartApi,
   ctx: ExtensionContext,
   needs: Needs,
   isResumed: boolean,
-): Promise<ReadAhead> {
-  const { hooks, requests, outlook, side } = needs;
+): Promise<Prefill> {
+  const { hooks, requests, cacheForecast, side } = needs;
   const { model, sessionManager } = ctx;
   const wire = wireOf(model?.api);
   const entries = sessionManager.getEntries();
   const sent = findLastSent(entries);
   const isLatest = sent?.omitted && sent.reply === entries.findLast(isReply)?.id;
-  if (!model || !wire || !isLatest || sent.model !== modelKey(model) || outlook.findChange(ctx)) {
+  if (!model || !wire || !isLatest || sent.model !== modelKey(model) || cacheForecast.findChange(ctx)) {
     return { kind: "needless" };
   }
 
@@ -70,10 +70,10 @@ export async function prepareReadAhead(
   if (!occasion) return { kind: "needless" };
 
   const sentBranch = sessionManager.getBranch(sent.reply);
-  const proven = withoutOmitted(listProvenMessages(branch, sentBranch), sent);
-  const wait = measureWait(occasion, branch, proven, signs);
+  const alreadySent = withoutOmitted(listAlreadySent(branch, sentBranch), sent);
+  const wait = measureWait(occasion, branch, alreadySent, signs);
   if (!wait) return { kind: "needless" };
-  if (sumSetup(pi, hooks, ctx) !== sent.setup || outlook.findEdit(sent, ctx)) {
+  if (sumSetup(pi, hooks, ctx) !== sent.setup || cacheForecast.findEdit(sent, ctx)) {
     return decline("the prompt, the extensions or blockImages have changed since the last request");
   }
 
@@ -86,15 +86,15 @@ export async function prepareReadAhead(
     return decline("the last request cannot be rebuilt, as when another extension edits it");
   }
 
-  const messages = [...await asTurn(proven, branch), PLACEHOLDER];
+  const messages = [...await asTurn(alreadySent, branch), PLACEHOLDER];
   const edit = (built: unknown): unknown => limitOutput(wire, kept?.arrange(built) ?? built, 1);
   const request: SideRequest = { model, thinking: pi.getThinkingLevel(), messages, edit };
   const payload = edit(await side.build(ctx, request));
   if (readThinkingBudget(wire, payload) > 0) return decline("a thinking budget rules out a short reply");
-  const isMarked = sent.server !== LLAMA_CPP && takeSnapshot(wire, payload).items.some(hasMarker);
+  const isMarked = sent.server !== LLAMA_CPP && takeSnapshot(wire, payload).items.some(hasBreakpoint);
   if (isMarked) return decline("this provider would cache it only with the placeholder for your prompt");
   const serves = (next: unknown): boolean => startsAlike(wire, payload, next);
-  return { kind: "ready", wait, errand: { request, serves, begin: kept?.lift } };
+  return { kind: "ready", wait, job: { request, serves, begin: kept?.lift } };
 }
 
 /** As pi applies a system prompt that an extension has returned. It is not saved, so it is unknown after a restart. */

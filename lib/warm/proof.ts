@@ -3,16 +3,16 @@
 
 import { getCurrentSystemPrompt } from "@earendil-works/pi-ai";
 import { buildSessionProjection, type ProjectedSessionEntry, type SessionEntry } from "@earendil-works/pi-coding-agent";
-import { chainItems, printHead, thinChain } from "../analysis/print.ts";
+import { chainItems, fingerprintHead, thinChain } from "../analysis/fingerprint.ts";
 import { sameJson } from "../json.ts";
 import { findHead } from "../requests/comparer.ts";
-import { listSealed, type SentData } from "../session/entries.ts";
+import { listData, type SentData } from "../session/entries.ts";
 import { isSystem, listSince, type Message, messageKey } from "../session/messages.ts";
 import type { Snapshot } from "../wire/read.ts";
 
 /** Whether a rebuilt request is the one that the last handler left. A fork has another cache key, and the same prompt. */
 export function isAsRecorded(rebuilt: Snapshot, sent: SentData, sentBranch: readonly SessionEntry[]): boolean {
-  const [ours, theirs] = [printHead(rebuilt, ""), sent.head ?? findHead(sentBranch)]
+  const [ours, theirs] = [fingerprintHead(rebuilt, ""), sent.head ?? findHead(sentBranch)]
     .map((head) => head && { ...head, sent: 0, settings: { ...head.settings, cacheKey: 0 } });
   return sameJson(ours, theirs) && sameJson(thinChain(chainItems(rebuilt.items)), sent.sums);
 }
@@ -23,13 +23,13 @@ export function withoutOmitted(messages: readonly Message[], { omitted }: SentDa
 }
 
 /** The start of the `branch`'s next request that holds only what the `sent` branch did, and the model's summaries. */
-export function listProvenMessages(branch: SessionEntry[], sent: SessionEntry[]): Message[] {
+export function listAlreadySent(branch: SessionEntry[], sent: SessionEntry[]): Message[] {
   const before = buildSessionProjection(sent);
-  const proven = new Map(before.entries.map(({ sourceEntry, messages }) => [sourceEntry.id, messages]));
-  const isProven = ({ sourceEntry, messages }: ProjectedSessionEntry): boolean =>
-    sameJson(messages, proven.get(sourceEntry.id)) || isModelsSummary(sourceEntry, branch);
+  const alreadySent = new Map(before.entries.map(({ sourceEntry, messages }) => [sourceEntry.id, messages]));
+  const wasSent = ({ sourceEntry, messages }: ProjectedSessionEntry): boolean =>
+    sameJson(messages, alreadySent.get(sourceEntry.id)) || isModelsSummary(sourceEntry, branch);
   const visible = buildSessionProjection(branch).entries.filter(({ messages }) => messages.length > 0);
-  const end = visible.findIndex((entry) => !isProven(entry));
+  const end = visible.findIndex((entry) => !wasSent(entry));
   const start = visible.slice(0, end < 0 ? undefined : end).flatMap(({ messages }) => messages);
 
   // A move in the tree can leave a patch behind whose prompt is gone, or go back to a prompt that has changed since.
@@ -41,6 +41,6 @@ export function listProvenMessages(branch: SessionEntry[], sent: SessionEntry[])
 /** The server has seen a summary that it wrote itself. One of another extension's may come from anywhere. */
 function isModelsSummary(entry: SessionEntry, branch: readonly SessionEntry[]): boolean {
   if (entry.type !== "compaction" && entry.type !== "branch_summary") return false;
-  const [record] = listSealed(listSince(branch, ({ id }) => id === entry.id), "system-pin.summary");
+  const [record] = listData(listSince(branch, ({ id }) => id === entry.id), "system-pin.summary");
   return !entry.fromHook || record !== undefined && !record.aside;
 }

@@ -2,7 +2,7 @@
 
 import { type Fields, getAt, isRecord, listRecords, setAt } from "../json.ts";
 import type { Wire } from "./adapter.ts";
-import { markBefore } from "./markers.ts";
+import { markBefore } from "./breakpoints.ts";
 import { countLeading } from "./read.ts";
 
 /** Puts `texts` in the places of those that `listSystemTexts` gives. */

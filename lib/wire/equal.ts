@@ -2,9 +2,9 @@
 // loader sends each use of an import through a proxy, so the loops use none.
 
 import type { Fields } from "../json.ts";
-import * as markers from "./markers.ts";
+import * as markers from "./breakpoints.ts";
 
-const { isMarkerBlock, MARKER_FIELD } = markers;
+const { isBreakpointBlock, BREAKPOINT_FIELD } = markers;
 
 /** How many leading items two conversations have in common. */
 export function countShared(earlier: readonly Fields[], later: readonly Fields[]): number {
@@ -25,10 +25,10 @@ export function sameContent(a: unknown, b: unknown): boolean {
 
 function sameFields(a: Fields, b: Fields): boolean {
   for (const key in a) {
-    if (a[key] !== b[key] && key !== MARKER_FIELD && !sameContent(a[key], b[key])) return false;
+    if (a[key] !== b[key] && key !== BREAKPOINT_FIELD && !sameContent(a[key], b[key])) return false;
   }
   for (const key in b) {
-    if (a[key] === undefined && b[key] !== undefined && key !== MARKER_FIELD) return false;
+    if (a[key] === undefined && b[key] !== undefined && key !== BREAKPOINT_FIELD) return false;
   }
   return true;
 }
@@ -43,5 +43,5 @@ function sameBlocks(a: unknown[], b: unknown[]): boolean {
 }
 
 function countBlocks(blocks: unknown[]): number {
-  return isMarkerBlock(blocks.at(-1)) ? blocks.length - 1 : blocks.length;
+  return isBreakpointBlock(blocks.at(-1)) ? blocks.length - 1 : blocks.length;
 }

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { hosted } from "../support/hosted.ts";
 import { asksForSummary, call, onlyReads, Pi, start, SUMMARY, UNPRICED } from "../support/pi.ts";
-import { dropsReasoning, windsBackLittle } from "../support/quirks.ts";
+import { dropsReasoning, rewindsLittle } from "../support/quirks.ts";
 import { lines, TOOL_OUTPUT } from "../support/samples.ts";
 import { EMBEDDED_ONLY, since } from "../support/versions.ts";
 
@@ -96,7 +96,7 @@ Deno.test("no prompt waits for a /props that never answers", async () => {
 });
 
 Deno.test("on a model that cannot wind back, the prompt after a summary in a pause reads only what is new", async () => {
-  await using pi = await start(llama({ reuse: windsBackLittle }));
+  await using pi = await start(llama({ reuse: rewindsLittle }));
   await approach(pi);
   await worked(pi, 2);
   assert(readFor(pi, await pi.prompt()) < 200);
@@ -126,7 +126,7 @@ Deno.test("the summary that another model has prepared is not saved after a swit
 });
 
 Deno.test("a sliding-window model that starts from nothing after reasoning is read ahead for", async () => {
-  await using pi = await start(llama({ render: dropsReasoning, reuse: windsBackLittle }, roomy));
+  await using pi = await start(llama({ render: dropsReasoning, reuse: rewindsLittle }, roomy));
   const waits = [];
   for (const name of "ABCD") {
     const at = pi.requests.length;

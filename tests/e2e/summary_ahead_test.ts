@@ -105,9 +105,9 @@ Deno.test("a prompt ends the writing, and goes once the slot is free", async () 
 
 Deno.test("the writing has ended before another extension calls the model for a prompt", async () => {
   const busy = [];
-  const asker = (api) => api.on("before_agent_start", () => void busy.push(pi.server.open.size));
+  const planner = (api) => api.on("before_agent_start", () => void busy.push(pi.server.open.size));
   const intercept = (request) => asksForSummary(request) && { hangs: true };
-  await using pi = await start({ ...base, extensions: [asker], last: true, server: { ...base.server, intercept } });
+  await using pi = await start({ ...base, extensions: [planner], last: true, server: { ...base.server, intercept } });
   await approach(pi);
   await pi.until("the writing", () => countAsked(pi) === 1);
   await pi.prompt();

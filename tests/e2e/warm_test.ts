@@ -9,7 +9,7 @@ import { FLAWED } from "../support/versions.ts";
 const parts = ["trim", "pin", "keep", "warm", "report"];
 const server = { name: "llama.cpp" };
 const base = { parts, server, model: UNPRICED, settings: { compaction: { enabled: false, keepRecentTokens: 5000 } } };
-const listReadAheads = (pi) => pi.requests.filter(({ body }) => (body.max_completion_tokens ?? body.max_tokens) === 1);
+const listPrefills = (pi) => pi.requests.filter(({ body }) => (body.max_completion_tokens ?? body.max_tokens) === 1);
 const finished = (pi, count = 1) => pi.until("the read-ahead", () => pi.saved("warm").length === count);
 const readFor = (pi, request) => pi.server.readings.get(request).read;
 
@@ -48,7 +48,7 @@ Deno.test("once a server has been seen to drop reasoning, the last run is read a
   const work = { thinking: "Let me see.", ...call("work", { output: TOOL_OUTPUT }) };
   await pi.prompt("One.", work);
   await pi.rest();
-  assert.deepEqual(listReadAheads(pi), []);
+  assert.deepEqual(listPrefills(pi), []);
   await pi.prompt("Two.", work);
   assert(readFor(pi, pi.requests[2]) > 7000);
   await finished(pi);
@@ -79,12 +79,12 @@ Deno.test("a branch summary of pi's own is followed by a read-ahead", async () =
 });
 
 /** Compacts, and holds the read-ahead that follows until the returned function is called. */
-async function holdReadAhead(pi) {
+async function holdPrefill(pi) {
   const { promise, resolve } = Promise.withResolvers();
   await converse(pi);
   pi.server.script.push(() => promise);
   await pi.compact();
-  await pi.until("the read-ahead", () => listReadAheads(pi).length === 1);
+  await pi.until("the read-ahead", () => listPrefills(pi).length === 1);
   return resolve;
 }
 
@@ -93,7 +93,7 @@ const isWaiting = (pi) =>
 
 Deno.test("a prompt waits for the read-ahead, visibly", async () => {
   await using pi = await start(base);
-  const release = await holdReadAhead(pi);
+  const release = await holdPrefill(pi);
   const prompted = pi.prompt();
   await pi.until("the wait", () => isWaiting(pi));
   assert.equal(pi.requests.length, 3);
@@ -103,13 +103,13 @@ Deno.test("a prompt waits for the read-ahead, visibly", async () => {
 
 Deno.test("a read-ahead that is never answered holds a prompt only for the user's timeout", async () => {
   await using pi = await start({ ...base, settings: { ...base.settings, retry: { provider: { timeoutMs: 3_000 } } } });
-  (await holdReadAhead(pi))({ hangs: true });
+  (await holdPrefill(pi))({ hangs: true });
   assert.match((await pi.prompt("Still there?")).newest, /Still there\?/);
 });
 
 Deno.test("a prompt with another head ends the read-ahead, and is not held to the old one", async () => {
   await using pi = await start({ ...base, orders: { sections: { vault: "sk-123" } } });
-  (await holdReadAhead(pi))({ hangs: true });
+  (await holdPrefill(pi))({ hangs: true });
   pi.order({});
   assert(!(await pi.prompt()).raw.includes("sk-123"));
   assert(!pi.statuses.some((text) => text?.startsWith("waiting")));
@@ -124,7 +124,7 @@ Deno.test("once a prompt has missed what was read ahead, nothing more is", async
     await pi.rest();
     pi.server.cache.clear();
   }
-  assert.equal(listReadAheads(pi).length, 1);
+  assert.equal(listPrefills(pi).length, 1);
 });
 
 const ENDINGS = {
@@ -143,7 +143,7 @@ const ENDINGS = {
 for (const [name, end] of Object.entries(ENDINGS)) {
   Deno.test(`${name} ends a read-ahead at once`, async () => {
     await using pi = await start(base);
-    const release = await holdReadAhead(pi);
+    const release = await holdPrefill(pi);
     await end(pi);
     await pi.until("pi hung up", () => pi.server.open.size === 0);
     release();
@@ -154,9 +154,9 @@ for (const [name, end] of Object.entries(ENDINGS)) {
 
 Deno.test("a failed read-ahead is quiet", async () => {
   await using pi = await start(base);
-  (await holdReadAhead(pi))({ status: 500 });
+  (await holdPrefill(pi))({ status: 500 });
   await pi.prompt();
-  assert.deepEqual([listReadAheads(pi).length, pi.saved("warm")[0].failed, pi.notices], [1, true, []]);
+  assert.deepEqual([listPrefills(pi).length, pi.saved("warm")[0].failed, pi.notices], [1, true, []]);
 });
 
 const inContext = (pi) =>
@@ -250,7 +250,7 @@ Deno.test("a message that no request has held yet is not read ahead", async () =
   await pi.restart();
   pi.type();
   await finished(pi);
-  assert(!listReadAheads(pi)[0].raw.includes("sk-123") && (await pi.prompt()).raw.includes("sk-123"));
+  assert(!listPrefills(pi)[0].raw.includes("sk-123") && (await pi.prompt()).raw.includes("sk-123"));
 });
 
 Deno.test("what a handler filters out stays out, and the rest is read ahead with its headers and no autoload", async () => {
@@ -261,7 +261,7 @@ Deno.test("what a handler filters out stays out, and the rest is read ahead with
   await pi.prompt();
   await pi.compact();
   await finished(pi);
-  const [{ raw, headers }] = listReadAheads(pi);
+  const [{ raw, headers }] = listPrefills(pi);
   assert.deepEqual([raw.includes("Only plan."), headers.get("x-team")], [false, "blue"]);
   assert.match(pi.server.log.at(-1), /^POST .*\?autoload=false$/);
   assert(readFor(pi, await pi.prompt()) < 200);

@@ -2,15 +2,15 @@ import assert from "node:assert/strict";
 import { pathToFileURL } from "node:url";
 import fc from "fast-check";
 import { analyzeSession } from "../../lib/core.ts";
-import { seal } from "../../lib/session/entries.ts";
+import { toStored } from "../../lib/session/entries.ts";
 import { registerCommand } from "../../lib/report/command.ts";
 import { findBreak, markAdded } from "../../lib/analysis/compare.ts";
-import { printHead } from "../../lib/analysis/print.ts";
+import { fingerprintHead } from "../../lib/analysis/fingerprint.ts";
 import { wireOf } from "../../lib/wire/apis.ts";
 import { takeSnapshot } from "../../lib/wire/read.ts";
 import { seeded } from "../support/seed.ts";
-import { renderAnalysis } from "../../lib/report/screen.ts";
-import { CAUSES } from "../../lib/view/kinds.ts";
+import { renderAnalysis } from "../../lib/report/text/screen.ts";
+import { CAUSES } from "../../lib/report/text/kinds.ts";
 import { assistant, branchOf, custom, deepFreeze, patch, user } from "../support/entries.ts";
 import { fileOfPi } from "../support/launch.ts";
 import { CURRENT } from "../support/versions.ts";
@@ -25,7 +25,7 @@ const render = (analysis) => renderAnalysis(analysis, SETUP, { width: 78, height
 
 function causeOf(a, b, api = "openai-completions") {
   const [before, after] = [a, b].map((payload) => takeSnapshot(wireOf(api), payload))
-    .map((sent) => ({ wanted: sent, sent, head: printHead(sent, sent.text) }));
+    .map((sent) => ({ wanted: sent, sent, head: fingerprintHead(sent, sent.text) }));
   return findBreak(before, after, CLUES)?.cause;
 }
 
@@ -92,7 +92,7 @@ Deno.test("miss totals equal pi's on random sessions, which stay as they are", a
 /** A session with one miss for each cause. */
 function sessionWith(causes) {
   const miss = assistant(1, { input: 123_000, cacheRead: 10 });
-  const entry = (cause) => custom("break", seal({ cause, tokens: 1, inferred: false, noticed: false }));
+  const entry = (cause) => custom("break", toStored({ cause, tokens: 1, inferred: false, noticed: false }));
   return branchOf(patch(1, { a: "A" }), miss, ...causes.flatMap((cause) => [entry(cause), miss]));
 }
 

@@ -1,8 +1,8 @@
 // What summaries and renewals cost in the account, and what they saved.
 
 import assert from "node:assert/strict";
-import { renderSavings, renderSize } from "../../lib/view/render.ts";
-import { account, MINUTE, ours, STATED, words } from "../support/account.ts";
+import { renderSavings, renderSize } from "../../lib/report/text/render.ts";
+import { account, MINUTE, ours, STATED, words } from "../support/sessions.ts";
 import { assistant, result, unpriced, user } from "../support/entries.ts";
 
 const compaction = (timestamp, firstKeptEntryId, rest) => ({

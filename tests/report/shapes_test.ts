@@ -2,8 +2,8 @@
 
 import assert from "node:assert/strict";
 import { analyzeSession } from "../../lib/core.ts";
-import { renderSize } from "../../lib/view/render.ts";
-import { advise, describe } from "../../lib/view/wording.ts";
+import { renderSize } from "../../lib/report/text/render.ts";
+import { advise, describe } from "../../lib/report/text/wording.ts";
 import { assistant, branchOf, result, unpriced, user } from "../support/entries.ts";
 
 const SETUP = { parts: { warm: "unknown" }, findModel() {} };

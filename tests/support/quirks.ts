@@ -32,7 +32,7 @@ export const CACHELESS: Quirks = {
 };
 
 /** Like a hybrid or sliding-window model: it can take back only the last few tokens, or else starts from nothing. */
-export function windsBackLittle(shared: number, held: number): number {
+export function rewindsLittle(shared: number, held: number): number {
   return held - shared <= 400 ? shared : 0;
 }
 

@@ -61,7 +61,7 @@ export function observe(world) {
     notes: listData(".layout").filter(({ notes }) => notes.length > 0).length,
     fromCache: entries.filter(({ fromHook, summary }) => fromHook && summary !== "Theirs.").length,
     fromPause: listData(".summary").filter(({ ahead }) => ahead).length,
-    readAheads: requests.filter(onlyReads).length,
+    prefills: requests.filter(onlyReads).length,
   };
 }
 

@@ -1,6 +1,6 @@
 // The servers of the twin test, each with the quirks of some real one.
 
-import { CACHELESS, dropsReasoning, windsBackLittle } from "../support/quirks.ts";
+import { CACHELESS, dropsReasoning, rewindsLittle } from "../support/quirks.ts";
 import { USER_AFTER_TOOL } from "../support/refusals.ts";
 
 /** About 16,000 tokens. Only filler counts, so that a note's tags cannot make one twin reach the limit first. */
@@ -18,8 +18,8 @@ export const SERVERS = {
   "plain": { minutes: 15 },
   "llama.cpp": LLAMA,
   "drops reasoning": { ...LLAMA, render: dropsReasoning },
-  "cannot wind back": { ...LLAMA, reuse: windsBackLittle },
-  "sliding window": { ...LLAMA, render: dropsReasoning, reuse: windsBackLittle },
+  "cannot wind back": { ...LLAMA, reuse: rewindsLittle },
+  "sliding window": { ...LLAMA, render: dropsReasoning, reuse: rewindsLittle },
   "never answers /props": { ...LLAMA, stalls: "/props" },
   "cuts": { render: cut, minutes: 15 },
   "silent": { silent: true, minutes: 15 },

@@ -44,7 +44,7 @@ const PAUSE_WITH_THINKING_BUDGET = {
 const examples = [[PAUSE_THEN_COMPACTION], [FAILED_SUMMARY_THEN_RESTART], [PAUSE_WITH_THINKING_BUDGET]];
 
 Deno.test("beside any neighbours, on any server, the user is never worse off than with pi alone", async () => {
-  const work = { fromCache: 0, fromPause: 0, readAheads: 0, notes: 0 };
+  const work = { fromCache: 0, fromPause: 0, prefills: 0, notes: 0 };
   const property = fc.asyncProperty(history, async (history) => {
     const { fault, end } = await judge(history);
     assert.equal(JSON.stringify(fault), undefined);

@@ -4,11 +4,11 @@ import { sumTotals } from "../analysis/analyze.ts";
 import type { Total } from "../analysis/types.ts";
 import { sum } from "../numbers.ts";
 import { formatTokens, plural, printable, wrap } from "../text.ts";
-import { sumLines, toAccount } from "../view/account.ts";
-import { adviseOnUnknown, type Setup } from "../view/advice.ts";
-import { indent, renderAccount, renderSavings, renderSize } from "../view/render.ts";
-import { advise, describe, describeShape, type Item } from "../view/wording.ts";
-import type { SessionAccount, Survey } from "./survey.ts";
+import { sumLines, totalByKind } from "../report/text/totals.ts";
+import { adviseOnUnknown, type Setup } from "../report/text/advice.ts";
+import { indent, renderSavings, renderSize, renderTotalsByKind } from "../report/text/render.ts";
+import { advise, describe, describeShape, type Item } from "../report/text/wording.ts";
+import type { SessionReport, Survey } from "./survey.ts";
 
 const MAX_SESSIONS = 5;
 const MAX_REMEDIES = 5;
@@ -31,7 +31,7 @@ export function renderSurvey(survey: Survey, setup: Setup, width: number): strin
     renderRemedies(remedies, width),
     listDoubts(survey).flatMap((text) => wrap(text, width)),
     savings.length > 0 ? ["Saved already (estimates)", ...savings.map((line) => `  ${line}`)] : [],
-    account.length > 0 ? renderAccount(account, Infinity) : [],
+    account.length > 0 ? renderTotalsByKind(account, Infinity) : [],
     renderCostliest(sessions),
     renderDamage(survey),
   ];
@@ -42,7 +42,7 @@ function compareSizes(a: Pick<Total, "cost" | "tokens">, b: typeof a): number {
   return b.cost - a.cost || b.tokens - a.tokens;
 }
 
-function listRemedies(sessions: readonly SessionAccount[], setup: Setup): Remedy[] {
+function listRemedies(sessions: readonly SessionReport[], setup: Setup): Remedy[] {
   const items = sessions.flatMap(({ findings, overheads }) => [...findings, ...overheads]);
   const all = items.sort(compareSizes).map((item): Remedy => {
     const { text, share } = advise(item, setup);
@@ -86,7 +86,7 @@ function listDoubts({ sessions }: Survey): string[] {
   const [commonest] = [...Map.groupBy(unknown, describeShape).values()].sort((a, b) => b.length - a.length);
   const unreported = { ...sumTotals(sessions.map((session) => session.unreported)), estimated: true };
   const silent = "models that never reported a cached token. Either they have no cache, or they do not report it";
-  const size = renderSize(sumLines(toAccount(unknown)));
+  const size = renderSize(sumLines(totalByKind(unknown)));
   return [
     commonest &&
     `The files show no cause for ${size}. ${commonest.length} of ${plural(unknown.length, "miss", "misses")} ` +
@@ -95,7 +95,7 @@ function listDoubts({ sessions }: Survey): string[] {
   ].filter((text) => typeof text === "string");
 }
 
-function renderTotals(sessions: readonly SessionAccount[]): string[] {
+function renderTotals(sessions: readonly SessionReport[]): string[] {
   const prompt = sum(sessions, ({ promptTokens }) => promptTokens);
   const cached = sum(sessions, ({ cachedTokens }) => cachedTokens);
   const requests = plural(sum(sessions, (session) => session.requests), "request");
@@ -105,7 +105,7 @@ function renderTotals(sessions: readonly SessionAccount[]): string[] {
   return [`${counts}, ${formatTokens(prompt)} prompt tokens, ${Math.round(100 * cached / prompt)}% cached; ${misses}`];
 }
 
-function renderCostliest(sessions: readonly SessionAccount[]): string[] {
+function renderCostliest(sessions: readonly SessionReport[]): string[] {
   const ranked = sessions.filter(({ account }) => account.length > 0)
     .map(({ path, account }) => ({ path, label: account[0].label, ...sumLines(account) }))
     .sort(compareSizes);

@@ -1,6 +1,6 @@
 // Each reason for which keep starts a new head. To a user, that is an update of the system prompt.
 
-import type { HeadReason } from "../session/entries.ts";
+import type { HeadReason } from "../../session/entries.ts";
 
 interface ReasonRow {
   advice: string;

@@ -2,8 +2,8 @@
 
 import assert from "node:assert/strict";
 import { analyzeSession } from "../../lib/core.ts";
-import { seal } from "../../lib/session/entries.ts";
-import { advise, describe } from "../../lib/view/wording.ts";
+import { toStored } from "../../lib/session/entries.ts";
+import { advise, describe } from "../../lib/report/text/wording.ts";
 import { assistant, branchOf, custom, unpriced, user } from "./entries.ts";
 
 export const MINUTE = 60_000;
@@ -22,7 +22,7 @@ export function account(items, { model, ...setup } = {}) {
   return { ...analysis, adviseOn, last, kind: last?.cause.kind, words };
 }
 
-export const ours = (kind, data) => custom(kind, seal(data));
+export const ours = (kind, data) => custom(kind, toStored(data));
 export const sawBreak = (cause) => ours("break", { cause, tokens: 1, inferred: false, noticed: false });
 export const sawNoBreak = ours("watch", { compared: true, waitMs: 1 });
 export const words = (tokens) => "four".repeat(tokens);

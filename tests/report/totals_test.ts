@@ -13,7 +13,7 @@ import {
   sawBreak,
   sawNoBreak,
   STATED,
-} from "../support/account.ts";
+} from "../support/sessions.ts";
 import { assistant, patch, result, user } from "../support/entries.ts";
 
 Deno.test("advice on running a server needs evidence that it is the user's, which a price of zero is not", () => {

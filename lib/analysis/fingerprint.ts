@@ -2,12 +2,12 @@
 
 import { crc32 } from "node:zlib";
 import { checksum, type Fields } from "../json.ts";
-import type { HeadPrint, ToolPrint } from "../session/entries.ts";
+import type { HeadFingerprint, ToolFingerprint } from "../session/entries.ts";
 import { splitFiles, splitSections } from "../session/sections.ts";
-import { toPlain } from "../wire/markers.ts";
+import { toPlain } from "../wire/breakpoints.ts";
 import type { Snapshot } from "../wire/read.ts";
 
-export function printTools(tools: readonly Fields[]): ToolPrint[] {
+export function fingerprintTools(tools: readonly Fields[]): ToolFingerprint[] {
   // A provider's built-in tool has only a type.
   return tools.map((tool) => ({
     name: String(tool.name ?? tool.type),
@@ -16,18 +16,18 @@ export function printTools(tools: readonly Fields[]): ToolPrint[] {
   }));
 }
 
-export function printSections(prompt: string): HeadPrint["sections"] {
+export function fingerprintSections(prompt: string): HeadFingerprint["sections"] {
   return [...splitSections(prompt)].flatMap(([section, text]) =>
     splitFiles(text).map(({ file, text }) => ({ section, file, sum: crc32(text) }))
   );
 }
 
 /** `sent` is the system prompt as keep left it. */
-export function printHead({ tools, text, blocks, settings }: Snapshot, sent: string): HeadPrint {
+export function fingerprintHead({ tools, text, blocks, settings }: Snapshot, sent: string): HeadFingerprint {
   const sums = Object.entries(settings).map(([name, value]) => [name, checksum(value)]);
   return {
-    tools: printTools(tools),
-    sections: printSections(text),
+    tools: fingerprintTools(tools),
+    sections: fingerprintSections(text),
     blocks,
     sent: crc32(sent),
     settings: Object.fromEntries(sums),

@@ -1,11 +1,11 @@
 // What this user can do about a re-read, where that depends on the model or on the settings.
 
-import type { Finding, KnownModel, Overhead, Reread } from "../analysis/types.ts";
-import { findLifetime, isClaude } from "../cache/lifetime.ts";
-import type { AsideReason } from "../session/entries.ts";
-import { formatDuration } from "../text.ts";
-import { lacksCacheFormat, setsTemplateArguments, wireOf } from "../wire/apis.ts";
-import { ASIDES } from "./asides.ts";
+import type { Finding, KnownModel, Overhead, Reread } from "../../analysis/types.ts";
+import { findLifetime, isClaude } from "../../cache/lifetime.ts";
+import type { FallbackReason } from "../../session/entries.ts";
+import { formatDuration } from "../../text.ts";
+import { lacksCacheFormat, setsTemplateArguments, wireOf } from "../../wire/apis.ts";
+import { FALLBACK_REASONS } from "../../session/fallbacks.ts";
 import { findReason } from "./new_heads.ts";
 
 const PI_TOOLS = ["read", "bash", "powershell", "edit", "write", "grep", "find", "ls"];
@@ -153,8 +153,8 @@ export function adviseOnPause(finding: Finding, setup: Setup): Advice {
 export function adviseOnSummary(overhead: Overhead, { parts }: Setup): Advice {
   const { fromCache, preventedBy } = overhead;
   if (fromCache === true) return explain("It was asked for at the end of the cached conversation.");
-  if (fromCache && Object.hasOwn(ASIDES, fromCache)) {
-    return explain(`Not from the cache: ${ASIDES[fromCache as AsideReason]}.`);
+  if (fromCache && Object.hasOwn(FALLBACK_REASONS, fromCache)) {
+    return explain(`Not from the cache: ${FALLBACK_REASONS[fromCache as FallbackReason]}.`);
   }
   if (!preventedBy || parts.summary === "working" || parts.summary === "idle") {
     return explain("It was written with a request of its own, which shares no cache with the conversation.");
@@ -165,7 +165,7 @@ export function adviseOnSummary(overhead: Overhead, { parts }: Setup): Advice {
 
 export function adviseOnAttempt({ fromCache }: Overhead): Advice {
   if (fromCache === true) return explain("The next compaction's summary was written while you were away.");
-  return explain(`It was not used: ${ASIDES[fromCache as AsideReason] ?? "it was interrupted"}.`);
+  return explain(`It was not used: ${FALLBACK_REASONS[fromCache as FallbackReason] ?? "it was interrupted"}.`);
 }
 
 export function adviseOnKept(_kept: Overhead, { keepRecentTokens }: Setup): Advice {

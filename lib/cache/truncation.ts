@@ -3,7 +3,7 @@
 import type { AssistantMessage, Usage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { sum } from "../numbers.ts";
-import { findSealed, isEntry, unseal } from "../session/entries.ts";
+import { findData, isEntry, parseEntry } from "../session/entries.ts";
 import {
   countPromptTokens,
   guessTextTokens,
@@ -30,7 +30,7 @@ const MARGIN = 1.25;
 const MIN_RISE = 0.05;
 
 /** A "cut" is beyond doubt. After a "possible-cut" a summary might lack history, but nothing is claimed. */
-export type Cut = "cut" | "possible-cut";
+export type Truncation = "cut" | "possible-cut";
 
 /** How a conversation has grown since an earlier request. All but `before` are guesses, in tokens. */
 export interface Growth {
@@ -45,7 +45,10 @@ export interface Growth {
 }
 
 /** Whether the later request has fewer tokens than it must have. */
-export function findCut({ before, added, reasoning, head = 0, total }: Growth, usage: Usage): Cut | undefined {
+export function findTruncation(
+  { before, added, reasoning, head = 0, total }: Growth,
+  usage: Usage,
+): Truncation | undefined {
   const now = countPromptTokens(usage);
   if (now < MIN_PROMPT_TOKENS || isMostlyCached(before, head, usage)) return undefined;
   if (now === before && now >= (total ?? 0)) return undefined;
@@ -104,11 +107,11 @@ export function guessUncut({ before, added, total = 0 }: Growth, usage: Usage): 
 }
 
 /** What has been recorded of the model's server, unless it has since counted as many tokens as it seemed to lack room for. */
-export function listCuts(branch: readonly SessionEntry[], model: string): Cut[] {
-  let hazards: { kind: Cut; tokens?: number }[] = [];
-  if (!findSealed(branch, "system-pin.hazard")) return [];
+export function listTruncations(branch: readonly SessionEntry[], model: string): Truncation[] {
+  let hazards: { kind: Truncation; tokens?: number }[] = [];
+  if (!findData(branch, "system-pin.hazard")) return [];
   for (const entry of branch) {
-    const hazard = unseal(entry, "system-pin.hazard");
+    const hazard = parseEntry(entry, "system-pin.hazard");
     if (hazard?.model === model) hazards.push(hazard);
     if (hazards.length === 0 || !isReply(entry) || modelOf(entry.message) !== model) continue;
     const counted = countPromptTokens(entry.message.usage);

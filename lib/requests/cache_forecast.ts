@@ -3,9 +3,9 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { type Evidence, gatherEvidence } from "../cache/state.ts";
-import type { Base } from "../pi/prompt.ts";
+import type { BasePromptTracker } from "../pi/prompt.ts";
 import { readRetention } from "../pi/settings.ts";
-import { findSealed, isEntry, readLines, type SentData } from "../session/entries.ts";
+import { findData, isEntry, readLines, type SentData } from "../session/entries.ts";
 import { hasFigures, listPatches, modelKey } from "../session/messages.ts";
 import { abilitiesOf } from "../wire/apis.ts";
 import { findLastSent } from "./record.ts";
@@ -13,11 +13,11 @@ import type { Requests } from "./requests.ts";
 
 export type Change = "thinking level changed" | "refresh pending" | "tools changed" | "system prompt changed";
 
-export class Outlook {
+export class CacheForecast {
   /** `movesLines` tells whether keep will put new lines in a note. */
   constructor(
     private readonly requests: Requests,
-    private readonly base: Base,
+    private readonly base: BasePromptTracker,
     private readonly movesLines: (ctx: ExtensionContext) => boolean,
   ) {}
 
@@ -60,7 +60,7 @@ export class Outlook {
 }
 
 function hasTextToFold(branch: readonly SessionEntry[], takesPatches: boolean): boolean {
-  const hasNotes = findSealed(branch, "system-pin.layout")?.notes.length !== 0;
+  const hasNotes = findData(branch, "system-pin.layout")?.notes.length !== 0;
   return hasNotes || takesPatches && listPatches(branch).length > 1;
 }
 

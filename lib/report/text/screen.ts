@@ -1,12 +1,12 @@
 // `/system-pin` as text.
 
-import type { Setup } from "../view/advice.ts";
-import type { Analysis } from "../analysis/types.ts";
-import { hasSize, renderAccount, renderItem, renderSavings, renderSize } from "../view/render.ts";
-import { describe, isFinding, type Item } from "../view/wording.ts";
-import type { Parts, Status } from "../pi/status.ts";
-import { sum } from "../numbers.ts";
-import { flow, formatTokens, plural, printable } from "../text.ts";
+import type { Setup } from "./advice.ts";
+import type { Analysis } from "../../analysis/types.ts";
+import { hasSize, renderItem, renderSavings, renderSize, renderTotalsByKind } from "./render.ts";
+import { describe, isFinding, type Item } from "./wording.ts";
+import type { Parts, Status } from "../../pi/status.ts";
+import { sum } from "../../numbers.ts";
+import { flow, formatTokens, plural, printable } from "../../text.ts";
 
 const MAX_CHART_REQUESTS = 24;
 const MAX_CAUSES = 4;
@@ -41,12 +41,12 @@ export function renderAnalysis(analysis: Analysis, setup: Setup, { width, height
     const inOrder = items.toSorted((a, b) => a.timestamp - b.timestamp);
     return [
       ...totals,
-      ...renderAccount(account, Infinity),
+      ...renderTotalsByKind(account, Infinity),
       "All findings",
       ...inOrder.flatMap((item) => renderItem(item, setup, width)),
     ];
   }
-  const lines = [...totals, ...renderAccount(account, MAX_CAUSES)];
+  const lines = [...totals, ...renderTotalsByKind(account, MAX_CAUSES)];
   const blocks = pickCostliest(items).map((item) => renderItem(item, setup, width));
   if (blocks.length === 0) return lines;
   let count = 0;

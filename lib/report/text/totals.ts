@@ -1,10 +1,10 @@
-import { sumTotals } from "../analysis/analyze.ts";
-import type { AccountLine } from "../analysis/types.ts";
-import { sum } from "../numbers.ts";
+import { sumTotals } from "../../analysis/analyze.ts";
+import type { AccountLine } from "../../analysis/types.ts";
+import { sum } from "../../numbers.ts";
 import { type Item, kindOf, labelOf } from "./wording.ts";
 
 /** One line for each kind, the largest first. */
-export function toAccount(items: readonly Item[]): AccountLine[] {
+export function totalByKind(items: readonly Item[]): AccountLine[] {
   const lines = [...Map.groupBy(items, kindOf)].map(([kind, group]) => ({
     kind,
     label: [...new Set(group.map(labelOf))].join(" or "),

@@ -2,7 +2,14 @@
 
 import type { AssistantMessage, Usage } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { findCut, type Growth, guessUncut, isMostlyCached, listCuts, measureGrowth } from "../cache/cuts.ts";
+import {
+  findTruncation,
+  type Growth,
+  guessUncut,
+  isMostlyCached,
+  listTruncations,
+  measureGrowth,
+} from "../cache/truncation.ts";
 import { LLAMA_CPP } from "../cache/lifetime.ts";
 import type { PartApi } from "../pi/hooks.ts";
 import { record } from "../session/entries.ts";
@@ -15,16 +22,16 @@ import type { Requests, Sent } from "./requests.ts";
 
 const MESSAGE_TOKENS = 10;
 
-export function recordCuts(pi: PartApi, requests: Requests, comparer: Comparer): void {
+export function recordTruncations(pi: PartApi, requests: Requests, comparer: Comparer): void {
   pi.hook("beforeReplyHandlers", "check the server's count", (reply, ctx) => {
     const wire = wireOf(reply.api);
     const { current } = requests;
     if (wire && current && isAnswer(reply) && current.response?.server !== LLAMA_CPP) {
-      recordCut(current, wire, reply, ctx);
+      recordTruncation(current, wire, reply, ctx);
     }
   });
 
-  function recordCut(current: Sent, wire: Wire, reply: AssistantMessage, ctx: ExtensionContext): void {
+  function recordTruncation(current: Sent, wire: Wire, reply: AssistantMessage, ctx: ExtensionContext): void {
     const branch = requests.readBranch(ctx);
     const growth = measureGrowth(branch, reply);
     const { tools, text } = comparer.read(current, wire).sent;
@@ -35,14 +42,14 @@ export function recordCuts(pi: PartApi, requests: Requests, comparer: Comparer):
     const isKnown = requests.listSinceLast(branch) && isAnswer(requests.last!.reply);
     const added = isKnown ? subtract(sizes, guess(requests.last!)) : growth?.added;
     const since = growth && added !== undefined ? { ...growth, added } : { before: 0, added: 0, reasoning: 0 };
-    const found = findCut({ ...since, head, total: sizes.text }, reply.usage);
+    const found = findTruncation({ ...since, head, total: sizes.text }, reply.usage);
     const comparison = comparer.compare(ctx, reply);
     // After a restart, what the session has gained is sure to be in the request only if nothing else has changed.
     const isSure = found === "cut" && (isKnown || comparison.kind === "extends");
     if (!found && !(growth && endsEarly(comparison, growth, reply.usage))) return;
     const [kind, model] = [isSure ? "cut" : "possible-cut", modelOf(reply)] as const;
     const tokens = guessUncut({ ...since, total: sizes.text }, reply.usage);
-    if (!listCuts(branch, model).includes(kind)) record(pi, "system-pin.hazard", { kind, model, tokens });
+    if (!listTruncations(branch, model).includes(kind)) record(pi, "system-pin.hazard", { kind, model, tokens });
   }
 }
 

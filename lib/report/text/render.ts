@@ -1,10 +1,10 @@
 // The account as text, for `/system-pin` and for the shell.
 
-import { sumTotals } from "../analysis/analyze.ts";
-import type { AccountLine, Analysis, Reread, Total } from "../analysis/types.ts";
-import { sum } from "../numbers.ts";
-import { describeTokens, formatDuration, plural, printable, shorten, wrap } from "../text.ts";
-import { sumLines } from "./account.ts";
+import { sumTotals } from "../../analysis/analyze.ts";
+import type { AccountLine, Analysis, Reread, Total } from "../../analysis/types.ts";
+import { sum } from "../../numbers.ts";
+import { describeTokens, formatDuration, plural, printable, shorten, wrap } from "../../text.ts";
+import { sumLines } from "./totals.ts";
 import type { Setup } from "./advice.ts";
 import { advise, describe, isFinding, type Item } from "./wording.ts";
 
@@ -32,7 +32,7 @@ export function renderSize(
 }
 
 /** At most `rows` of them, under a heading. */
-export function renderAccount(account: readonly AccountLine[], rows: number): string[] {
+export function renderTotalsByKind(account: readonly AccountLine[], rows: number): string[] {
   const lines = account.filter(hasSize);
   if (lines.length === 0) return ["Nothing was read again, as far as the provider's figures show."];
   const shown = lines.length > rows ? lines.slice(0, rows - 1) : [...lines];

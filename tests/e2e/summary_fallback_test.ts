@@ -11,7 +11,7 @@ import { since, VERSIONS } from "../support/versions.ts";
 const base = { model: UNPRICED };
 const lastSummary = (pi) => pi.entries.findLast(({ type }) => type === "compaction")?.summary;
 const countAsked = (pi) => pi.requests.filter(asksForSummary).length;
-const listAsides = (pi) => pi.saved("summary").map(({ aside }) => aside);
+const listFallbacks = (pi) => pi.saved("summary").map(({ aside }) => aside);
 const answering = (reply) => ({ server: { intercept: (request) => asksForSummary(request) && reply } });
 
 async function converse(pi) {
@@ -22,7 +22,7 @@ async function converse(pi) {
 const thinksLong = (pi) => pi.prompt("Work.", { thinking: "Hm.", ...call("work", { output: lines(2000) }) });
 const PRICED = { input: 3, output: 15, cacheRead: 0.3, cacheWrite: 3.75 };
 
-const ASIDES = [
+const FALLBACK_REASONS = [
   ["error", "the request fails", { asks: 1, ...answering({ status: 500 }) }],
   ["error", "it is not answered in the user's timeout", {
     asks: 1,
@@ -54,7 +54,7 @@ const ASIDES = [
   }],
 ];
 
-for (const [reason, situation, { asks = 0, before, ...options }] of ASIDES) {
+for (const [reason, situation, { asks = 0, before, ...options }] of FALLBACK_REASONS) {
   Deno.test(`pi writes the summary if ${situation}`, async () => {
     await using pi = await start({ ...base, parts: ["keep", "summary"], ...options });
     await converse(pi);
@@ -62,7 +62,7 @@ for (const [reason, situation, { asks = 0, before, ...options }] of ASIDES) {
     const told = pi.notices.length;
     await pi.compact();
     assert.match(lastSummary(pi), /^A summary\./);
-    assert.deepEqual([countAsked(pi), pi.saved("attempt").length, listAsides(pi)], [asks, asks, [reason]]);
+    assert.deepEqual([countAsked(pi), pi.saved("attempt").length, listFallbacks(pi)], [asks, asks, [reason]]);
     assert.deepEqual(pi.notices.slice(told).map((text) => text.split(":")[0]), ["Summary not from the cache"]);
   });
 }
@@ -73,7 +73,7 @@ Deno.test("a model that calls a tool instead is asked twice in a session, and th
     await converse(pi);
     await pi.compact();
   }
-  assert.deepEqual([countAsked(pi), listAsides(pi)], [2, ["tool-call", "tool-call", "failing", "failing"]]);
+  assert.deepEqual([countAsked(pi), listFallbacks(pi)], [2, ["tool-call", "tool-call", "failing", "failing"]]);
   assert.deepEqual([pi.notices.length, existsSync(pi.box.path("project/made.txt"))], [3, false]);
 });
 
@@ -92,7 +92,7 @@ Deno.test("a summary that missed the cache does not claim it, and is the last of
     await pi.prompt();
     await pi.compact();
   }
-  assert.deepEqual(listAsides(pi), [undefined, "missed"]);
+  assert.deepEqual(listFallbacks(pi), [undefined, "missed"]);
   assert.match(pi.notices[0], /^Summary asked at the end of the conversation/);
 });
 
@@ -110,7 +110,7 @@ Deno.test("after an overflow, pi writes its own summary and goes on", async () =
   await converse(pi);
   const { text } = await pi.prompt("Too much.", { status: 400, error: "prompt is too long: 9 tokens > 8 maximum" });
   assert.match(text, /A summary\./);
-  assert.deepEqual([countAsked(pi), listAsides(pi)], [0, ["overflow"]]);
+  assert.deepEqual([countAsked(pi), listFallbacks(pi)], [0, ["overflow"]]);
 });
 
 const BRANCHES = {
@@ -157,7 +157,7 @@ for (const [name, detour] of Object.entries(DETOURS)) {
     const asked = countAsked(pi);
     await pi.compact();
     assert.match(lastSummary(pi), /^A summary\./);
-    assert.deepEqual([countAsked(pi), listAsides(pi).at(-1)], [asked, "no-request"]);
+    assert.deepEqual([countAsked(pi), listFallbacks(pi).at(-1)], [asked, "no-request"]);
   });
 }
 

@@ -3,8 +3,8 @@
 import { convertToLlm } from "@earendil-works/pi-coding-agent";
 import { findBreak, readRequest } from "../../analysis/compare.ts";
 import { type Cause, isInPrompt } from "../../session/cause.ts";
-import { renderDifference } from "../../view/difference.ts";
-import { describeCause } from "../../view/wording.ts";
+import { renderDifference } from "../../report/text/difference.ts";
+import { describeCause } from "../../report/text/wording.ts";
 import { WIRE } from "../../wire/scripted.ts";
 import type { Trial } from "./trial.ts";
 

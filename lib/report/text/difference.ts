@@ -1,6 +1,6 @@
 // The bytes of a break, for `/system-pin diff` and for `system-pin check`.
 
-import { printable, shorten } from "../text.ts";
+import { printable, shorten } from "../../text.ts";
 
 const LINES_AROUND = 2;
 const WIDTH = 74;

@@ -10,10 +10,10 @@ import { sum } from "../numbers.ts";
 import { readSessionFile } from "../session/file.ts";
 import { modelKey } from "../session/messages.ts";
 import { describeError, fileName } from "../text.ts";
-import { toAccount } from "../view/account.ts";
+import { totalByKind } from "../report/text/totals.ts";
 import { judgeGain, type Verdict } from "./verdict.ts";
 
-export interface SessionAccount extends Omit<Analysis, "requests"> {
+export interface SessionReport extends Omit<Analysis, "requests"> {
   path: string;
   requests: number;
   promptTokens: number;
@@ -25,7 +25,7 @@ export interface SessionAccount extends Omit<Analysis, "requests"> {
 }
 
 export interface Survey {
-  sessions: SessionAccount[];
+  sessions: SessionReport[];
   account: AccountLine[];
   verdict: Verdict;
   unreadable: { path: string; why: string }[];
@@ -54,21 +54,21 @@ export function survey(
 ): Survey {
   // By name, which holds the id of the session, since a folder may have been moved.
   const all = new Set(files.map(fileName));
-  const sessions: SessionAccount[] = [];
+  const sessions: SessionReport[] = [];
   const unreadable: Survey["unreadable"] = [];
   for (const [index, path] of files.entries()) {
     onFile(index);
     try {
-      sessions.push(readAccount(path, all, models));
+      sessions.push(readReport(path, all, models));
     } catch (error) {
       unreadable.push({ path, why: describeError(error) });
     }
   }
   const items = sessions.flatMap(({ findings, overheads }) => [...findings, ...overheads]);
-  return { sessions, account: toAccount(items), verdict: judgeGain(items), unreadable };
+  return { sessions, account: totalByKind(items), verdict: judgeGain(items), unreadable };
 }
 
-function readAccount(path: string, all: ReadonlySet<string>, models: ReadonlyMap<string, KnownModel>): SessionAccount {
+function readReport(path: string, all: ReadonlySet<string>, models: ReadonlyMap<string, KnownModel>): SessionReport {
   const { header, entries, damagedLines } = readSessionFile(path);
   let damagedEntries = damagedLines;
   const { requests, ...analysis } = analyzeSession([header, ...entries], {

@@ -2,8 +2,8 @@
 
 import { sumTotals } from "../analysis/analyze.ts";
 import type { Total } from "../analysis/types.ts";
-import { findNetShare } from "../view/advice.ts";
-import { isFinding, type Item } from "../view/wording.ts";
+import { findNetShare } from "../report/text/advice.ts";
+import { isFinding, type Item } from "../report/text/wording.ts";
 
 /** Both are estimates. */
 export interface Verdict {

@@ -4,56 +4,56 @@ import { type Fields, getAt, listRecords, setAt } from "../json.ts";
 import type { Wire } from "./adapter.ts";
 
 /** A field of a block, in Anthropic's format, which some Chat Completions providers take too. */
-export const MARKER_FIELD = "cache_control";
+export const BREAKPOINT_FIELD = "cache_control";
 
 /** Claude refuses a request with more. */
-const MAX_MARKERS = 4;
+const MAX_BREAKPOINTS = 4;
 /** Where a marker can be besides the conversation, in the order in which Claude reads. */
 const HEAD_PATHS = ["tools", "toolConfig.tools", "system"];
 /** The types of block that take a marker and can end a message. Bedrock's blocks have a key instead. */
 const MARKABLE = ["text", "image", "tool_use", "tool_result", "toolUse", "toolResult"];
 
 /** Bedrock's marker is a block of its own, at the end. */
-export function isMarkerBlock(block: unknown): boolean {
+export function isBreakpointBlock(block: unknown): boolean {
   return (block as Fields | undefined)?.cachePoint !== undefined;
 }
 
-export function hasMarker(item: Fields): boolean {
+export function hasBreakpoint(item: Fields): boolean {
   return Array.isArray(item.content) && item.content.some((block) => isMarked(block ?? {}));
 }
 
 function isMarked(block: Fields): boolean {
-  return block[MARKER_FIELD] !== undefined || isMarkerBlock(block);
+  return block[BREAKPOINT_FIELD] !== undefined || isBreakpointBlock(block);
 }
 
-export function removeMarker(item: Fields): Fields {
-  return hasMarker(item) ? { ...item, content: listRecords(item.content).flatMap(unmark) } : item;
+export function removeBreakpoint(item: Fields): Fields {
+  return hasBreakpoint(item) ? { ...item, content: listRecords(item.content).flatMap(unmark) } : item;
 }
 
 /** An item or a tool as its provider reads it: without a marker, and with its text in a block. */
 export function toPlain(item: Fields): Fields {
-  const [plain] = unmark(removeMarker(item));
+  const [plain] = unmark(removeBreakpoint(item));
   return typeof item.content === "string" ? { ...plain, content: listBlocks(item) } : plain;
 }
 
 function unmark(block: Fields): Fields[] {
-  const { [MARKER_FIELD]: _marker, ...rest } = block;
-  return isMarkerBlock(block) ? [] : [rest];
+  const { [BREAKPOINT_FIELD]: _marker, ...rest } = block;
+  return isBreakpointBlock(block) ? [] : [rest];
 }
 
 /** Puts a marker like pi's own just before each of these items. A payload without one in its messages gets none. */
 export function markBefore(wire: Wire, payload: unknown, indexes: readonly number[]): unknown {
   const items = listRecords(getAt(payload, wire.itemsAt));
-  const model = listRecords(items.findLast(hasMarker)?.content).findLast(isMarked);
+  const model = listRecords(items.findLast(hasBreakpoint)?.content).findLast(isMarked);
   if (!model) return payload;
   const ours = new Set<Fields>();
   for (const index of indexes) {
     const at = items.findLastIndex((item, at) => at < index && wire.roleOf(item) !== "system" && canMark(item));
     if (at < 0) continue;
-    items[at] = mark(removeMarker(items[at]), model);
+    items[at] = mark(removeBreakpoint(items[at]), model);
     ours.add(items[at]);
   }
-  return limitMarkers(wire, setAt(payload, wire.itemsAt, items), ours);
+  return limitBreakpoints(wire, setAt(payload, wire.itemsAt, items), ours);
 }
 
 function listBlocks({ content }: Fields): Fields[] {
@@ -61,21 +61,21 @@ function listBlocks({ content }: Fields): Fields[] {
 }
 
 function canMark(item: Fields): boolean {
-  const last = listBlocks(item).findLast((block) => !isMarkerBlock(block));
+  const last = listBlocks(item).findLast((block) => !isBreakpointBlock(block));
   return last !== undefined && last.text !== "" && MARKABLE.some((type) => last.type === type || type in last);
 }
 
 function mark(item: Fields, model: Fields): Fields {
   const blocks = listBlocks(item);
-  if (isMarkerBlock(model)) return { ...item, content: [...blocks, model] };
-  return { ...item, content: blocks.with(-1, { ...blocks.at(-1), [MARKER_FIELD]: model[MARKER_FIELD] }) };
+  if (isBreakpointBlock(model)) return { ...item, content: [...blocks, model] };
+  return { ...item, content: blocks.with(-1, { ...blocks.at(-1), [BREAKPOINT_FIELD]: model[BREAKPOINT_FIELD] }) };
 }
 
 /** The earliest markers give way, but not those of the items in `ours`. */
-function limitMarkers(wire: Wire, payload: unknown, ours: ReadonlySet<Fields>): unknown {
+function limitBreakpoints(wire: Wire, payload: unknown, ours: ReadonlySet<Fields>): unknown {
   const items = listRecords(getAt(payload, wire.itemsAt));
   const lists = [...HEAD_PATHS.map((path) => getAt(payload, path)), ...items.map(({ content }) => content)];
-  let surplus = lists.flatMap(listRecords).filter(isMarked).length - MAX_MARKERS;
+  let surplus = lists.flatMap(listRecords).filter(isMarked).length - MAX_BREAKPOINTS;
   const thin = (blocks: unknown): Fields[] =>
     listRecords(blocks).flatMap((block) => isMarked(block) && surplus-- > 0 ? unmark(block) : [block]);
 
@@ -84,7 +84,7 @@ function limitMarkers(wire: Wire, payload: unknown, ours: ReadonlySet<Fields>): 
     const blocks = getAt(payload, path);
     if (Array.isArray(blocks)) limited = setAt(limited, path, thin(blocks));
   }
-  const mayYield = (item: Fields): boolean => surplus > 0 && hasMarker(item) && !ours.has(item);
+  const mayYield = (item: Fields): boolean => surplus > 0 && hasBreakpoint(item) && !ours.has(item);
   const thinned = items.map((item) => mayYield(item) ? { ...item, content: thin(item.content) } : item);
   return setAt(limited, wire.itemsAt, thinned);
 }

@@ -4,28 +4,28 @@ import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Notices } from "../pi/notices.ts";
 import { openSettings } from "../pi/settings.ts";
-import type { Background } from "../requests/background.ts";
-import type { Outlook } from "../requests/outlook.ts";
+import type { IdleWorker } from "../requests/idle.ts";
+import type { CacheForecast } from "../requests/cache_forecast.ts";
 import type { Answered, Requests } from "../requests/requests.ts";
 import { MAX_FAILURES, type SideRequest, type SideRequests } from "../requests/side.ts";
 import { type AttemptData, isEntry, record, toRead } from "../session/entries.ts";
 import { modelKey } from "../session/messages.ts";
 import { countFailures } from "./evidence.ts";
-import { type Aside, planQuestion, type Question, type Situation } from "./question.ts";
+import { type Fallback, planQuestion, type Question, type Situation } from "./question.ts";
 import { findFlaw } from "./reply.ts";
 import { readPiRequest, type Task } from "./task.ts";
 
 export interface Needs {
   notices: Notices;
   requests: Requests;
-  outlook: Outlook;
+  cacheForecast: CacheForecast;
   side: SideRequests;
-  background: Background;
+  idleWorker: IdleWorker;
   /** Whether the user has said that a server which reports no cached tokens has a cache. */
   trustsCache(ctx: ExtensionContext): boolean;
 }
 
-export class Asker {
+export class SummaryPlanner {
   #displaced?: Answered;
 
   constructor(private readonly pi: ExtensionAPI, private readonly needs: Needs) {}
@@ -35,17 +35,17 @@ export class Asker {
     this.#displaced = this.needs.requests.last;
   }
 
-  async plan(task: Task, ctx: ExtensionContext, isAwaited: boolean): Promise<Question | Aside> {
+  async plan(task: Task, ctx: ExtensionContext, isAwaited: boolean): Promise<Question | Fallback> {
     return planQuestion(task, await readPiRequest(task), this.describe(task.model, ctx, isAwaited));
   }
 
   describe(model: Task["model"], ctx: ExtensionContext, isAwaited: boolean): Situation {
-    const { requests, outlook, side, trustsCache } = this.needs;
+    const { requests, cacheForecast, side, trustsCache } = this.needs;
     return {
       last: this.#findUsable(ctx),
       branch: ctx.sessionManager.getBranch(),
       entries: ctx.sessionManager.getEntries(),
-      evidence: outlook.readEvidence(model, ctx),
+      evidence: cacheForecast.readEvidence(model, ctx),
       server: requests.findServer(ctx),
       reportsProgress: side.reportsProgress(ctx),
       isAwaited,

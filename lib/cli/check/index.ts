@@ -2,7 +2,7 @@
 
 import { availableParallelism } from "node:os";
 import { describeError, plural, printable } from "../../text.ts";
-import { indent } from "../../view/render.ts";
+import { indent } from "../../report/text/render.ts";
 import { holdsExtension } from "./installed.ts";
 import { type Breach, listBreaches } from "./judge.ts";
 import { runTrial, type TrialOptions } from "./trial.ts";

@@ -1,7 +1,7 @@
 // Each kind of re-read: what it is called, whether it gets a warning, and its advice.
 
-import type { Finding, Overhead } from "../analysis/types.ts";
-import type { Cause } from "../session/cause.ts";
+import type { Finding, Overhead } from "../../analysis/types.ts";
+import type { Cause } from "../../session/cause.ts";
 import * as advice from "./advice.ts";
 import { type Advice, explain, type Setup, suggest } from "./advice.ts";
 import { findReason } from "./new_heads.ts";

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { seal } from "../lib/session/entries.ts";
+import { toStored } from "../lib/session/entries.ts";
 import { assistant, branchOf, custom, patch, tool, unpriced, user } from "./support/entries.ts";
 import { ROOT, Sandbox } from "./support/sandbox.ts";
 import { runCommand } from "./support/shell.ts";
@@ -136,7 +136,7 @@ Deno.test("it goes by the user's models.json, says when that is broken, and writ
 Deno.test("it says when there is little to gain, when the files cannot tell, and what was saved", async () => {
   using box = new Sandbox();
   const steady = Array.from({ length: 50 }, (_, at) => assistant(at, { input: 100, cacheRead: 200_000 }));
-  const note = custom("note", seal({}));
+  const note = custom("note", toStored({}));
   const sessions = {
     little: [
       ...steady,

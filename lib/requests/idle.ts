@@ -9,7 +9,7 @@ import { LLAMA_CPP } from "../cache/lifetime.ts";
 import type { PartApi } from "../pi/hooks.ts";
 import type { Notices } from "../pi/notices.ts";
 import { countPromptTokens, hasFigures, isAnswer } from "../session/messages.ts";
-import { bar, isBarred } from "./bars.ts";
+import { bar, isInCooldown } from "./cooldown.ts";
 import type { Comparer } from "./comparer.ts";
 import { fetchWithoutLoading } from "./llama.ts";
 import type { Requests } from "./requests.ts";
@@ -21,11 +21,11 @@ const IDLE_POLL_MS = 25;
 
 const BARRED = 'work in a pause has cost this server a re-read, so it is off for a week. "warm": true overrides that';
 
-export interface Errand {
+export interface IdleJob {
   request: SideRequest;
   /** What the footer shows meanwhile. */
   status: string;
-  /** Whether a request with this payload gains by waiting for the errand. Any other aborts it. */
+  /** Whether a request with this payload gains by waiting for the job. Any other aborts it. */
   serves?(payload: unknown): boolean;
   /** Called once it is certain to be sent. */
   begin?(): void;
@@ -33,7 +33,7 @@ export interface Errand {
   conclude(reply: AssistantMessage, ms: number): void;
 }
 
-type Plan = () => Promise<Errand | undefined>;
+type Plan = () => Promise<IdleJob | undefined>;
 
 /** What the package announces on pi's event bus. A prompt waits for work that is "awaited". */
 type IdleWork = "none" | "planned" | "running" | "awaited";
@@ -47,13 +47,13 @@ interface Needs {
   readSetting(ctx: ExtensionContext): boolean | undefined;
 }
 
-export class Background {
+export class IdleWorker {
   /** What the parts want to do in this pause, in order. The end of each run asks anew. */
   #plans: Plan[] = [];
   #isWorking = false;
   #ended = false;
-  #running?: { errand: Errand; stop: AbortController; done: Promise<unknown> };
-  /** What the latest errand found in the cache, and so what the request after it must find. */
+  #running?: { job: IdleJob; stop: AbortController; done: Promise<unknown> };
+  /** What the latest job found in the cache, and so what the request after it must find. */
   #foundTokens = 0;
 
   constructor(private readonly needs: Needs) {}
@@ -64,7 +64,7 @@ export class Background {
     pi.hook("beforeSummaryHandlers", "wait for the server", ({ signal }, ctx) => this.#makeWay(ctx, signal));
     pi.on("input", (_event, ctx) => {
       this.#plans = [];
-      if (!this.#running?.errand.serves) return this.#makeWay(ctx);
+      if (!this.#running?.job.serves) return this.#makeWay(ctx);
     });
     pi.on("turn_start", () => void (this.#plans = []));
     pi.hook("beforeReplyHandlers", "check what work in a pause has cost", (reply, ctx) => {
@@ -94,10 +94,10 @@ export class Background {
     if (setting === false || !isFree) {
       return { why: "works ahead only on llama.cpp, for a model without prices", isUsual: true };
     }
-    return isBarred(ctx.model!) ? { why: BARRED, isUsual: false } : undefined;
+    return isInCooldown(ctx.model!) ? { why: BARRED, isUsual: false } : undefined;
   }
 
-  /** Asks `plan` for an errand once pi is idle, and runs it. What fails before the request costs nothing, so is quiet. */
+  /** Asks `plan` for an job once pi is idle, and runs it. What fails before the request costs nothing, so is quiet. */
   schedule(ctx: ExtensionContext, plan: Plan): void {
     if (ctx.mode !== "tui" && ctx.mode !== "rpc" || this.findObstacle(ctx)) return;
     this.#plans.push(plan);
@@ -122,8 +122,8 @@ export class Background {
   /** Returns once the server is free for a request. `signal` is the user's Esc. */
   async #makeWay(ctx: ExtensionContext, signal?: AbortSignal, payload?: unknown): Promise<void> {
     if (!this.#running || signal?.aborted) return;
-    const { errand, stop, done } = this.#running;
-    if (payload !== undefined && errand.serves?.(payload)) {
+    const { job, stop, done } = this.#running;
+    if (payload !== undefined && job.serves?.(payload)) {
       ctx.ui.setStatus(STATUS_KEY, "waiting for the read-ahead to finish (Esc cancels)");
       this.#announce("awaited");
       const timeout = AbortSignal.timeout(this.needs.side.readTimeoutMs(ctx));
@@ -140,15 +140,15 @@ export class Background {
     // It is taken out first, since the context of a session that is gone throws.
     if (!ctx.isIdle()) return void plans.unshift(plan);
     const [leafId, model] = [ctx.sessionManager.getLeafId(), ctx.model];
-    const errand = this.findObstacle(ctx) ? undefined : await plan();
-    if (!errand || !await this.#isServerFree(ctx)) return;
+    const job = this.findObstacle(ctx) ? undefined : await plan();
+    if (!job || !await this.#isServerFree(ctx)) return;
     if (plans !== this.#plans || !ctx.isIdle()) return;
     if (ctx.sessionManager.getLeafId() !== leafId || ctx.model?.id !== model?.id) return;
 
     this.#announce("running");
     const stop = new AbortController();
-    const done = this.#send(errand, stop.signal, ctx).catch(() => {});
-    this.#running = { errand, stop, done };
+    const done = this.#send(job, stop.signal, ctx).catch(() => {});
+    this.#running = { job, stop, done };
     await done;
     this.#running = undefined;
     this.#announce("planned");
@@ -161,14 +161,14 @@ export class Background {
     return state === "free" || state === "unknown" && this.needs.readSetting(ctx) === true;
   }
 
-  async #send(errand: Errand, signal: AbortSignal, ctx: ExtensionContext): Promise<void> {
+  async #send(job: IdleJob, signal: AbortSignal, ctx: ExtensionContext): Promise<void> {
     const { requests, side } = this.needs;
     const startedAt = Date.now();
     let found = 0;
-    ctx.ui.setStatus(STATUS_KEY, errand.status);
-    errand.begin?.();
+    ctx.ui.setStatus(STATUS_KEY, job.status);
+    job.begin?.();
     const reply = await side.send(ctx, {
-      ...errand.request,
+      ...job.request,
       signal,
       fetch: requests.findServer(ctx) === LLAMA_CPP ? fetchWithoutLoading : undefined,
       onProgress: ({ cached }) => void (found = cached),
@@ -180,7 +180,7 @@ export class Background {
       Math.max(found, reply.usage.cacheRead),
       lastTokens ? countPromptTokens(lastTokens) : 0,
     );
-    errand.conclude(reply, Date.now() - startedAt);
+    job.conclude(reply, Date.now() - startedAt);
     if (reply.stopReason === "aborted") await side.waitForSlot(ctx);
   }
 

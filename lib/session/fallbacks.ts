@@ -1,8 +1,8 @@
 // Why summary leaves a summary to pi, and how that reads.
 
-import type { AsideReason, Dropped } from "../session/entries.ts";
+import type { Dropped, FallbackReason } from "./entries.ts";
 
-export const ASIDES: Record<AsideReason, string> = {
+export const FALLBACK_REASONS: Record<FallbackReason, string> = {
   "theirs": "another extension wrote it",
   "edited": "another extension changed what is to be summarized",
   "overflow": "the conversation has overflowed the window",

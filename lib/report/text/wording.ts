@@ -1,8 +1,8 @@
 // How a finding or an overhead reads.
 
-import type { Finding, Overhead } from "../analysis/types.ts";
-import { type Cause, isInPrompt } from "../session/cause.ts";
-import { describeTokens, fileName, formatDuration, printable, shorten } from "../text.ts";
+import type { Finding, Overhead } from "../../analysis/types.ts";
+import { type Cause, isInPrompt } from "../../session/cause.ts";
+import { describeTokens, fileName, formatDuration, printable, shorten } from "../../text.ts";
 import type { Advice, Setup } from "./advice.ts";
 import { CAUSES, given, NOT_COMPARED, OVERHEADS, type Row } from "./kinds.ts";
 import { findReason } from "./new_heads.ts";

@@ -12,7 +12,7 @@ function locate({ baseUrl, id }: Model<Api>): string {
   return join(getAgentDir(), "cache", "system-pin", `no-work-ahead-${checksum([baseUrl, id])}`);
 }
 
-export function isBarred(model: Model<Api>): boolean {
+export function isInCooldown(model: Model<Api>): boolean {
   const barredAt = statSync(locate(model), { throwIfNoEntry: false })?.mtimeMs ?? -Infinity;
   return Date.now() - barredAt < BAR_MS;
 }
