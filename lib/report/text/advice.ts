@@ -2,13 +2,18 @@
 
 import type { Finding, KnownModel, Overhead, Reread } from "../../analysis/types.ts";
 import { findLifetime, isClaude } from "../../cache/lifetime.ts";
+import type { Cause } from "../../session/cause.ts";
 import type { FallbackReason } from "../../session/entries.ts";
 import { formatDuration } from "../../text.ts";
 import { lacksCacheFormat, setsTemplateArguments, wireOf } from "../../wire/apis.ts";
 import { FALLBACK_REASONS } from "../../session/fallbacks.ts";
+import { showExtension } from "./names.ts";
 import { findReason } from "./new_heads.ts";
 
 const PI_TOOLS = ["read", "bash", "powershell", "edit", "write", "grep", "find", "ls"];
+
+/** A name of this form is a package's, and `pi remove` takes it from any folder. */
+const REMOTE_PACKAGE = /^(npm:|git:|https?:\/\/|ssh:\/\/)[\w@/.:+-]+$/;
 
 /** pi renews a cache for this long after a request. */
 const MAX_WARMING_MS = 30 * 60_000;
@@ -46,9 +51,27 @@ export function findNetShare({ cost, preventionCost = 0 }: Reread): number {
   return cost > 0 ? 1 - preventionCost / cost : 1;
 }
 
-export function adviseOnHead({ newHead, inTransit, preventedBy }: Finding, { parts }: Setup): Advice {
+/** Adds to the advice for a cause how to switch off the extension that is behind it. */
+export function adviseOnCulprit(extensions: readonly string[], { text }: Advice): Advice {
+  return suggest(`${text} ${describeSwitchingOff(extensions)}`);
+}
+
+function describeSwitchingOff([first, ...others]: readonly string[]): string {
+  if (others.length > 0) return "To find out which, switch them off one at a time with `pi config`.";
+  if (REMOTE_PACKAGE.test(first)) {
+    return `To switch it off, use \`pi config\` or \`pi remove ${showExtension(first)}\`.`;
+  }
+  return "To switch it off, use `pi config`, or leave out the -e option that loads it.";
+}
+
+function adviseOnTransit({ extensions }: Cause): Advice {
+  if (extensions?.length) return suggest("An extension changes this between requests. /system-pin diff shows how.");
+  return suggest(IN_TRANSIT);
+}
+
+export function adviseOnHead({ cause, newHead, inTransit, preventedBy }: Finding, { parts }: Setup): Advice {
   const reason = findReason(newHead)?.advice;
-  if (inTransit && newHead !== "changed") return suggest(IN_TRANSIT);
+  if (inTransit && newHead !== "changed") return adviseOnTransit(cause);
   if (reason) return explain(reason);
   if (!preventedBy || parts.keep === "idle") return suggest(BETWEEN_SESSIONS);
   if (parts.keep === "working") return explain("keep was not at work then.");
@@ -57,7 +80,7 @@ export function adviseOnHead({ newHead, inTransit, preventedBy }: Finding, { par
 }
 
 export function adviseOnTool({ cause, inTransit }: Finding): Advice {
-  if (inTransit) return suggest(IN_TRANSIT);
+  if (inTransit) return adviseOnTransit(cause);
   const { added, removed } = cause.tools ??
     { added: cause.kind === "tool-added" ? [cause.tool ?? ""] : [], removed: [] };
   const canPreload = added.length > 0 && removed.length === 0 && added.every((name) => PI_TOOLS.includes(name));

@@ -2,12 +2,11 @@
 
 import type { Finding, Overhead } from "../../analysis/types.ts";
 import { type Cause, isInPrompt } from "../../session/cause.ts";
-import { describeTokens, fileName, formatDuration, printable, shorten } from "../../text.ts";
-import type { Advice, Setup } from "./advice.ts";
+import { describeTokens, fileName, formatDuration } from "../../text.ts";
+import { type Advice, adviseOnCulprit, type Setup } from "./advice.ts";
 import { CAUSES, given, NOT_COMPARED, OVERHEADS, type Row } from "./kinds.ts";
+import { showExtensions, showName } from "./names.ts";
 import { findReason } from "./new_heads.ts";
-
-const MAX_NAME_CHARS = 32;
 
 export type Item = Finding | Overhead;
 
@@ -18,7 +17,7 @@ export function isFinding(item: Item): item is Finding {
 /** A session may have been written by a later release, which knows more kinds. */
 function rowOf({ cause, observed }: Pick<Finding, "cause" | "observed">): Row<Finding> {
   if (cause.kind === "unknown" && !observed) return NOT_COMPARED;
-  return Object.hasOwn(CAUSES, cause.kind) ? CAUSES[cause.kind] : given(name(cause.kind), "");
+  return Object.hasOwn(CAUSES, cause.kind) ? CAUSES[cause.kind] : given(showName(cause.kind), "");
 }
 
 export function kindOf(item: Item): string {
@@ -37,7 +36,10 @@ export function isAvoidable(finding: Finding): boolean {
 }
 
 export function advise(item: Item, setup: Setup): Advice {
-  return isFinding(item) ? rowOf(item).advise(item, setup) : OVERHEADS[item.kind].advise(item, setup);
+  if (!isFinding(item)) return OVERHEADS[item.kind].advise(item, setup);
+  const advice = rowOf(item).advise(item, setup);
+  const { extensions } = item.cause;
+  return extensions?.length && isAvoidable(item) ? adviseOnCulprit(extensions, advice) : advice;
 }
 
 export function describe(item: Item): string {
@@ -55,32 +57,35 @@ export function describe(item: Item): string {
 
 /** When a miss came, and where the cache ended. */
 export function describeShape({ atPrompt, afterTool, cachedTokens }: Finding): string {
-  const when = atPrompt ? "at a new prompt" : `after ${afterTool ? name(afterTool) : "a tool"}`;
+  const when = atPrompt ? "at a new prompt" : `after ${afterTool ? showName(afterTool) : "a tool"}`;
   return `${when}, with ${cachedTokens > 0 ? `only ${describeTokens(cachedTokens)}` : "nothing"} cached`;
 }
 
 export function describeCause(cause: Cause): string {
+  const change = describeChange(cause);
+  return cause.extensions?.length ? `${change}, by ${showExtensions(cause.extensions)}` : change;
+}
+
+function describeChange(cause: Cause): string {
   const { kind, tool, section, file, role, customType, position, model, idleMs = 0 } = cause;
   const { label } = rowOf({ cause, observed: true });
   if (kind === "idle") return `idle for ${formatDuration(idleMs)}`;
-  if (kind === "slow-tool") return `${name(tool ?? "a tool")} ran for ${formatDuration(idleMs)}`;
-  if (model) return kind === "model-switch" ? `${label} to ${name(model)}` : `${label}: ${name(model)} answered`;
+  if (kind === "slow-tool") return `${showName(tool ?? "a tool")} ran for ${formatDuration(idleMs)}`;
+  if (model) {
+    return kind === "model-switch" ? `${label} to ${showName(model)}` : `${label}: ${showName(model)} answered`;
+  }
   if (kind === "history-changed" && position) return `${label}: message ${position} or a later one`;
   if (cause.tools) {
     const { added, removed } = cause.tools;
     const list = (verb: string, names: string[]): string[] =>
-      names.length > 0 ? [`${verb}: ${names.map(name).join(", ")}`] : [];
+      names.length > 0 ? [`${verb}: ${names.map(showName).join(", ")}`] : [];
     return `tools ${[...list("added", added), ...list("removed", removed)].join("; ")}`;
   }
   if (position) {
-    const what = role === "tool" ? `${name(tool ?? "tool")} result` : name(customType ?? role ?? "");
+    const what = role === "tool" ? `${showName(tool ?? "tool")} result` : showName(customType ?? role ?? "");
     return `${label}: message ${position} (${what})`;
   }
-  if (file) return `${name(fileName(file))} changed in section ${name(section ?? "")}`;
-  if (tool) return `${label}: ${name(tool)}`;
-  return section ? `${label}: section ${name(section)}` : label;
-}
-
-function name(text: string): string {
-  return shorten(printable(String(text)), MAX_NAME_CHARS);
+  if (file) return `${showName(fileName(file))} changed in section ${showName(section ?? "")}`;
+  if (tool) return `${label}: ${showName(tool)}`;
+  return section ? `${label}: section ${showName(section)}` : label;
 }
