@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { NOTE_CASES } from "../scripts/bench/model/note_cases.ts";
 import { compare } from "../scripts/bench/model/score.ts";
+import { Ledger } from "../scripts/bench/replay/ledger.ts";
 import { replay } from "../scripts/bench/replay/player.ts";
 import { readRecording } from "../scripts/bench/replay/recording.ts";
 import { call, Pi, start } from "./support/pi.ts";
@@ -37,23 +38,88 @@ Deno.test("a recording has every prompt, pause, reply and result", async () => {
   assert.equal(results[turns[0].reply.calls[0].id], "RESULT\n");
 });
 
+const SETUP = {
+  server: "simulated",
+  thinking: false,
+  window: 40_000,
+  keepRecentTokens: 8_000,
+  speeds: { read: 500, write: 30 },
+  recalls: false,
+};
+
 Deno.test("a replay runs no tool, and counts a summary as waited for unless a pause was long enough", async () => {
   await using pi = await start({ parts: false });
   const { turns, results } = await recordSession(pi);
-  const play = (pauseMs, checkout) => {
-    const setup = { window: 40_000, keepRecentTokens: 8_000, speeds: { read: 500, write: 30 }, checkout };
-    return replay({ results, turns: turns.map((turn) => ({ ...turn, pauseMs })) }, setup);
-  };
-  const tallies = await Promise.all([play(60_000), play(40_000, ROOT), play(60_000, ROOT)]);
-  const [alone, short, long] = tallies;
+  const play = (pauseMs, arm) => replay({ results, turns: turns.map((turn) => ({ ...turn, pauseMs })) }, SETUP, arm);
+  // The package gives a server under a second to answer a question, so no other replay may hold this process up.
+  const alone = await play(90_000, "alone");
+  const short = await play(40_000, "package");
+  const long = await play(90_000, "package");
 
   assert(!existsSync(pi.box.path("ran")));
-  assert.deepEqual(tallies.map(({ compactions, ahead }) => [compactions, ahead]), [[1, 0], [1, 0], [1, 1]]);
-  assert(alone.summaries > 5 * short.summaries && Math.abs(alone.fresh / short.fresh - 1) < 0.02);
-  // 1,500 tokens take 50 seconds to write.
-  assert.deepEqual([short, long].map(({ summariesMs }) => Math.round(summariesMs / 10_000)), [5, 0]);
-  assert(long.afterCompactions > 5_000);
-  assert.equal(Math.round(long.afterCompactionsMs), 2 * long.afterCompactions);
+  for (const { compactions } of [alone, short, long]) assert.equal(compactions, 1);
+  assert(alone.costs.summaryInRun.tokens > 5 * short.costs.summaryInRun.tokens);
+  // The summary takes between 50 and 60 seconds to write.
+  assert.equal(short.idleSummaries, 0);
+  assert.equal(Math.floor(short.costs.summaryInRun.waitedMs / 10_000), 5);
+  assert.equal(long.idleSummaries, 1);
+  assert.equal(long.costs.summaryInRun.waitedMs, 0);
+  assert(long.costs.keptInRun.tokens > 5_000);
+  assert.equal(Math.round(long.costs.keptInRun.waitedMs), 2 * long.costs.keptInRun.tokens);
+});
+
+Deno.test("a prompt gains nothing from tokens that an aborted request had no time to read", () => {
+  const ledger = new Ledger(SETUP.speeds);
+  ledger.beginPause(2_000);
+  ledger.bookAborted("prefill", { cached: 10_000, read: 5_000 });
+
+  assert.deepEqual(ledger.costs.prefill, { tokens: 1_000, waitedMs: 0 });
+  assert.deepEqual(ledger.correct({ cached: 14_000, read: 100 }), { cached: 11_000, read: 3_100 });
+  assert.deepEqual(ledger.correct({ cached: 14_000, read: 100 }), { cached: 14_000, read: 100 });
+});
+
+Deno.test("only the part of a compaction that outlasts the pause is waited for", () => {
+  const ledger = new Ledger(SETUP.speeds);
+  ledger.beginPause(15_000);
+  ledger.book("summaryBetweenRuns", 5_000, 300);
+  assert.deepEqual(ledger.costs.summaryBetweenRuns, { tokens: 5_000, waitedMs: 5_000 });
+});
+
+async function bench(...args) {
+  const command = new Deno.Command(Deno.execPath(), {
+    args: ["run", "-A", "scripts/bench/main.ts", ...args],
+    cwd: ROOT,
+  });
+  const { code, stdout, stderr } = await command.output();
+  return { code, printed: new TextDecoder().decode(stdout), errors: new TextDecoder().decode(stderr) };
+}
+
+Deno.test("saved arms are compared only if their setups are the same, and a missed target fails", async () => {
+  await using pi = await start({ parts: false });
+  await pi.prompt();
+  const path = pi.box.path("played.json");
+  await bench("replay", pi.sessionFile, "--server", "simulated", "--only", "alone", "--save", path);
+  const [played, ...others] = JSON.parse(pi.box.read("played.json"));
+  assert.equal(played.arm, "alone");
+  assert.deepEqual(others, []);
+
+  const save = (name, arm, waitedMs, changes) => {
+    const setup = { ...played.setup, server: "hybrid", ...changes };
+    return pi.box.write(name, [{
+      ...played,
+      arm,
+      setup,
+      costs: { ...played.costs, lastRun: { tokens: 1, waitedMs } },
+    }]);
+  };
+  const alone = save("alone.json", "alone", 100_000);
+  const missed = await bench("combine", alone, save("slow.json", "package", 30_000));
+  assert.match(missed.printed, /system-pin .* 30 s +\| 30.0% MISSED/);
+  assert.equal(missed.code, 1);
+  const apart = await bench("combine", alone, save("other.json", "package", 30_000, { window: 1 }));
+  assert.doesNotMatch(apart.printed, /%/);
+  assert.equal(apart.code, 0);
+  assert.match((await bench("combine", pi.sessionFile)).errors, /Cannot combine/);
 });
 
 async function benchModel(user, ...args) {
@@ -111,8 +177,7 @@ Deno.test("a verdict claims no more than the cases show", () => {
 });
 
 Deno.test("a benchmark that cannot run fails the command", async () => {
-  const args = ["run", "-A", "scripts/bench/main.ts", "replay", "no-such-session.jsonl"];
-  const { code, stderr } = await new Deno.Command(Deno.execPath(), { args, cwd: ROOT }).output();
-  assert.match(new TextDecoder().decode(stderr), /Cannot replay "no-such-session.jsonl"/);
+  const { code, errors } = await bench("replay", "no-such-session.jsonl");
+  assert.match(errors, /Cannot replay "no-such-session.jsonl"/);
   assert.equal(code, 1);
 });

@@ -8,8 +8,8 @@ import type { Request } from "../../tests/support/request.ts";
 import type { Reading } from "../../tests/support/server.ts";
 import { AGENTS_MD, lines } from "../../tests/support/samples.ts";
 import { ROOT, Sandbox } from "../../tests/support/sandbox.ts";
-import { DAY_FILES, wakeUp, workDay } from "../../tests/support/scenarios.ts";
-import { record, type Run, type Scenario, twins } from "../../tests/support/twins.ts";
+import { wakeUp } from "../../tests/support/scenarios.ts";
+import { type Run, type Scenario, twins } from "../../tests/support/twins.ts";
 import { drawChart, type Pair } from "./chart.ts";
 import { writeToyModel } from "./gguf.ts";
 import { LlamaServer } from "./llama.ts";
@@ -17,7 +17,6 @@ import { formatCount, judge, printTable } from "./table.ts";
 
 const ONE_SLOT = ["-c", "65536", "-np", "1"];
 const MIN_GAIN = 100;
-const MAX_DAY_RATIO = 1.05;
 
 /** About 20,000 tokens. */
 const CONVERSATION = lines(1_650, "Line");
@@ -57,35 +56,18 @@ export async function benchCache(): Promise<void> {
   };
 
   const pairs: Pair[] = [];
-  /** The first cells of a row, for each setting of the RAM cache. */
-  async function* compare(name: string, runs: { alone: Run; ours: Run }) {
-    for (const ramCache of [true, false]) {
-      const [alone, ours] = [await measure(runs.alone, ramCache), await measure(runs.ours, ramCache)];
-      const cells = [name, ramCache ? "on" : "off", ...[alone.size, alone.read, ours.read].map(formatCount)];
-      const pair = { name, alone: alone.read, ours: ours.read };
-      if (ramCache) pairs.push(pair);
-      yield { ...pair, ramCache, cells };
-    }
-  }
-  const header = ["Tokens read", "RAM cache", "Last request", "pi alone", "system-pin"];
-
-  const changeRows: string[][] = [];
+  const rows: string[][] = [];
   for (const [name, options, scenario] of CHANGES) {
-    for await (const { cells, alone, ours } of compare(name, await twins(options, scenario))) {
-      changeRows.push([...cells, judge(`${Math.floor(alone / ours)}×`, alone / ours >= MIN_GAIN)]);
+    const runs = await twins(options, scenario);
+    for (const ramCache of [true, false]) {
+      const alone = await measure(runs.alone, ramCache);
+      const ours = await measure(runs.ours, ramCache);
+      const gain = alone.read / ours.read;
+      const counts = [alone.size, alone.read, ours.read].map(formatCount);
+      rows.push([name, ramCache ? "on" : "off", ...counts, judge(`${Math.floor(gain)}×`, gain >= MIN_GAIN)]);
+      if (ramCache) pairs.push({ name, alone: alone.read, ours: ours.read });
     }
   }
-  printTable([...header, "Fewer"], changeRows);
-
-  const dayRows: string[][] = [];
-  const day = await twins({ files: DAY_FILES }, workDay);
-  const calm = await record({ files: DAY_FILES, parts: false }, (pi) => workDay(pi, false));
-  for await (const { cells, alone, ours, ramCache } of compare("Working day", day)) {
-    const { read: own } = await measure(calm, ramCache);
-    const ratios = `${(alone / own).toFixed(2)}× and ${(ours / own).toFixed(3)}×`;
-    dayRows.push([...cells, formatCount(own), judge(ratios, ours / own <= MAX_DAY_RATIO)]);
-  }
-  printTable([...header, "No changes", "Against that"], dayRows);
-
+  printTable(["Tokens read", "RAM cache", "Last request", "pi alone", "system-pin", "Fewer"], rows);
   writeFileSync(join(ROOT, "docs/tokens.svg"), drawChart(pairs));
 }

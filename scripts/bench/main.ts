@@ -6,19 +6,20 @@ import { describeError } from "../../lib/text.ts";
 import { benchCache } from "./cache.ts";
 import { benchModel } from "./model/main.ts";
 import { benchOverhead } from "./overhead.ts";
-import { benchReplay } from "./replay/main.ts";
-import { benchWarm } from "./warm.ts";
+import { benchCombine, benchReplay } from "./replay/main.ts";
 
 const BENCHMARKS = new Map([
   ["cache", benchCache],
-  ["warm", benchWarm],
   ["overhead", benchOverhead],
 ]);
 
 /** Each takes the rest of the command line. */
-const WITH_INPUT = new Map([["replay", benchReplay], ["model", benchModel]]);
+const WITH_INPUT = new Map<string, (args: string[]) => void | Promise<void>>([["replay", benchReplay], [
+  "combine",
+  benchCombine,
+], ["model", benchModel]]);
 
-function pick([first, ...rest]: string[]): (() => Promise<void>)[] {
+function pick([first, ...rest]: string[]): (() => void | Promise<void>)[] {
   const withInput = WITH_INPUT.get(first);
   if (withInput) return [() => withInput(rest)];
   if (first === undefined) return [...BENCHMARKS.values()];

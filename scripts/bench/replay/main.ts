@@ -1,101 +1,79 @@
 // Plays a saved session through real pi again, and counts what a self-hosted server reads and the user waits for.
 
-import { existsSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { createHash } from "node:crypto";
+import { appendFileSync, writeFileSync } from "node:fs";
 import { parseArgs } from "node:util";
-import { ROOT } from "../../../tests/support/sandbox.ts";
-import { formatCount, judge, printTable } from "../table.ts";
-import { replay, type Setup, type Tally } from "./player.ts";
-import { readRecording, type Recording } from "./recording.ts";
+import { TOYS } from "../gguf.ts";
+import { replay } from "./player.ts";
+import { readRecording } from "./recording.ts";
+import { printResults, readResults, type Result } from "./results.ts";
+import { type Arm, ARMS, type Setup } from "./setup.ts";
 
-const USAGE = "Usage: deno task bench replay FILE [--window TOKENS]… [--keep TOKENS]… " +
-  "[--read TOKENS_A_SECOND] [--write TOKENS_A_SECOND] [--against CHECKOUT]… [--recall]";
+const SERVERS = [...TOYS, "simulated"] as const;
+const ALL_ARMS = Object.keys(ARMS) as Arm[];
 
-/** With `--recall`, against what pi alone reads without that extension, and against the new tokens. */
-const MAX_RECALL_RATIO = { read: 2, waited: 1.4 };
+const USAGE = `Usage: deno task bench replay FILE [--server ${SERVERS.join("|")}] [--thinking] [--recall] ` +
+  "[--window TOKENS] [--keep TOKENS] [--read TOKENS_A_SECOND] [--write TOKENS_A_SECOND] [--turns COUNT] " +
+  `[--only ${ALL_ARMS.join("|")}] [--save FILE] [--log FILE]`;
 
-type Subjects = readonly (readonly [name: string, checkout: string | undefined])[];
+const OPTIONS = {
+  server: { type: "string", default: "hybrid" },
+  thinking: { type: "boolean", default: false },
+  recall: { type: "boolean", default: false },
+  window: { type: "string", default: "65536" },
+  keep: { type: "string", default: "20000" },
+  read: { type: "string", default: "500" },
+  write: { type: "string", default: "30" },
+  turns: { type: "string" },
+  only: { type: "string" },
+  save: { type: "string" },
+  log: { type: "string" },
+} as const;
+
+export async function benchReplay(args: string[]): Promise<void> {
+  const { values, positionals } = parseArgs({ args, allowPositionals: true, options: OPTIONS });
+  if (positionals.length !== 1) throw new Error(USAGE);
+  const setup: Setup = {
+    server: readChoice(values.server, SERVERS),
+    thinking: values.thinking,
+    window: readCount(values.window),
+    keepRecentTokens: readCount(values.keep),
+    speeds: { read: readCount(values.read), write: readCount(values.write) },
+    recalls: values.recall,
+  };
+  const arms = values.only === undefined ? ALL_ARMS : [readChoice(values.only, ALL_ARMS)];
+  const recording = readRecording(positionals[0]);
+  if (values.turns !== undefined) recording.turns.splice(readCount(values.turns));
+  const hash = createHash("sha256").update(JSON.stringify(recording)).digest("hex");
+
+  const results: Result[] = [];
+  const save = (): void => values.save ? writeFileSync(values.save, JSON.stringify(results, null, 2)) : undefined;
+  // A file that cannot be written should fail now, and not after a long run.
+  save();
+  for (const arm of arms) {
+    console.log(`Replaying ${recording.turns.length} turns with ${ARMS[arm]}.`);
+    const log = (line: object): void => {
+      if (values.log) appendFileSync(values.log, JSON.stringify({ arm, ...line }) + "\n");
+    };
+    results.push({ recording: hash, setup, arm, ...await replay(recording, setup, arm, log) });
+    save();
+  }
+  printResults(results);
+}
+
+/** Prints the tables of a replay from arms that were run and saved apart. */
+export function benchCombine(paths: string[]): void {
+  if (paths.length === 0) throw new Error("Usage: deno task bench combine FILE…");
+  printResults(paths.flatMap(readResults));
+}
 
 function readCount(value: string): number {
-  if (!/^[1-9]\d*$/.test(value)) throw new Error(`Expected a number of tokens, got "${value}". ${USAGE}`);
+  if (!/^[1-9]\d*$/.test(value)) throw new Error(`Expected a whole number above zero, got "${value}". ${USAGE}`);
   return Number(value);
 }
 
-function readCheckout(folder: string): [name: string, checkout: string] {
-  if (existsSync(join(folder, "mod.ts"))) return [folder, resolve(folder)];
-  throw new Error(`Cannot replay against "${folder}": expected a checkout of this package, with a mod.ts.`);
-}
-
-export async function benchReplay(args: string[]): Promise<void> {
-  const { values, positionals } = parseArgs({
-    args,
-    allowPositionals: true,
-    options: {
-      window: { type: "string", multiple: true, default: ["65536", "131072"] },
-      keep: { type: "string", multiple: true, default: ["20000", "6000"] },
-      read: { type: "string", default: "500" },
-      write: { type: "string", default: "30" },
-      recall: { type: "boolean" },
-      against: { type: "string", multiple: true, default: [] },
-    },
-  });
-  if (positionals.length !== 1) throw new Error(USAGE);
-  const windows = values.window.map(readCount);
-  const keeps = values.keep.map(readCount);
-  const speeds = { read: readCount(values.read), write: readCount(values.write) };
-  const subjects = [["pi alone", undefined], ...values.against.map(readCheckout), ["system-pin", ROOT]] as const;
-  const recording = readRecording(positionals[0]);
-  const setups = windows.flatMap((window) => keeps.map((keepRecentTokens) => ({ window, keepRecentTokens, speeds })));
-  if (values.recall) return await benchRecall(recording, setups, subjects);
-  console.log(`Replaying ${recording.turns.length} turns, ${subjects.length * setups.length} times.`);
-
-  const tokenRows: string[][] = [];
-  const waitRows: string[][] = [];
-  for (const setup of setups) {
-    for (const [name, checkout] of subjects) {
-      const tally = await replay(recording, { ...setup, checkout });
-      tokenRows.push([...describeSetup(setup), name, ...describeTokens(tally)]);
-      waitRows.push([...describeSetup(setup), name, ...describeWaits(tally)]);
-    }
-  }
-  const label = ["Window", "Kept", "With"];
-  printTable([...label, "New", "Summaries", "After compactions", "All ÷ new"], tokenRows);
-  printTable([...label, "Compactions", "In a pause", "For summaries", "For re-reads", "Waited"], waitRows);
-}
-
-/** "Read" is all but summaries, in pauses too. "Waited for" leaves compactions aside. */
-async function benchRecall(recording: Recording, setups: Setup[], subjects: Subjects): Promise<void> {
-  const rows: string[][] = [];
-  for (const setup of setups) {
-    const calm = await replay(recording, setup);
-    const usual = calm.fresh + calm.afterCompactions;
-    const counts = [usual, calm.fresh, calm.fresh].map(formatCount);
-    rows.push([...describeSetup(setup), "pi alone, nothing recalled", ...counts]);
-    for (const [name, checkout] of subjects) {
-      const tally = await replay(recording, { ...setup, checkout, recalls: true });
-      const describe = (tokens: number, against: number, maxRatio: number): string => {
-        const text = `${formatCount(tokens)}, ${(tokens / against).toFixed(2)}×`;
-        return checkout === ROOT ? judge(text, tokens <= against * maxRatio) : text;
-      };
-      const added = calm.fresh + tally.recalled;
-      const read = describe(tally.fresh + tally.afterCompactions, usual, MAX_RECALL_RATIO.read);
-      const waited = describe(Math.round(tally.freshMs / 1000 * setup.speeds.read), added, MAX_RECALL_RATIO.waited);
-      rows.push([...describeSetup(setup), name, read, formatCount(added), waited]);
-    }
-  }
-  printTable(["Window", "Kept", "With", "Read", "New", "Waited for"], rows);
-}
-
-function describeSetup({ window, keepRecentTokens }: Setup): string[] {
-  return [window, keepRecentTokens].map(formatCount);
-}
-
-function describeTokens({ fresh, summaries, afterCompactions }: Tally): string[] {
-  const ratio = (fresh + summaries + afterCompactions) / fresh;
-  return [...[fresh, summaries, afterCompactions].map(formatCount), `${ratio.toFixed(2)}×`];
-}
-
-function describeWaits({ compactions, ahead, summariesMs, afterCompactionsMs }: Tally): string[] {
-  const waits = [summariesMs, afterCompactionsMs, summariesMs + afterCompactionsMs];
-  return [...[compactions, ahead].map(formatCount), ...waits.map((ms) => `${formatCount(Math.round(ms / 1000))} s`)];
+function readChoice<Choice extends string>(value: string, choices: readonly Choice[]): Choice {
+  const choice = choices.find((one) => one === value);
+  if (!choice) throw new Error(`Expected one of ${choices.join(", ")}, got "${value}". ${USAGE}`);
+  return choice;
 }

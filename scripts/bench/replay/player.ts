@@ -1,217 +1,269 @@
-// Plays the user and the server of a recording to real pi. No time is waited: pi's clock is set forward instead.
+// Plays the user and the model of a recording to real pi. No time is waited: pi's clock is set forward instead.
 
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { asksForSummary, Pi, UNPRICED } from "../../../tests/support/pi.ts";
+import { describeError } from "../../../lib/text.ts";
+import { asksForSummary, onlyReads, type Options } from "../../../tests/support/pi.ts";
 import type { Request } from "../../../tests/support/request.ts";
 import { lines } from "../../../tests/support/samples.ts";
+import { ROOT } from "../../../tests/support/sandbox.ts";
 import type { Reading, Reply } from "../../../tests/support/server.ts";
-import { PrefixCache } from "./prefix_cache.ts";
-import type { Recording, Turn } from "./recording.ts";
+import { type Cause, type Costs, Ledger } from "./ledger.ts";
+import { describeAddition, type Recording } from "./recording.ts";
+import type { Arm, Setup } from "./setup.ts";
+import { buildStage, type Stage } from "./stage.ts";
 
-/** About 1,500 tokens. The scripted model writes this for every summary, pi's or ours. */
+/** The model writes these 1,500 tokens for every summary, pi's or ours. */
 const SUMMARY = `## Goal\n## Progress\n${lines(125, "Summary")}`;
-/** About 500 tokens, for the second summary that pi asks for when it cuts in the middle of a run. */
+/** pi asks for a second summary when it cuts in the middle of a run, and gets these 500 tokens. */
 const SUMMARY_OF_RUN = `## Original Request\n${lines(41, "Request")}`;
+/** With thinking on, a reply that was recorded without reasoning gets these 25 tokens of it. */
+const THOUGHT = lines(2, "Thought");
 
-const BACKGROUND_STATUS = "system-pin.warm";
-/** Work in the background starts within a few polls of 25 ms. */
-const QUIET = { checks: 4, ms: 30 };
-/** A run may take hundreds of requests. */
-const RUN_TIMEOUT_MS = 600_000;
+const EXTENSIONS = [
+  "scripts/bench/replay/clock.ts",
+  "scripts/bench/replay/dummy_tools.ts",
+  "tests/support/idle_watch.ts",
+];
+const RECALL = "scripts/bench/replay/recall.ts";
 
-export interface Setup {
-  window: number;
-  keepRecentTokens: number;
-  /** Tokens a second. */
-  speeds: { read: number; write: number };
-  /** The folder of the package. Without one, pi runs alone. */
-  checkout?: string;
-  /** Adds an extension whose text in the system prompt differs at every prompt. */
-  recalls?: boolean;
-}
+/** A run may take hundreds of requests, on a busy machine. */
+const TIMEOUT_MS = 3_600_000;
+const POLL_MS = 10;
 
 export interface Tally {
+  build: string;
   compactions: number;
-  /** Those whose summary was written in a pause. */
-  ahead: number;
-  /** The tokens that were read, by what for. */
-  fresh: number;
-  /** Of the fresh ones, the recalled text where it is first sent. */
-  recalled: number;
-  summaries: number;
-  afterCompactions: number;
-  /** The time that the user waited, by what for. */
-  freshMs: number;
-  summariesMs: number;
-  afterCompactionsMs: number;
+  /** The summaries that were written to their end in a pause, whether or not a compaction used them. */
+  idleSummaries: number;
+  costs: Costs;
 }
 
-export async function replay(recording: Recording, setup: Setup): Promise<Tally> {
-  const player = new Player(recording, setup);
-  await using pi = await player.pi.open();
-  await player.play();
-  const compactions = pi.entries.filter(({ type }) => type === "compaction").length;
-  const ahead = pi.saved("summary").filter((data) => (data as { ahead?: boolean }).ahead).length;
-  return { ...player.tally, compactions, ahead };
+/** `log` is given a line for each request. */
+export async function replay(
+  recording: Recording,
+  setup: Setup,
+  arm: Arm,
+  log?: (line: object) => void,
+): Promise<Tally> {
+  const player = new Player(recording, setup, log);
+  await using stage = await buildStage(setup, describePi(setup, arm), {
+    intercept: (request) => player.answer(request),
+    onReading: (request, reading) => player.account(request, reading),
+  });
+  return await player.play(stage);
+}
+
+function describePi({ keepRecentTokens, recalls }: Setup, arm: Arm): Options {
+  const others = [...EXTENSIONS, ...recalls ? [RECALL] : []].map((path) => join(ROOT, path));
+  return {
+    parts: false,
+    puppet: false,
+    extensions: arm === "package" ? [...others, ROOT] : others,
+    settings: { compaction: { enabled: true, keepRecentTokens }, retry: { enabled: false }, httpIdleTimeoutMs: 0 },
+    timeoutMs: TIMEOUT_MS,
+  };
 }
 
 class Player {
-  readonly pi: Pi;
-  readonly tally = {
-    fresh: 0,
-    recalled: 0,
-    summaries: 0,
-    afterCompactions: 0,
-    freshMs: 0,
-    summariesMs: 0,
-    afterCompactionsMs: 0,
-  };
-
-  readonly #turns: Turn[];
-  readonly #cache = new PrefixCache();
-  readonly #readings = new WeakMap<Request, Reading>();
-  /** The server takes one request at a time. */
-  #queue: Promise<unknown> = Promise.resolve();
-  #nowMs = 0;
-  /** The user is away from the end of a run's last reply until this time. */
-  #backAtMs = 0;
-  /** Whether the user has come back during a request in the background. */
+  readonly #ledger: Ledger;
+  #stage!: Stage;
+  /** The place in the recording of the turn that pi has yet to ask for. */
+  #next = 0;
+  /** Requests are accounted for one at a time, in the order in which the server has read them. */
+  #accounted: Promise<void> = Promise.resolve();
+  #failure?: unknown;
+  /** It holds from a run's last reply until the next prompt is sent. */
+  #isUserAway = false;
+  /** Whether the pause is too short for a request of the package's, which the next prompt must therefore meet. */
   #interrupts = false;
-  /** The compactions whose kept messages a turn has read. */
-  #compactionsRead = 0;
-  #memories = "";
+  /** Why the next turn will find less in the cache, if a request or a compaction since the last turn explains that. */
+  #disturbance?: Cause;
+  #compactions = 0;
+  #idleSummaries = 0;
 
-  constructor({ turns, results }: Recording, private readonly setup: Setup) {
-    const { window, keepRecentTokens, checkout, recalls } = setup;
-    const names = ["clock.ts", "dummy_tools.ts", ...recalls ? ["recall.ts"] : []];
-    const props = names.map((name) => join(import.meta.dirname!, name));
-    this.#turns = [...turns];
-    this.pi = new Pi({
-      parts: false,
-      puppet: false,
-      extensions: checkout ? [...props, checkout] : props,
-      model: { ...UNPRICED, contextWindow: window },
-      settings: { compaction: { enabled: true, keepRecentTokens }, retry: { enabled: false } },
-      server: {
-        name: "llama.cpp",
-        intercept: (request) => this.#queue = this.#queue.then(() => this.#serve(request)) as Promise<Reply>,
-        measure: (request) => Promise.resolve(this.#readings.get(request)!),
-      },
-      timeoutMs: RUN_TIMEOUT_MS,
-    });
-    this.pi.options.env = {
-      RECORDED_RESULTS: this.pi.box.write("results.json", results),
-      SKIPPED_MS_FILE: this.pi.box.write("skipped", "0"),
-    };
+  constructor(
+    private readonly recording: Recording,
+    private readonly setup: Setup,
+    private readonly log?: (line: object) => void,
+  ) {
+    this.#ledger = new Ledger(setup.speeds);
   }
 
-  async play(): Promise<void> {
-    while (this.#turns.length > 0) {
-      const [turn] = this.#turns;
-      this.#skipTo(this.#backAtMs);
-      await this.pi.prompt(asText(turn.prompt || "Go on."));
-      if (this.#turns[0] === turn) throw new Error("The replay went wrong: pi did not ask for a recorded reply.");
-      await this.#waitForQuiet();
-      // They would add up to hundreds of megabytes.
-      this.pi.requests.length = 0;
-      this.pi.server.readings.clear();
+  async play(stage: Stage): Promise<Tally> {
+    const { pi, build } = stage;
+    const { turns, results } = this.recording;
+    this.#stage = stage;
+    pi.options.env = { RECORDED_RESULTS: pi.box.write("results.json", results), SKIPPED_MS_FILE: this.#setClock() };
+    await pi.open();
+    while (this.#next < turns.length) {
+      const first = this.#next;
+      this.#isUserAway = false;
+      this.#interrupts = false;
+      this.#setClock();
+      await pi.prompt(asText(turns[first].prompt || "Go on."));
+      await this.#pause();
+      if (this.#failure) throw new Error(`The replay went wrong at turn ${first}: ${describeError(this.#failure)}`);
+      if (this.#next === first) throw new Error(`The replay went wrong: pi did not ask for turn ${first}.`);
     }
+    const compactions = this.#countCompactions();
+    return { build, compactions, idleSummaries: this.#idleSummaries, costs: this.#ledger.costs };
   }
 
-  /** Until pi has nothing more to do in this pause, or the pause is over. */
-  async #waitForQuiet(): Promise<void> {
-    for (let checks = 0; checks < QUIET.checks && !this.#interrupts; checks++) {
-      await sleep(QUIET.ms);
-      await this.#isPiIdle();
-      if (this.#backgroundStatus) checks = 0;
+  async answer(request: Request): Promise<Reply> {
+    // No real time passes after an abort, so the request would otherwise land in another slot, by chance.
+    await this.#stage.waitForSlots();
+    if (onlyReads(request)) return {};
+    const reply = this.#isSummary(request) ? { text: pickSummary(request) } : this.recording.turns[this.#next]?.reply;
+    return { ...reply, thinking: this.setup.thinking ? reply?.thinking || THOUGHT : undefined };
+  }
+
+  account(request: Request, reading: Reading): Promise<void> {
+    const accounted = this.#accounted.then(() => this.#book(request, this.#ledger.correct(reading)));
+    this.#accounted = accounted.catch((error) => void (this.#failure ??= error));
+    return this.#accounted;
+  }
+
+  /** Lasts until the package has nothing left to do, or the user is back. */
+  async #pause(): Promise<void> {
+    const { pi } = this.#stage;
+    await this.#isPiIdle();
+    const isDone = () => pi.idleWork === "none" && pi.server.open.size === 0;
+    await until("the work in the pause ended", () => this.#interrupts || isDone());
+    if (!this.#interrupts) await this.#accounted;
+    this.#stage.forgetRequests();
+  }
+
+  async #book(request: Request, reading: Reading): Promise<void> {
+    const isInPause = await this.#isPiIdle();
+    const turn = this.#next;
+    let cause: Cause;
+    if (this.#isSummary(request)) cause = await this.#bookSummary(request, reading, isInPause);
+    else if (isInPause || onlyReads(request)) cause = await this.#bookPrefill(request, reading, isInPause);
+    else cause = await this.#bookTurn(reading);
+    this.#setClock();
+    this.log?.({ turn, second: Math.round(this.#ledger.nowMs / 1000), cause, ...reading });
+  }
+
+  async #bookSummary(request: Request, reading: Reading, isInPause: boolean): Promise<Cause> {
+    // The package drops a request at once if the server has found too little of it in the cache.
+    const isDropped = !this.#stage.pi.server.open.has(request);
+    const written = isDropped ? 0 : await this.#stage.countTokens(pickSummary(request));
+    if (!isInPause) {
+      const cause = this.#isInRun() ? "summaryInRun" : "summaryBetweenRuns";
+      this.#bookPisWork(cause, reading.read, written);
+      return cause;
     }
+    const isFinished = await this.#bookIdleWork("idleSummary", request, reading, written);
+    if (isFinished && !isDropped) this.#idleSummaries++;
+    this.#disturbance = "afterIdleSummary";
+    return "idleSummary";
   }
 
-  async #serve(request: Request): Promise<Reply> {
-    const reading = this.#cache.read(request);
-    this.#readings.set(request, reading);
-    const isInBackground = await this.#isPiIdle();
-    const isSummary = asksForSummary(request) || this.pi.server.summaries.includes(request);
-    if (isSummary) return await this.#summarize(request, reading, isInBackground);
-
-    const compactions = this.pi.events.filter((event) => event.type === "compaction_end" && "result" in event).length;
-    // The request after a compaction also has the last reply and its results, which are new.
-    const again = compactions > this.#compactionsRead ? reading.read - this.#cache.countLastTurn(request) : 0;
-    const afterCompaction = Math.max(0, again);
-    const fresh = reading.read - afterCompaction;
-    this.tally.afterCompactions += afterCompaction;
-    this.tally.fresh += fresh;
-    this.tally.afterCompactionsMs += await this.#work(this.#toMs(afterCompaction, 0), isInBackground);
-    this.tally.freshMs += await this.#work(this.#toMs(fresh, 0), isInBackground);
-    if (isInBackground) return {};
-    this.#compactionsRead = compactions;
-    const [memories = ""] = request.text.match(/<memories>[^]*?<\/memories>/) ?? [];
-    if (memories !== this.#memories) this.tally.recalled += this.#cache.count(memories);
-    this.#memories = memories;
-    return await this.#takeTurn();
+  async #bookPrefill(request: Request, reading: Reading, isInPause: boolean): Promise<Cause> {
+    if (isInPause) await this.#bookIdleWork("prefill", request, reading, 0);
+    else this.#bookPisWork("prefill", reading.read);
+    return "prefill";
   }
 
-  async #summarize(request: Request, { read }: Reading, isInBackground: boolean): Promise<Reply> {
-    const text = request.newest.includes("Create a concise checkpoint") ? SUMMARY_OF_RUN : SUMMARY;
-    const ms = this.#toMs(read, this.#cache.count(text));
-    this.tally.summaries += read;
-    this.tally.summariesMs += await this.#work(ms, isInBackground);
-    return { text };
-  }
-
-  async #takeTurn(): Promise<Reply> {
-    const { reply } = this.#turns.shift() ?? {};
-    const [next] = this.#turns;
-    const written = reply ? [reply.thinking, reply.text, JSON.stringify(reply.calls)].join("") : "";
-    this.#interrupts = false;
-    this.#skipTo(this.#nowMs + this.#toMs(0, this.#cache.count(written)));
-
-    const endsRun = !reply?.calls?.length || !next;
-    if (endsRun) this.#backAtMs = this.#nowMs + (next?.pauseMs ?? Infinity);
-    else if (next.prompt) await this.pi.rpc.send("steer", { message: asText(next.prompt) });
-    if (reply) return reply;
-    await this.pi.rpc.send("abort");
-    return {};
-  }
-
-  /** Lets the server work on a request, unless pi aborts it. Returns how much of that time the user waited. */
-  async #work(ms: number, isInBackground: boolean): Promise<number> {
-    const endMs = this.#nowMs + ms;
-    const waitedMs = Math.max(0, endMs - Math.max(this.#nowMs, this.#backAtMs));
-    if (isInBackground && waitedMs > 0) {
-      this.#skipTo(this.#backAtMs);
+  /** If the pause is too short, the prompt comes, and either waits or aborts the work. Returns whether it was finished. */
+  async #bookIdleWork(cause: Cause, request: Request, reading: Reading, written: number): Promise<boolean> {
+    const { pi } = this.#stage;
+    const isAborted = () => !pi.server.open.has(request);
+    if (!this.#ledger.fitsPause(reading.read, written)) {
       this.#interrupts = true;
-      const isAborted = (): boolean => this.#backgroundStatus === undefined;
-      await this.pi.until("it waited or aborted", () => isAborted() || this.#backgroundStatus?.startsWith("waiting"));
-      if (isAborted()) return 0;
+      await until("the prompt waited or aborted", () => isAborted() || pi.idleWork === "awaited");
+      if (isAborted()) {
+        this.#ledger.bookAborted(cause, reading);
+        return false;
+      }
     }
-    this.#skipTo(endMs);
-    return waitedMs;
+    this.#ledger.book(cause, reading.read, written);
+    return true;
+  }
+
+  /** pi's own work follows the prompt, except for a compaction at the end of a run, which begins in the pause. */
+  #bookPisWork(cause: Cause, read: number, written = 0): void {
+    if (!this.#isUserAway) this.#ledger.endPause();
+    this.#ledger.book(cause, read, written);
+  }
+
+  /** Returns the cause of whatever the server has read beyond the new tokens. */
+  async #bookTurn({ read }: Reading): Promise<Cause> {
+    const addition = describeAddition(this.recording, this.#next);
+    const newTokens = addition ? Math.min(read, await this.#stage.countNewTokens(addition)) : read;
+    const cause = this.#explainReread();
+    this.#bookPisWork(cause, read - newTokens);
+    this.#bookPisWork("new", newTokens);
+    this.#compactions = this.#countCompactions();
+    this.#disturbance = undefined;
+    await this.#takeTurn();
+    return cause;
+  }
+
+  #explainReread(): Cause {
+    if (this.#countCompactions() > this.#compactions) return this.#isInRun() ? "keptInRun" : "keptBetweenRuns";
+    return this.#disturbance ?? (this.recording.turns[this.#next].prompt ? "lastRun" : "other");
+  }
+
+  /** Does what the user did while the model wrote this reply. */
+  async #takeTurn(): Promise<void> {
+    const { pi } = this.#stage;
+    const { reply } = this.recording.turns[this.#next++];
+    const following = this.recording.turns.at(this.#next);
+    const written = reply ? [reply.thinking, reply.text, JSON.stringify(reply.calls)].join("") : "";
+    this.#ledger.writeReply(await this.#stage.countTokens(written));
+    this.#isUserAway = !this.#isInRun();
+    if (this.#isUserAway) this.#ledger.beginPause(following?.pauseMs ?? Infinity);
+    else if (following?.prompt) await pi.rpc.send("steer", { message: asText(following.prompt) });
+
+    // A recording may end with a call, which has no next turn to go on with.
+    if (reply && (following || !reply.calls?.length)) return;
+    await this.#stage.waitForSlots();
+    await pi.rpc.send("abort");
+  }
+
+  /** Whether the next turn follows tool results. */
+  #isInRun(): boolean {
+    const { turns } = this.recording;
+    return this.#next < turns.length && Boolean(turns[this.#next - 1]?.reply?.calls?.length);
+  }
+
+  #isSummary(request: Request): boolean {
+    return asksForSummary(request) || this.#stage.pi.server.summaries.includes(request);
   }
 
   /** Its answer also shows that all of pi's earlier events have arrived. */
   async #isPiIdle(): Promise<boolean> {
-    const { isStreaming, isCompacting } = await this.pi.rpc.send("get_state");
+    const { isStreaming, isCompacting } = await this.#stage.pi.rpc.send("get_state", {}, TIMEOUT_MS);
     return !isStreaming && !isCompacting;
   }
 
-  get #backgroundStatus(): string | undefined {
-    return this.pi.events.findLast(({ statusKey }) => statusKey === BACKGROUND_STATUS)?.statusText;
+  #countCompactions(): number {
+    return this.#stage.pi.events.filter((event) => event.type === "compaction_end" && "result" in event).length;
   }
 
-  #toMs(read: number, written: number): number {
-    const { speeds } = this.setup;
-    return 1000 * (read / speeds.read + written / speeds.write);
+  /** Returns the file from which pi reads how far its clock is ahead. */
+  #setClock(): string {
+    const { nowMs, backAtMs } = this.#ledger;
+    const skippedMs = this.#isUserAway ? nowMs : Math.max(nowMs, backAtMs);
+    return this.#stage.pi.box.write("skipped", String(Math.round(skippedMs)));
   }
+}
 
-  #skipTo(ms: number): void {
-    this.#nowMs = Math.max(this.#nowMs, ms);
-    this.pi.box.write("skipped", String(Math.round(this.#nowMs)));
-  }
+function pickSummary({ newest }: Request): string {
+  return newest.includes("Create a concise checkpoint") ? SUMMARY_OF_RUN : SUMMARY;
 }
 
 /** pi would take a leading slash for a command. */
 function asText(prompt: string): string {
   return prompt.replace(/^\//, " /");
+}
+
+async function until(what: string, holds: () => boolean): Promise<void> {
+  const deadline = performance.now() + TIMEOUT_MS;
+  while (!holds()) {
+    if (performance.now() > deadline) throw new Error(`pi timed out before ${what}`);
+    await sleep(POLL_MS);
+  }
 }

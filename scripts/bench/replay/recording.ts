@@ -27,6 +27,13 @@ export interface Recording {
   results: Record<string, string>;
 }
 
+/** What a turn adds to the conversation, as messages of Chat Completions. */
+export interface Addition {
+  /** The reply that the added messages follow. */
+  reply: object;
+  added: object[];
+}
+
 /** The branch that ends the file, without its compactions, its images and the failures that pi retried. */
 export function readRecording(path: string): Recording {
   try {
@@ -73,4 +80,17 @@ function toRecording(entries: SessionEntry[]): Recording {
     turns.at(-1)!.reply = { thinking, text: contentText(content), calls };
   }
   return { turns, results };
+}
+
+/** The first turn has none, since the whole of its request is new. */
+export function describeAddition({ turns, results }: Recording, index: number): Addition | undefined {
+  if (index === 0) return undefined;
+  const { text = "", calls = [] } = turns[index - 1].reply ?? {};
+  const toolCalls = calls.map(({ id, name, args }) => {
+    return { id, type: "function", function: { name, arguments: JSON.stringify(args) } };
+  });
+  const reply = { role: "assistant", content: text, tool_calls: calls.length > 0 ? toolCalls : undefined };
+  const added: object[] = calls.map(({ id }) => ({ role: "tool", tool_call_id: id, content: results[id!] ?? "" }));
+  if (turns[index].prompt || calls.length === 0) added.push({ role: "user", content: turns[index].prompt });
+  return { reply, added };
 }
