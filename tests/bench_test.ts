@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { NOTE_CASES } from "../scripts/bench/model/note_cases.ts";
 import { compare } from "../scripts/bench/model/score.ts";
+import { listTimed, pricePauses } from "../scripts/bench/pauses/price.ts";
 import { Ledger } from "../scripts/bench/replay/ledger.ts";
 import { replay } from "../scripts/bench/replay/player.ts";
 import { readRecording } from "../scripts/bench/replay/recording.ts";
@@ -85,12 +86,13 @@ Deno.test("only the part of a compaction that outlasts the pause is waited for",
   assert.deepEqual(ledger.costs.summaryBetweenRuns, { tokens: 5_000, waitedMs: 5_000 });
 });
 
-async function bench(...args) {
-  const command = new Deno.Command(Deno.execPath(), {
+/** Runs a benchmark with the models and settings of `user`, which is a pi. */
+async function benchAs(user, ...args) {
+  const { code, stdout, stderr } = await new Deno.Command(Deno.execPath(), {
     args: ["run", "-A", "scripts/bench/main.ts", ...args],
     cwd: ROOT,
-  });
-  const { code, stdout, stderr } = await command.output();
+    env: { PI_CODING_AGENT_DIR: user.box.path("agent") },
+  }).output();
   return { code, printed: new TextDecoder().decode(stdout), errors: new TextDecoder().decode(stderr) };
 }
 
@@ -98,7 +100,7 @@ Deno.test("saved arms are compared only if their setups are the same, and a miss
   await using pi = await start({ parts: false });
   await pi.prompt();
   const path = pi.box.path("played.json");
-  await bench("replay", pi.sessionFile, "--server", "simulated", "--only", "alone", "--save", path);
+  await benchAs(pi, "replay", pi.sessionFile, "--server", "simulated", "--only", "alone", "--save", path);
   const [played, ...others] = JSON.parse(pi.box.read("played.json"));
   assert.equal(played.arm, "alone");
   assert.deepEqual(others, []);
@@ -113,22 +115,100 @@ Deno.test("saved arms are compared only if their setups are the same, and a miss
     }]);
   };
   const alone = save("alone.json", "alone", 100_000);
-  const missed = await bench("combine", alone, save("slow.json", "package", 30_000));
+  const missed = await benchAs(pi, "combine", alone, save("slow.json", "package", 30_000));
   assert.match(missed.printed, /system-pin .* 30 s +\| 30.0% MISSED/);
   assert.equal(missed.code, 1);
-  const apart = await bench("combine", alone, save("other.json", "package", 30_000, { window: 1 }));
+  const apart = await benchAs(pi, "combine", alone, save("other.json", "package", 30_000, { window: 1 }));
   assert.doesNotMatch(apart.printed, /%/);
   assert.equal(apart.code, 0);
-  assert.match((await bench("combine", pi.sessionFile)).errors, /Cannot combine/);
+  assert.match((await benchAs(pi, "combine", pi.sessionFile)).errors, /Cannot combine/);
+});
+
+/** For 100,000 tokens, a cached read costs $0.10, an uncached one $1.25, and a summary's output $0.05 more. */
+const HOSTED = {
+  api: "anthropic-messages",
+  cost: { input: 10, output: 50, cacheRead: 1, cacheWrite: 12.5 },
+  promptCache: { short: 300 },
+};
+
+/** A compaction leaves 24,000 tokens, which cost $0.30 to read. Money is in cents. */
+function priceInCents(switches, ...changes) {
+  const usual = {
+    model: HOSTED,
+    tokens: 100_000,
+    headTokens: 3_000,
+    missedTokens: 100_000,
+    renewals: 0,
+    compactions: 0,
+  };
+  const pauses = changes.map(({ minutes, ...rest }) => ({ ...usual, ms: minutes * 60_000, ...rest }));
+  const outcomes = pricePauses(listTimed(pauses), { keepRecentTokens: 20_000, ...switches });
+  return outcomes.map(({ cost, saved }) => ({ cost: Math.round(100 * cost), saved: Math.round(100 * saved) }));
+}
+
+const KEEPALIVE = { keepalive: true };
+const COMPACT = { compactWhenIdle: true };
+const BOTH = { ...KEEPALIVE, ...COMPACT };
+const NOTHING = { cost: 0, saved: 0 };
+const DEAR_READS = { ...HOSTED, cost: { ...HOSTED.cost, cacheRead: 7 } };
+const STORAGE_FEE = { ...HOSTED, cost: { ...HOSTED.cost, cacheWrite: 0.5 } };
+
+for (
+  const [name, switches, pause, expected] of [
+    ["a short pause costs nothing", BOTH, { minutes: 4 }, NOTHING],
+    ["a renewal just before the user is back is lost", KEEPALIVE, { minutes: 4.8 }, { cost: 10, saved: 0 }],
+    ["renewals save a miss", KEEPALIVE, { minutes: 10 }, { cost: 20, saved: 115 }],
+    ["the last renewal lasts a whole lifetime", KEEPALIVE, { minutes: 31.9 }, { cost: 60, saved: 115 }],
+    ["renewals end after 30 minutes", KEEPALIVE, { minutes: 33 }, { cost: 60, saved: 0 }],
+    ["a cache that held anyway saves nothing", KEEPALIVE, { minutes: 6, missedTokens: 0 }, { cost: 10, saved: 0 }],
+    ["recorded renewals are not paid twice", KEEPALIVE, { minutes: 6, missedTokens: 0, renewals: 1 }, NOTHING],
+    ["a renewal must cost less than a miss", KEEPALIVE, { minutes: 10, model: DEAR_READS }, NOTHING],
+    ["a thinking budget prevents renewals", KEEPALIVE, { minutes: 10, thinks: true }, NOTHING],
+    ["a miss costs at least the input price", KEEPALIVE, { minutes: 6, model: STORAGE_FEE }, { cost: 10, saved: 90 }],
+    ["a pause has one compaction", COMPACT, { minutes: 60 }, { cost: 15, saved: 95 }],
+    ["a compaction may spoil a hit", COMPACT, { minutes: 4.8, missedTokens: 0 }, { cost: 15, saved: -20 }],
+    ["a compaction must save a third", COMPACT, { minutes: 60, tokens: 47_000, missedTokens: 47_000 }, NOTHING],
+    ["a third is enough", COMPACT, { minutes: 60, tokens: 48_000, missedTokens: 48_000 }, { cost: 10, saved: 30 }],
+    ["no compaction comes while renewals last", BOTH, { minutes: 30 }, { cost: 60, saved: 115 }],
+    ["a compaction follows the last renewal", BOTH, { minutes: 60 }, { cost: 75, saved: 95 }],
+    ["a session's end only costs", BOTH, { minutes: Infinity, missedTokens: undefined }, { cost: 75, saved: 0 }],
+  ]
+) {
+  Deno.test(`pauses: ${name}`, () => assert.deepEqual(priceInCents(switches, pause), [expected]));
+}
+
+Deno.test("pauses: what one compaction has removed is not saved a second time", () => {
+  const [, second, afterRecorded] = priceInCents(COMPACT, { minutes: 60 }, { minutes: 60 }, {
+    minutes: 60,
+    compactions: 1,
+  });
+  assert.deepEqual(second, NOTHING);
+  assert.deepEqual(afterRecorded, { cost: 15, saved: 95 });
+});
+
+Deno.test("pauses: the command prices a session that pi saved, and takes a slow tool for no pause", async () => {
+  await using pi = await start({ parts: false, model: { cost: HOSTED.cost, promptCache: HOSTED.promptCache } });
+  await pi.prompt("One.", call("work"));
+  await pi.prompt("Two.");
+  const usage = { input: 100_000, output: 0, cacheRead: 0, cacheWrite: 0, cost: { total: 1 } };
+  pi.rewrite((entries) => {
+    const replies = entries.filter(({ message }) => message?.role === "assistant");
+    replies.forEach(({ message }, index) => Object.assign(message, { usage, timestamp: index * 600_000 }));
+  });
+  const known = await benchAs(pi, "pauses", pi.sessionFile);
+  assert.match(known.printed, /\| 1 +\| 1 +\| \$3.00 +\| \$1.15 /);
+  assert.match(known.printed, /keepalive +\| 8 +\| 0 +\| \$0.80 +\| \$0.60 +\| \$1.15 +\| \$0.35 saved/);
+
+  pi.box.configure(pi.server);
+  assert.match((await benchAs(pi, "pauses", pi.sessionFile)).printed, /Neither setting acts in 2 of 2/);
+  const standIn = await benchAs(pi, "pauses", pi.sessionFile, "--model", "anthropic/claude-sonnet-4-6");
+  assert.match(standIn.printed, /keepalive +\| 8 +\| 0 +\| \$0.24 /);
+  assert.match((await benchAs(pi, "pauses", pi.sessionFile, "--model", "none")).errors, /Cannot price the pauses/);
 });
 
 async function benchModel(user, ...args) {
-  const { stdout } = await new Deno.Command(Deno.execPath(), {
-    args: ["run", "-A", "scripts/bench/main.ts", "model", "local/one", ...args],
-    cwd: ROOT,
-    env: { PI_CODING_AGENT_DIR: user.box.path("agent") },
-  }).output();
-  return new TextDecoder().decode(stdout);
+  const { printed } = await benchAs(user, "model", "local/one", ...args);
+  return printed;
 }
 
 Deno.test("the model benchmark says its size first, and shows a model of the user's that ignores notes", async () => {
@@ -177,7 +257,8 @@ Deno.test("a verdict claims no more than the cases show", () => {
 });
 
 Deno.test("a benchmark that cannot run fails the command", async () => {
-  const { code, errors } = await bench("replay", "no-such-session.jsonl");
+  await using pi = new Pi();
+  const { code, errors } = await benchAs(pi, "replay", "no-such-session.jsonl");
   assert.match(errors, /Cannot replay "no-such-session.jsonl"/);
   assert.equal(code, 1);
 });

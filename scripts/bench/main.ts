@@ -6,6 +6,7 @@ import { describeError } from "../../lib/text.ts";
 import { benchCache } from "./cache.ts";
 import { benchModel } from "./model/main.ts";
 import { benchOverhead } from "./overhead.ts";
+import { benchPauses } from "./pauses/main.ts";
 import { benchCombine, benchReplay } from "./replay/main.ts";
 
 const BENCHMARKS = new Map([
@@ -14,10 +15,12 @@ const BENCHMARKS = new Map([
 ]);
 
 /** Each takes the rest of the command line. */
-const WITH_INPUT = new Map<string, (args: string[]) => void | Promise<void>>([["replay", benchReplay], [
-  "combine",
-  benchCombine,
-], ["model", benchModel]]);
+const WITH_INPUT = new Map<string, (args: string[]) => void | Promise<void>>([
+  ["replay", benchReplay],
+  ["combine", benchCombine],
+  ["pauses", benchPauses],
+  ["model", benchModel],
+]);
 
 function pick([first, ...rest]: string[]): (() => void | Promise<void>)[] {
   const withInput = WITH_INPUT.get(first);

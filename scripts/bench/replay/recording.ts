@@ -1,16 +1,11 @@
 // A saved session as a script: what the user said and when, what the model replied, and what each tool returned.
 
 import { contentText } from "@earendil-works/pi-ai";
-import {
-  convertToLlm,
-  type SessionEntry,
-  sessionEntryToContextMessages,
-  SessionManager,
-} from "@earendil-works/pi-coding-agent";
-import { readSessionFile } from "../../../lib/session/file.ts";
+import { convertToLlm, type SessionEntry, sessionEntryToContextMessages } from "@earendil-works/pi-coding-agent";
 import { isAnswer, isCompaction, isReply } from "../../../lib/session/messages.ts";
 import { describeError } from "../../../lib/text.ts";
 import type { Reply } from "../../../tests/support/server.ts";
+import { readBranch } from "../branch.ts";
 
 export interface Turn {
   /** All that was said to the model since its last reply. Empty after tool results. */
@@ -37,9 +32,7 @@ export interface Addition {
 /** The branch that ends the file, without its compactions, its images and the failures that pi retried. */
 export function readRecording(path: string): Recording {
   try {
-    const { header, entries } = readSessionFile(path);
-    const branch = SessionManager.inMemory(".", undefined, [header, ...entries]).getBranch();
-    const recording = toRecording(branch.filter((entry) => !isCompaction(entry)));
+    const recording = toRecording(readBranch(path).filter((entry) => !isCompaction(entry)));
     if (!recording.turns.some(({ reply }) => reply)) throw new Error("it has no reply");
     return recording;
   } catch (error) {
