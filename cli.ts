@@ -1,57 +1,53 @@
 /**
- * `system-pin [--json] [file or folder…]`: which tokens of pi's sessions were billed again, why, and what would have
- * saved them. It starts no pi and changes no file.
- *
- * `system-pin check [extension…]`: which extension breaks the cache.
+ * The shell command. `system-pin` reads pi's session files, and says what cache misses have cost and why.
+ * `system-pin check` runs extensions against a scripted model, and says which of them break the cache.
  *
  * @module
  */
 
-import { existsSync } from "node:fs";
-import { join, resolve } from "node:path";
 import process from "node:process";
 import { parseArgs } from "node:util";
-import { getAgentDir, SettingsManager } from "@earendil-works/pi-coding-agent";
 import config from "./deno.json" with { type: "json" };
-import { modelKey } from "./lib/session/messages.ts";
-import { checkExtensions, renderChecked, toExitStatus } from "./lib/cli/check/index.ts";
-import { listInstalled } from "./lib/cli/check/installed.ts";
-import { renderSurvey } from "./lib/cli/page.ts";
-import { listSessionFiles, loadModels, survey } from "./lib/cli/survey.ts";
-import { describeError, plural, printable } from "./lib/text.ts";
-import type { Setup } from "./lib/report/text/advice.ts";
+import { runCheck } from "./lib/cli/check/command.ts";
+import { loadModels, runReport } from "./lib/cli/command.ts";
+import { SINCE_FORMS } from "./lib/cli/since.ts";
+import { printProblem } from "./lib/cli/terminal.ts";
+import { describeError } from "./lib/text.ts";
 
-const HELP = `Usage: system-pin [--json] [file or folder…]
+const HELP = `Usage: system-pin [--json] [--since WHEN] [file or folder…]
        system-pin check [--json] [--prompt TEXT]… [--timeout SECONDS] [extension…]
 
-Says which tokens of pi's sessions missed the cache and were billed again, why,
-and what would have saved them. Without a path it reads all of pi's sessions.
-It changes no file.
+system-pin says what your pi sessions cost, how much of that went on tokens that
+missed the cache, and what you can do about it. Without a path it reads all of
+pi's sessions. It changes no file.
 
-check finds the extensions that break the cache, by default among those that
-are installed. It runs each in the pi on PATH, against a scripted model. It exits
+system-pin check finds the extensions that break the cache. It takes paths, or
+names from \`pi list\`, and by default checks all that pi would load here. It runs
+each in the pi on PATH, against a scripted model, and needs no API key. It exits
 with 1 if one breaks the cache, 0 if none does, and 2 if it could not tell.
 
-  --json             Fingerprint the data, with every finding
+  --json             Print the data as JSON
+  --since WHEN       Count from a date (2026-01-31), or a span (12h, 7d, 4w)
   --prompt TEXT      Have check play this prompt or command. Repeat it for more
-  --timeout SECONDS  How long check waits for one extension (30)
-  -h, --help         Fingerprint this text
-  -v, --version      Fingerprint the version`;
+  --timeout SECONDS  How long check waits for one extension (default: 60)
+  -h, --help         Print this text
+  -v, --version      Print the version`;
 
-const OPTIONS = {
+const COMMON_OPTIONS = {
   json: { type: "boolean" },
   help: { type: "boolean", short: "h" },
   version: { type: "boolean", short: "v" },
 } as const;
 
-const CHECK_OPTIONS = {
-  ...OPTIONS,
-  prompt: { type: "string", multiple: true },
-  timeout: { type: "string", default: "30" },
-} as const;
-const MAX_TIMEOUT_SECONDS = 3_600;
+const REPORT_OPTIONS = { ...COMMON_OPTIONS, since: { type: "string" } } as const;
 
-// pi loads models.json asynchronously, and `main` returns its status at once.
+const CHECK_OPTIONS = {
+  ...COMMON_OPTIONS,
+  prompt: { type: "string", multiple: true },
+  timeout: { type: "string", default: "60" },
+} as const;
+
+// The models are loaded here because pi does that asynchronously, and `main` is synchronous.
 const runtime = await loadModels();
 
 /**
@@ -70,10 +66,9 @@ const runtime = await loadModels();
  */
 export function main(args: string[]): number {
   try {
-    const { values, positionals } = parseArgs({ args, options: OPTIONS, allowPositionals: true });
-    if (!values.help && !values.version) return report(positionals, values.json === true);
-    console.log(values.help ? HELP : config.version);
-    return 0;
+    const { values, positionals } = parseArgs({ args, options: REPORT_OPTIONS, allowPositionals: true });
+    if (values.help || values.version) return printAbout(values);
+    return runReport(positionals, values, runtime);
   } catch (error) {
     return fail(error);
   }
@@ -95,81 +90,27 @@ export function main(args: string[]): number {
  */
 export async function run(args: string[]): Promise<number> {
   const index = args.findIndex((arg) => !arg.startsWith("-"));
-  return args[index] === "check" ? await check(args.toSpliced(index, 1)).catch(fail) : main(args);
+  if (args[index] !== "check") return main(args);
+  try {
+    const rest = args.toSpliced(index, 1);
+    const { values, positionals } = parseArgs({ args: rest, options: CHECK_OPTIONS, allowPositionals: true });
+    if (values.help || values.version) return printAbout(values);
+    return await runCheck(positionals, values);
+  } catch (error) {
+    return fail(error);
+  }
+}
+
+function printAbout({ help }: { help?: boolean }): number {
+  console.log(help ? HELP : config.version);
+  return 0;
 }
 
 function fail(error: unknown): number {
-  console.error(`system-pin: ${printable(describeError(error))}`);
+  const message = describeError(error);
+  // `parseArgs` refuses a value that is missing or begins with a dash, and does not know which forms would be right.
+  printProblem(message.startsWith("Option '--since") ? `${SINCE_FORMS}.` : message);
   return 2;
-}
-
-async function check(args: string[]): Promise<number> {
-  const { values, positionals } = parseArgs({ args, options: CHECK_OPTIONS, allowPositionals: true });
-  if (values.help || values.version) return main([values.help ? "--help" : "--version"]);
-  if (process.platform === "win32") throw new Error("Cannot check extensions on Windows. Use WSL.");
-  const timeoutSeconds = Number(values.timeout);
-  if (!(timeoutSeconds > 0 && timeoutSeconds <= MAX_TIMEOUT_SECONDS)) {
-    throw new Error(`--timeout takes up to ${MAX_TIMEOUT_SECONDS} seconds, got "${values.timeout}".`);
-  }
-  requireAll(positionals);
-  const given = { paths: positionals.map((path) => resolve(path)), leftOut: [] };
-  const { paths, leftOut } = positionals.length > 0 ? given : await listInstalled();
-  for (const what of leftOut) console.error(`system-pin: Not checking ${printable(what)}.`);
-
-  const interrupted = new AbortController();
-  const interrupt = (): void => interrupted.abort("the check was interrupted");
-  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(name, interrupt);
-  showProgress(`Checking ${plural(paths.length, "extension")}`);
-  const results = await checkExtensions(paths, { prompts: values.prompt, timeoutSeconds, signal: interrupted.signal });
-  showProgress("");
-  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.off(name, interrupt);
-
-  const lines = results.flatMap((result) => renderChecked(result, process.stdout.columns || 80));
-  const text = lines.join("\n") || "There is no other extension to check.";
-  console.log(values.json ? printable(JSON.stringify({ extensions: results })) : text);
-  return toExitStatus(results);
-}
-
-function requireAll(paths: readonly string[]): void {
-  const missing = paths.find((path) => !existsSync(path));
-  if (missing !== undefined) throw new Error(`Cannot read "${missing}": there is no such file or folder.`);
-}
-
-function report(given: string[], asJson: boolean): number {
-  const settings = SettingsManager.create(process.cwd());
-  requireAll(given);
-  const paths = given.length > 0 ? given : [findSessionDir(settings)];
-  const files = listSessionFiles(paths.filter((path) => existsSync(path)));
-  if (files.length === 0 && !asJson) {
-    console.log(printable(`There are no sessions yet in ${paths.join(", ")}.`));
-    return 0;
-  }
-
-  const problem = runtime.getError();
-  if (problem) console.error(`system-pin: ${printable(problem.replace(/\s+/g, " "))}`);
-  const models = new Map(runtime.getModels().map((model) => [modelKey(model), model]));
-  const result = survey(files, models, (done) => showProgress(`Reading session ${done + 1} of ${files.length}`));
-  showProgress("");
-  const setup: Setup = {
-    parts: { keep: "unknown", summary: "unknown", warm: "unknown" },
-    findModel: (model) => models.get(model),
-    cacheWarming: settings.getCacheWarmingMode(),
-    keepRecentTokens: settings.getGlobalSettings().compaction?.keepRecentTokens,
-  };
-  // JSON escapes only some of the control characters.
-  console.log(asJson ? printable(JSON.stringify(result)) : renderSurvey(result, setup, process.stdout.columns || 80));
-  return result.sessions.length === 0 && result.unreadable.length > 0 ? 1 : 0;
-}
-
-/** As pi chooses it. */
-function findSessionDir(settings: SettingsManager): string {
-  // As a setting, so that pi expands a tilde in it.
-  const fromEnv = SettingsManager.inMemory({ sessionDir: process.env.PI_CODING_AGENT_SESSION_DIR });
-  return fromEnv.getSessionDir() || settings.getSessionDir() || join(getAgentDir(), "sessions");
-}
-
-function showProgress(text: string): void {
-  if (process.stderr.isTTY) process.stderr.write(`\r\x1b[K${text}`);
 }
 
 if (import.meta.main) process.exitCode = await run(process.argv.slice(2));

@@ -3,22 +3,36 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { launcher } from "./support/launch.ts";
 import { ROOT, Sandbox } from "./support/sandbox.ts";
 import { ModelServer } from "./support/server.ts";
 import { runCommand } from "./support/shell.ts";
 import { CURRENT, OWN_VERSIONS } from "./support/versions.ts";
 
+const IS_LINUX = Deno.build.os === "linux";
 const quote = (words) => words.map((word) => `'${word}'`).join(" ");
 const writeScript = (box, name, body) => chmodSync(box.write(name, `#!/bin/sh\n${body}\n`), 0o755);
 
-function check(box, ...args) {
+/** Puts real pi on PATH, and returns the variables that the command needs for that. */
+function preparePi(box) {
   writeScript(box, "bin/pi", `exec ${quote(launcher(CURRENT))} "$@"`);
-  mkdirSync(box.path("tmp"));
-  const env = { PATH: `${box.path("bin")}:${box.env.PATH}`, TMPDIR: box.path("tmp"), OPENAI_API_KEY: "sk-123" };
-  return runCommand(box, ["check", ...args], env);
+  mkdirSync(box.path("tmp"), { recursive: true });
+  return { PATH: `${box.path("bin")}:${box.env.PATH}`, TMPDIR: box.path("tmp"), OPENAI_API_KEY: "sk-123" };
 }
+
+const check = (box, ...args) => runCommand(box, ["check", ...args], preparePi(box));
+
+async function checkAsJson(box, ...args) {
+  const { code, out } = await check(box, "--json", ...args);
+  const { extensions } = JSON.parse(out);
+  const byName = Object.fromEntries(extensions.map((result) => [basename(result.name, ".js"), result]));
+  return { code, extensions, byName };
+}
+
+const TWO_PROMPTS = ["--prompt", "One.", "--prompt", "Two."];
+const listHeadlines = (out) => out.match(/^\S.*/gm);
+const toProse = (out) => out.replace(/\s+/g, " ");
 
 const save = (box, extensions, folder = "project") =>
   Object.entries(extensions).map(([name, code]) => box.write(`${folder}/${name}.js`, `export default ${code}`));
@@ -26,7 +40,7 @@ const save = (box, extensions, folder = "project") =>
 const counter = (pi, count = 0) =>
   pi.on("before_agent_start", ({ systemPrompt }) => ({ systemPrompt: `${systemPrompt}\n\nPrompt ${++count}.` }));
 
-/** It also asks the user, and throws if it is given a key. */
+/** This extension keeps the cache. It also asks the user, and throws if it is given a key. */
 const constant = (pi) =>
   pi.on("before_agent_start", async ({ systemPrompt }, ctx) => {
     if (globalThis.process.env.OPENAI_API_KEY) throw new Error("A key.");
@@ -51,42 +65,167 @@ const BREAKERS = {
     pi.on("before_provider_request", ({ payload }) => void (payload.messages[0].content += `\nCall ${count++}.`)),
 };
 
-Deno.test("check names each extension that breaks the cache, in a conversation too small for pi to count a miss", async () => {
+Deno.test("check names each extension that breaks the cache, and the worst comes first", async () => {
   using box = new Sandbox();
-  const paths = save(box, { ...BREAKERS, constant });
-  const { code, out } = await check(box, "--json", ...paths);
-  const { extensions } = JSON.parse(out);
-  assert.deepEqual([code, extensions.map(({ path }) => path)], [1, paths]);
-  const first = ({ verdict, breaks: [one] }) => one ? [one.request, one.cause.kind, one.softenedByKeep] : verdict;
-  assert.deepEqual(extensions.map(first), [
-    [3, "section", true],
-    [3, "message-rewritten", false],
-    [5, "message-removed", false],
-    [5, "tool-added", false],
-    [2, "section", false],
-    "passes",
-  ]);
+  const { code, extensions, byName } = await checkAsJson(box, ...save(box, { constant, ...BREAKERS }));
+  const firstBreakOf = (name) => {
+    const [{ request, cause, softenedByKeep }] = byName[name].breaks.toSorted((a, b) => a.request - b.request);
+    return { request, kind: cause.kind, softenedByKeep };
+  };
+  assert.equal(code, 1);
+  assert.deepEqual(firstBreakOf("clock"), { request: 3, kind: "section", softenedByKeep: true });
+  assert.deepEqual(firstBreakOf("rewriter"), { request: 3, kind: "message-rewritten", softenedByKeep: false });
+  assert.deepEqual(firstBreakOf("dropper"), { request: 5, kind: "message-removed", softenedByKeep: false });
+  assert.deepEqual(firstBreakOf("toggler"), { request: 5, kind: "tool-added", softenedByKeep: false });
+  assert.deepEqual(firstBreakOf("editor"), { request: 2, kind: "section", softenedByKeep: false });
+  assert.equal(byName.constant.verdict, "passes");
+  assert.equal(byName.toggler.brokenRequests, 1);
+  assert.equal(byName.editor.brokenRequests, 23);
+
+  const sizes = extensions.map(({ tokens }) => tokens);
+  assert.deepEqual(sizes, sizes.toSorted((a, b) => b - a));
+  assert.equal(extensions[0], byName.editor);
+  assert.equal(extensions.at(-1), byName.constant);
 });
+
+/** This extension puts a stub in the place of all but the last three tool results of over 20,000 characters. */
+const pruner = (pi) =>
+  pi.on("context", ({ messages }) => {
+    const large = messages.filter(({ role, content }) => role === "toolResult" && content[0].text.length > 20_000);
+    const old = large.slice(0, -3);
+    const content = [{ type: "text", text: "[pruned]" }];
+    return { messages: messages.map((message) => old.includes(message) ? { ...message, content } : message) };
+  });
+
+Deno.test("the conversation is long and large enough to wake a pruner", async () => {
+  using box = new Sandbox();
+  const { code, out } = await check(box, ...save(box, { pruner }));
+  assert.equal(code, 1);
+  assert.match(toProse(out), /5 of 24 requests broke the cache, so about 1\d\dk tokens had to be read again\./);
+  assert.match(out, /system-pin does not make this cheaper/);
+  assert.match(out, /Request 12, and 4 more: old message rewritten: message 3 \(read result\)[^]*\+ \[pruned\]/);
+});
+
+const tagger = (pi, count = 0) =>
+  pi.on("before_agent_start", ({ systemPrompt }) => ({
+    systemPrompt: `<all>\n${systemPrompt}\n</all>\n\nPrompt ${++count}.`,
+  }));
+
+Deno.test("check does not say that system-pin helps where the whole prompt is wrapped in a tag", async () => {
+  using box = new Sandbox();
+  const { out } = await check(box, ...save(box, { tagger }));
+  assert.match(out, /11 of 24 requests broke the cache/);
+  assert.match(out, /system-pin does not make this cheaper/);
+  assert.doesNotMatch(out, /With system-pin/);
+});
+
+/** This extension changes a paragraph of its own, and then goes back to what it had before. */
+const undoer = (pi, count = 0) =>
+  pi.on("before_agent_start", ({ systemPrompt }) => {
+    const style = ++count === 6 ? "Be brief." : "Be thorough.";
+    const addition = count > 2 ? "\n\n<mode>\nPlan first.\n</mode>" : "";
+    return { systemPrompt: `${systemPrompt}\n\n<style>\n${style}\n</style>${addition}` };
+  });
+
+/** Writes a package that loads the real system-pin beside the extension. */
+function bundleWithSystemPin(box, name, extension) {
+  const files = save(box, { extension }, name);
+  box.write(`${name}/package.json`, { pi: { extensions: [...files, join(ROOT, "mod.ts")] } });
+  return box.path(name);
+}
+
+for (const [name, extension] of Object.entries({ counter, tagger, undoer })) {
+  Deno.test(`the size with system-pin is what is read again when it really runs beside the ${name}`, async () => {
+    using box = new Sandbox();
+    const paths = [...save(box, { alone: extension }), bundleWithSystemPin(box, "together", extension)];
+    const { byName: { alone, together } } = await checkAsJson(box, ...paths);
+    assert.equal(together.verdict, "breaks", together.error);
+    // The dry run leaves out trim, which makes the system prompt a little shorter.
+    const error = Math.abs(alone.tokensWithSystemPin / together.tokens - 1);
+    assert(error < 0.01, `It foresaw ${alone.tokensWithSystemPin} tokens, and ${together.tokens} were read again.`);
+  });
+}
 
 Deno.test("by default it takes the user's extensions but this one, and leaves the user's folders alone", async () => {
   using box = new Sandbox();
   const [path] = save(box, { counter }, "agent/extensions");
   save(box, { untrusted: counter }, "project/.pi/extensions");
   box.write("agent/settings.json", { packages: [ROOT] });
-  const list = () => ["agent", "project"].map((name) => readdirSync(box.path(name), { recursive: true }));
-  const before = list();
+  const listFiles = () => ["agent", "project"].map((name) => readdirSync(box.path(name), { recursive: true }));
+  const before = listFiles();
   const { code, out, err } = await check(box);
-  assert.match(err, /Not checking this project's extensions/);
-  assert.deepEqual([code, out.match(/^\S.*/gm), list(), readdirSync(box.path("tmp"))], [
-    1,
-    [`BREAKS  ${path}`],
-    before,
-    [],
-  ]);
-  assert.match(
-    out,
-    /Request 3 of 12, and 4 more: forced[^]*- Prompt 1\.\n +\+ Prompt 2\.\n +Instead: [^]*keep softens/,
-  );
+  assert.equal(code, 1);
+  assert.equal(err, "system-pin: Not checking this project's extensions, since pi does not trust it.\n");
+  assert.deepEqual(listHeadlines(out), [`BREAKS  ${path}`]);
+  assert.match(out, /With system-pin this costs about \d\dk tokens, not \d\d\dk\./);
+  assert.match(out, /Request 3, and 10 more: [^]*- Prompt 1\.\n +\+ Prompt 2\.\n +Instead: Keep the system prompt/);
+  assert.deepEqual(listFiles(), before);
+  assert.deepEqual(readdirSync(box.path("tmp")), []);
+});
+
+const TRUST_CASES = [
+  { byDefault: "always", decision: undefined, isChecked: true },
+  { byDefault: "always", decision: false, isChecked: false },
+  { byDefault: "never", decision: true, isChecked: true },
+  { byDefault: "never", decision: undefined, isChecked: false },
+];
+
+for (const { byDefault, decision, isChecked } of TRUST_CASES) {
+  const setup = `defaultProjectTrust is "${byDefault}" and the saved decision is ${decision ?? "missing"}`;
+  Deno.test(`a project's extensions are ${isChecked ? "checked" : "skipped"} if ${setup}`, async () => {
+    using box = new Sandbox();
+    const paths = save(box, { counter }, "project/.pi/extensions");
+    box.write("project/.pi/settings.json", { defaultProjectTrust: "always" });
+    box.write("agent/settings.json", { defaultProjectTrust: byDefault });
+    if (decision !== undefined) box.write("agent/trust.json", { [box.cwd]: decision });
+    const { extensions } = await checkAsJson(box, ...TWO_PROMPTS);
+    assert.deepEqual(extensions.map(({ path }) => path), isChecked ? paths : []);
+  });
+}
+
+/** Installs a package whose first two files break the cache only together. The user has switched its third off. */
+function installPackage(box) {
+  const folder = "agent/npm/node_modules/pair";
+  const sender = (pi, count = 0) => pi.on("input", () => pi.events.emit("count", ++count));
+  const receiver = (pi, count = 0) => {
+    pi.events.on("count", (sent) => void (count = sent));
+    pi.on("before_agent_start", ({ systemPrompt }) => ({ systemPrompt: `${systemPrompt}\n\nPrompt ${count}.` }));
+  };
+  save(box, { sender, receiver, broken: "(pi) => {" }, `${folder}/extensions`);
+  box.write(`${folder}/package.json`, { name: "pair", version: "1.0.0" });
+  box.write("agent/settings.json", { packages: [{ source: "npm:pair", extensions: ["!extensions/broken.js"] }] });
+  return box.path(folder);
+}
+
+Deno.test("a package with several files is checked as one, under the name that `pi list` shows", async () => {
+  using box = new Sandbox();
+  const folder = installPackage(box);
+  const { extensions } = await checkAsJson(box, ...TWO_PROMPTS);
+  const shown = extensions.map(({ name, path, verdict }) => ({ name, path, verdict }));
+  assert.deepEqual(shown, [{ name: "npm:pair", path: folder, verdict: "breaks" }]);
+});
+
+Deno.test("an installed package can be chosen by that name", async () => {
+  using box = new Sandbox();
+  installPackage(box);
+  save(box, { counter }, "agent/extensions");
+  const { out } = await check(box, "npm:pair", ...TWO_PROMPTS);
+  assert.deepEqual(listHeadlines(out), ["BREAKS  npm:pair"]);
+});
+
+Deno.test("a terminal shows the progress, on one line that is cleared at the end", { ignore: !IS_LINUX }, async () => {
+  using box = new Sandbox();
+  const [path] = save(box, { counter });
+  const words = [Deno.execPath(), "run", "-A", join(ROOT, "cli.ts"), "check", path, ...TWO_PROMPTS];
+  // `script` gives the command a terminal.
+  const args = ["-qc", `stty cols 40; ${quote(words)}`, "/dev/null"];
+  const { stdout } = await new Deno.Command("script", { args, env: preparePi(box), stdin: "null" }).output();
+  const [_before, ...updates] = new TextDecoder().decode(stdout).split("\r\x1b[K");
+  const result = updates.pop();
+  const steps = updates.map((update) => update.split(":")[0]);
+  assert.deepEqual(steps, ["starting pi", "prompt 1 of 2", "prompt 2 of 2"].map((step) => `Checking 1 of 1, ${step}`));
+  assert(updates.every((update) => update.length < 40));
+  assert.match(result, /^BREAKS/);
 });
 
 Deno.test("--prompt plays the user's own prompts and commands", async () => {
@@ -96,8 +235,8 @@ Deno.test("--prompt plays the user's own prompts and commands", async () => {
   const paths = save(box, { mode, other });
   const { code, out } = await check(box, ...paths, "--prompt", "One.", "--prompt", "/mode", "--prompt", "Two.");
   assert.equal(code, 1);
-  assert.match(out, /ok +\S+other.js.*\n +Not tried.*: \/other\n +Sent as text: \/mode/);
-  assert.match(out, /Request 3 of 4: tools removed: bash, edit, write/);
+  assert.match(out, /ok +\S+other.js.*\n +Commands not tried.*: \/other\n.*sent as text: \/mode/);
+  assert.match(out, /Request 3: tools removed: bash, edit, write/);
 });
 
 Deno.test("an extension that fails to load or throws is named, and the status is 2", async () => {
@@ -107,10 +246,7 @@ Deno.test("an extension that fails to load or throws is named, and the status is
   const { code, out } = await check(box, ...save(box, { typo: "(pi) => {", thrower }), box.path("unbuilt"));
   assert.equal(code, 2);
   assert.match(out, /UNKNOWN \S+unbuilt\n.*pi finds no extension there/);
-  assert.match(
-    out.replace(/\s+/g, " "),
-    /UNKNOWN \S+typo.js .*Failed to load.* UNKNOWN \S+thrower.js .*threw at context/,
-  );
+  assert.match(toProse(out), /UNKNOWN \S+typo.js .*Failed to load.* UNKNOWN \S+thrower.js .*threw at context/);
 });
 
 Deno.test("an extension that hangs is ended, with what it has started", async () => {
@@ -121,26 +257,26 @@ Deno.test("an extension that hangs is ended, with what it has started", async ()
     while (true);
   }`;
   const result = await check(box, "--timeout", "4", ...save(box, { hanger: code }));
-  assert.deepEqual([result.code, /did not finish within 4 s/.test(result.out)], [2, true]);
-  assert.equal(spawnSync("pgrep", ["-f", box.dir]).status, 1);
+  assert.equal(result.code, 2);
+  assert.match(result.out, /did not finish within 4 s/);
+  assert.equal(spawnSync("pgrep", ["-f", box.dir], { encoding: "utf8" }).stdout, "");
 });
 
 Deno.test("a missing pi, a missing extension and a wrong timeout each get a message, and the status is 2", async () => {
   using box = new Sandbox();
   const [path] = save(box, { counter });
-  const results = await Promise.all([
-    runCommand(box, ["check", path], { PATH: box.cwd }),
-    runCommand(box, ["check", "nowhere.ts"]),
-    runCommand(box, ["check", "--timeout", "soon"]),
-  ]);
-  const patterns = [/pi did not start.*PATH/, /Cannot read "nowhere.ts"/, /--timeout takes.*"soon"/];
-  assert.deepEqual(
-    results.map(({ code, out, err }, i) => [code, patterns[i].test(out + err)]),
-    Array(3).fill([2, true]),
-  );
+  const cases = [
+    { args: [path], env: { PATH: box.cwd }, message: /pi did not start.*PATH/ },
+    { args: ["nowhere.ts"], message: /Cannot read "nowhere.ts"/ },
+    { args: ["--timeout", "soon"], message: /--timeout takes.*"soon"/ },
+  ];
+  for (const { args, env, message } of cases) {
+    const { code, out, err } = await runCommand(box, ["check", ...args], env);
+    assert.match(toProse(out + err), message);
+    assert.equal(code, 2);
+  }
 });
 
-/** The second prompt is long enough for pi to have something to summarize. */
 function compactor(pi) {
   pi.on("session_before_compact", ({ preparation }) => ({ compaction: { ...preparation, summary: "Short." } }));
   pi.registerCommand("shrink", {
@@ -150,9 +286,11 @@ function compactor(pi) {
 
 Deno.test("a compaction is not held against an extension", async () => {
   using box = new Sandbox();
+  // The second prompt is long enough for pi to have something to summarize.
   const prompts = ["One.", "Two. ".repeat(20_000), "Three.", "/shrink", "Four."].flatMap((text) => ["--prompt", text]);
   const { code, out } = await check(box, ...save(box, { compactor }), ...prompts);
-  assert.deepEqual([code, out.match(/\d+ requests/)[0]], [0, "8 requests"]);
+  assert.match(out, /^ok .*\(8 requests\)/);
+  assert.equal(code, 0);
 });
 
 /** This user has a model of their own on loopback, a key for it, a session, and an extension that calls the model. */
@@ -183,10 +321,10 @@ class User {
     const path = box.write("project/subject.js", code);
     const before = readTree(home);
     const variables = { PATH: `${box.path("bin")}:${box.env.PATH}`, HOME: home, ...DENO_CACHE, ...env };
-    const result = await runCommand(box, ["check", "--prompt", "One.", "--prompt", "Two.", path], variables);
+    const result = await runCommand(box, ["check", ...TWO_PROMPTS, path], variables);
     assert.deepEqual(server.log, [], "The user's model was reached.");
     assert.deepEqual(readTree(home), before, "The user's files were changed.");
-    return { code: result.code, out: result.out.replace(/\s+/g, " ") };
+    return { code: result.code, out: toProse(result.out) };
   }
 
   async [Symbol.asyncDispose]() {
@@ -209,7 +347,7 @@ const greeter = (pi) =>
     await modelRegistry.streamSimple(modelRegistry.find("mine", "big"), { messages }).result();
   });
 
-/** It breaks the cache. If it could see the user's key or home as it loaded, it throws after the first reply. */
+/** This extension breaks the cache. If it could see the user's key or home as it loaded, it throws after the first reply. */
 const WARY_COUNTER = `async (pi) => {
   const { existsSync } = await import("node:fs");
   const { default: os } = await import("node:os");

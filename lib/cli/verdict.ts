@@ -1,38 +1,25 @@
-// What this package would have saved of a session's re-reads.
+// What this package would surely have saved of the re-reads in session files.
 
-import { sumTotals } from "../analysis/analyze.ts";
 import type { Total } from "../analysis/types.ts";
-import { findNetShare } from "../report/text/advice.ts";
+import { sum } from "../numbers.ts";
 import { isFinding, type Item } from "../report/text/wording.ts";
 
-/** Both are estimates. */
-export interface Verdict {
-  atLeast: Total;
-  atMost: Total;
+/** The result is an estimate, less what preventing the re-reads would have cost. */
+export function sumSureSavings(items: readonly Item[]): Total {
+  const prevented = items.filter((item) => isSurelyPrevented(item) && findSavedShare(item) > 0);
+  return {
+    count: prevented.length,
+    tokens: sum(prevented, (item) => item.tokens * findSavedShare(item)),
+    cost: sum(prevented, (item) => item.cost * findSavedShare(item)),
+  };
 }
 
-export function judgeGain(items: readonly Item[]): Verdict {
-  const add = (some: readonly Item[]): Total =>
-    sumTotals(
-      some.map((item) => ({
-        count: 1,
-        tokens: item.tokens * findNetShare(item),
-        cost: item.cost * findNetShare(item),
-      })),
-    );
-  const gains = items.filter((item) => findNetShare(item) > 0);
-  return { atLeast: add(gains.filter(isSure)), atMost: add(gains.filter((item) => isSure(item) || isPossible(item))) };
+/** Prompt text that changes, and is not just added, still costs the last run. That may be most of the re-read. */
+function isSurelyPrevented(item: Item): boolean {
+  if (item.preventedBy === undefined) return false;
+  return isFinding(item) ? item.cause.added === true : true;
 }
 
-/** An extension's text that keeps changing still costs the last run, which may be much of it. */
-function isSure(item: Item): boolean {
-  return item.preventedBy !== undefined && (!isFinding(item) || item.cause.added === true);
-}
-
-/** Reading ahead needs a pause, keep-alive needs the user's word, and a cause that is not recorded may be any. */
-function isPossible(item: Item): boolean {
-  if (!isFinding(item)) return item.kind === "kept" && item.cost === 0 && item.seconds === undefined;
-  const { cause: { kind }, observed, ownServer, atPrompt } = item;
-  if (item.preventedBy || item.preventionCost !== undefined) return true;
-  return !observed && (kind === "reasoning-dropped" && ownServer || kind === "unknown" && atPrompt);
+function findSavedShare({ cost, preventionCost = 0 }: Item): number {
+  return cost > 0 ? 1 - preventionCost / cost : 1;
 }

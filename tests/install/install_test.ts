@@ -95,7 +95,7 @@ Deno.test("the installed tarball's command reads sessions", async () => {
   box.write("agent/sessions/project/one.jsonl", readFileSync(SESSION, "utf8"));
   const bin = (...args) => run(box.cwd, [installed, ...args], box.env);
 
-  assert.match(await bin(), /^The files show[^]*1 session, 9 requests[^]*tool added: grep/);
+  assert.match(await bin(), /^On .*: 1 session, 9 requests[^]*tool added: grep/);
   assert.equal(JSON.parse(await bin("--json", SESSION)).account[0].kind, "tool-added");
   assert.equal(await bin("--version"), JSON.parse(readFileSync(join(ROOT, "deno.json"), "utf8")).version);
   await assert.rejects(bin("nowhere"), { code: 2, stderr: /Cannot read "nowhere"/ });

@@ -1,78 +1,97 @@
-// `system-pin check`: each extension has a pi to itself (trial.ts), whose requests are then compared (judge.ts).
+// `system-pin check` gives each extension a pi to itself (trial.ts), and then compares the requests (judge.ts).
 
 import { availableParallelism } from "node:os";
-import { describeError, plural, printable } from "../../text.ts";
-import { indent } from "../../report/text/render.ts";
-import { holdsExtension } from "./installed.ts";
-import { type Breach, listBreaches } from "./judge.ts";
+import { describeError } from "../../text.ts";
+import { type Judgement, judgeTrial } from "./judge.ts";
+import { holdsExtension, type Subject } from "./subjects.ts";
 import { runTrial, type TrialOptions } from "./trial.ts";
 
 const MAX_AT_ONCE = 4;
+const WORST_FIRST: CheckResult["verdict"][] = ["breaks", "unknown", "passes"];
 
-export interface Checked {
+export interface CheckResult extends Judgement {
+  name: string;
   path: string;
   verdict: "passes" | "breaks" | "unknown";
   requests: number;
-  breaks: Breach[];
-  /** Its commands that no `--prompt` has run, and those among the prompts that it does not have. */
+  /** The extension has these commands, and no `--prompt` has run them. */
   untried: string[];
+  /** These commands were among the prompts, and the extension does not have them. */
   unknownCommands: string[];
-  /** Why the verdict is unknown. */
+  /** This says why the verdict is unknown. */
   error?: string;
 }
 
-export async function checkExtensions(paths: readonly string[], options: TrialOptions): Promise<Checked[]> {
-  const results: Checked[] = [];
-  const queue = paths.entries();
-  const work = async (): Promise<void> => {
-    for (const [index, path] of queue) results[index] = await checkExtension(path, options);
-  };
-  await Promise.all(Array.from({ length: Math.min(MAX_AT_ONCE, availableParallelism()) }, work));
-  return results;
+/** Several trials run at once. This describes the one that began first. */
+export interface Progress {
+  finished: number;
+  name: string;
+  /** The prompt that is being played, from 1. It is 0 while pi starts. */
+  prompt: number;
 }
 
-async function checkExtension(path: string, options: TrialOptions): Promise<Checked> {
+/** The worst extension comes first in the result. */
+export async function checkExtensions(
+  subjects: readonly Subject[],
+  options: TrialOptions,
+  onProgress: (progress: Progress) => void,
+): Promise<CheckResult[]> {
+  const results: CheckResult[] = [];
+  const running = new Map<Subject, number>();
+  let finished = 0;
+  const notePrompt = (subject: Subject, prompt: number): void => {
+    running.set(subject, prompt);
+    const [[oldest, itsPrompt]] = running;
+    onProgress({ finished, name: oldest.name, prompt: itsPrompt });
+  };
+
+  // The workers share one iterator, so each takes the next subject that is free.
+  const queue = subjects.entries();
+  const work = async (): Promise<void> => {
+    for (const [index, subject] of queue) {
+      notePrompt(subject, 0);
+      results[index] = await checkExtension(subject, options, (prompt) => notePrompt(subject, prompt));
+      running.delete(subject);
+      finished++;
+    }
+  };
+  const workers = Math.min(MAX_AT_ONCE, availableParallelism());
+  await Promise.all(Array.from({ length: workers }, work));
+  return results.sort(compareResults);
+}
+
+async function checkExtension(
+  { name, path, sources }: Subject,
+  options: TrialOptions,
+  onPrompt: (prompt: number) => void,
+): Promise<CheckResult> {
   try {
-    if (!await holdsExtension(path)) throw new Error("pi finds no extension there. Is it built?");
-    const trial = await runTrial(path, options);
-    const typed = (options.prompts ?? []).flatMap((prompt) => prompt.match(/^\/\S+/) ?? []);
-    const untried = trial.commands.filter((command) => !typed.includes(command));
-    const unknownCommands = [...new Set(typed)].filter((command) => !trial.commands.includes(command));
-    const breaks = listBreaches(trial);
-    const verdict = breaks.length > 0 ? "breaks" : "passes";
-    return { path, verdict, requests: trial.turns.length, breaks, untried, unknownCommands };
-  } catch (error) {
+    if (!await holdsExtension(sources)) throw new Error("pi finds no extension there. Is it built?");
+    const trial = await runTrial(sources, options, onPrompt);
+    const judgement = judgeTrial(trial);
+    const typedCommands = new Set(options.prompts.flatMap((prompt) => prompt.match(/^\/\S+/) ?? []));
     return {
+      name,
       path,
-      verdict: "unknown",
-      requests: 0,
-      breaks: [],
-      untried: [],
-      unknownCommands: [],
-      error: describeError(error),
+      verdict: judgement.brokenRequests > 0 ? "breaks" : "passes",
+      requests: trial.turns.length,
+      ...judgement,
+      untried: trial.commands.filter((command) => !typedCommands.has(command)),
+      unknownCommands: [...typedCommands].filter((command) => !trial.commands.includes(command)),
     };
+  } catch (error) {
+    const counts = { requests: 0, brokenRequests: 0, tokens: 0, tokensWithSystemPin: 0 };
+    const lists = { breaks: [], untried: [], unknownCommands: [] };
+    return { name, path, verdict: "unknown", ...counts, ...lists, error: describeError(error) };
   }
 }
 
-export function toExitStatus(results: readonly Checked[]): number {
+function compareResults(a: CheckResult, b: CheckResult): number {
+  return WORST_FIRST.indexOf(a.verdict) - WORST_FIRST.indexOf(b.verdict) || b.tokens - a.tokens;
+}
+
+export function toExitStatus(results: readonly CheckResult[]): number {
   const verdicts = results.map(({ verdict }) => verdict);
   if (verdicts.includes("breaks")) return 1;
   return verdicts.includes("unknown") ? 2 : 0;
-}
-
-export function renderChecked(checked: Checked, width: number): string[] {
-  const { path, verdict, requests, breaks, untried, unknownCommands, error = "" } = checked;
-  const remark = (lead: string, commands: string[]): string[] =>
-    commands.length > 0 ? indent(printable(`${lead}: ${commands.join(" ")}`), width) : [];
-  const remarks = [...remark("Not tried, but --prompt can", untried), ...remark("Sent as text", unknownCommands)];
-  const name = printable(path);
-  if (verdict === "passes") return [`ok      ${name} (${plural(requests, "request")})`, ...remarks];
-  if (verdict === "unknown") return [`UNKNOWN ${name}`, ...indent(`Cannot tell: ${printable(error)}`, width)];
-  const renderBreach = ({ request, count, description, difference, advice, softenedByKeep }: Breach): string[] => [
-    ...indent(`Request ${request} of ${requests}${count > 1 ? `, and ${count - 1} more` : ""}: ${description}`, width),
-    ...difference.map((line) => `    ${line}`),
-    ...indent(`Instead: ${advice}`, width),
-    ...indent(softenedByKeep ? "keep softens this: the text goes in a note." : "keep cannot soften this.", width),
-  ];
-  return [`BREAKS  ${name}`, ...breaks.flatMap(renderBreach)];
 }

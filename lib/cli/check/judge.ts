@@ -1,37 +1,32 @@
-// From the requests of a trial to the breaks among them.
+// Finds the requests of a trial that broke the cache, and what they cost with pi alone and with system-pin.
 
 import { convertToLlm } from "@earendil-works/pi-coding-agent";
-import { findBreak, readRequest } from "../../analysis/compare.ts";
-import { type Cause, isInPrompt } from "../../session/cause.ts";
+import { type Break, findBreak, readRequest, type Request } from "../../analysis/compare.ts";
+import { dryRun } from "../../keep/dry_run.ts";
+import { sum } from "../../numbers.ts";
 import { renderDifference } from "../../report/text/difference.ts";
 import { describeCause } from "../../report/text/wording.ts";
+import type { Cause } from "../../session/cause.ts";
+import { guessTokens } from "../../session/messages.ts";
 import { WIRE } from "../../wire/scripted.ts";
-import type { Trial } from "./trial.ts";
+import { adviseAuthor } from "./advice.ts";
+import { MODEL } from "./model.ts";
+import type { Trial, Turn } from "./trial.ts";
 
-/** By the kind of cause. The first that fits counts. */
-const INSTEAD: [RegExp, string][] = [
-  [
-    /^(section|forced-prompt)/,
-    "Keep the system prompt the same. Return what changes as a `message` from before_agent_start.",
-  ],
-  [/^tool-choice|^thinking|^template|^cache-key/, "Set this option once, before the first request."],
-  [/^tool/, "Declare all tools at the start, in words that stay the same. Block a call to forbid it."],
-  [
-    /^message-(unsaved|inserted)|^leading/,
-    "Save the message, as before_agent_start's `message` does, so that it stays.",
-  ],
-  [/^message-reverted/, "Change a prompt in the `input` event, which saves the change."],
-  [
-    /^/,
-    "Leave sent messages as they are. Shorten a tool's result before it is saved, and prune rarely and much at a time.",
-  ],
-];
+/** The sizes are estimates, so a smaller saving than this share may be none. */
+const MIN_SAVED_SHARE = 0.1;
 
-/** The first break of one kind. */
-export interface Breach {
-  /** From 1. */
+/** These estimates count the tokens that a provider would have had to read a second time. */
+export interface Sizes {
+  tokens: number;
+  tokensWithSystemPin: number;
+}
+
+/** All breaks of one kind. The first of them stands as the example. */
+export interface BreakGroup extends Sizes {
+  /** The number of the first request with such a break, from 1. */
   request: number;
-  /** How many requests have a break of this kind. */
+  /** How many requests have such a break. */
   count: number;
   cause: Cause;
   description: string;
@@ -39,45 +34,97 @@ export interface Breach {
   difference: string[];
   /** What the extension's author can do instead. */
   advice: string;
+  /** Whether system-pin makes these breaks clearly cheaper. */
   softenedByKeep: boolean;
 }
 
-/** Throws if no prompt could be compared with an earlier one. */
-export function listBreaches({ turns, saved }: Trial): Breach[] {
-  const requests = turns.map(({ payload }) => readRequest(WIRE, payload, payload));
-  const breaches: Breach[] = [];
-  let compared = 0;
-  for (const [index, { epoch, startsRun, forced, base }] of turns.entries()) {
-    const before = turns[index - 1];
-    if (before?.epoch !== epoch) continue;
-    if (startsRun) compared++;
-    const [earlier, later] = requests.slice(index - 1);
-    const listSaved = () => convertToLlm(saved);
-    const clues = { forced: forced || before.forced, wasAnswered: true, customs: saved, listSaved };
-    const found = findBreak(earlier, later, clues);
-    if (!found) continue;
-    const { cause } = found;
-    breaches.push({
-      request: index + 1,
-      count: 1,
-      cause,
-      description: describeCause(cause),
-      difference: renderDifference(...found.texts!),
-      advice: INSTEAD.find(([kinds]) => kinds.test(cause.kind))![1],
-      softenedByKeep: isInPrompt(cause) && startsRun && sparesOwnLines(base, earlier.sent.text, later.sent.text),
-    });
-  }
-  if (compared === 0 && breaches.length === 0) {
-    throw new Error("fewer than two prompts reached the scripted model in one conversation");
-  }
-  const byKind = Map.groupBy(breaches, ({ cause }) => cause.kind);
-  return [...byKind.values()].map((all) => ({ ...all[0], count: all.length }));
+export interface Judgement extends Sizes {
+  brokenRequests: number;
+  /** The costliest group comes first. */
+  breaks: BreakGroup[];
 }
 
-/** keep moves an extension's text only while pi's own is there, and stays as it is. */
-function sparesOwnLines(base: string, before: string, after: string): boolean {
-  const own = base.split("\n").filter(Boolean);
-  const [had, has] = [before, after].map((text) => new Set(text.split("\n")));
-  const sent = own.filter((line) => had.has(line));
-  return sent.length >= own.length / 2 && sent.every((line) => has.has(line));
+interface Comparison extends Sizes {
+  request: number;
+  startsRun: boolean;
+  /** This is how the request broke the cache with pi alone, if it did. */
+  found?: Break;
+}
+
+/** Throws if no prompt could be compared with an earlier one. */
+export function judgeTrial(trial: Trial): Judgement {
+  const comparisons = compareTurns(trial);
+  const broken = comparisons.filter((one): one is Required<Comparison> => one.found !== undefined);
+  if (broken.length === 0 && !comparisons.some(({ startsRun }) => startsRun)) {
+    throw new Error("fewer than two prompts reached the scripted model in one conversation");
+  }
+  const byKind = Map.groupBy(broken, ({ found }) => found.cause.kind);
+  const breaks = [...byKind.values()].map(toGroup).sort((a, b) => b.tokens - a.tokens);
+  return { brokenRequests: broken.length, ...sumSizes(comparisons), breaks };
+}
+
+export function isSoftened({ tokens, tokensWithSystemPin }: Sizes): boolean {
+  return tokensWithSystemPin < tokens * (1 - MIN_SAVED_SHARE);
+}
+
+function compareTurns({ turns, saved }: Trial): Comparison[] {
+  const arranged = arrangeTurns(turns);
+  const alone = turns.map(({ payload }) => readRequest(WIRE, payload, payload));
+  const withSystemPin = turns.map(({ payload }, index) => readRequest(WIRE, payload, arranged[index]));
+  const listSaved = () => convertToLlm(saved);
+
+  const comparisons: Comparison[] = [];
+  for (const [index, turn] of turns.entries()) {
+    const previous = turns[index - 1];
+    if (previous?.epoch !== turn.epoch) continue;
+    const clues = { forced: turn.forced || previous.forced, wasAnswered: true, customs: saved, listSaved };
+    const compare = (requests: readonly Request[]): { found?: Break; tokens: number } => {
+      const earlier = requests[index - 1];
+      const later = requests[index];
+      const found = findBreak(earlier, later, clues);
+      return { found, tokens: found ? countReadAgain(found, earlier, later) : 0 };
+    };
+    const tokensWithSystemPin = compare(withSystemPin).tokens;
+    comparisons.push({ request: index + 1, startsRun: turn.startsRun, ...compare(alone), tokensWithSystemPin });
+  }
+  return comparisons;
+}
+
+/** Returns the payloads that keep would have sent. It starts afresh in each session that a command has opened. */
+function arrangeTurns(turns: readonly Turn[]): unknown[] {
+  const arranged = new Map<Turn, unknown>();
+  for (const session of Map.groupBy(turns, ({ sessionId }) => sessionId).values()) {
+    const payloads = dryRun(session, MODEL);
+    session.forEach((turn, index) => arranged.set(turn, payloads[index]));
+  }
+  return turns.map((turn) => arranged.get(turn));
+}
+
+/** As in pi's own count, a request that has become shorter cannot have read all of the earlier one again. */
+function countReadAgain(found: Break, earlier: Request, later: Request): number {
+  const sizeOf = ({ sent }: Request): number => guessTokens([sent.tools, sent.text, sent.items]);
+  const dropped = Math.max(0, sizeOf(earlier) - sizeOf(later));
+  return Math.max(0, Math.round(found.tokens - dropped));
+}
+
+function sumSizes(all: readonly Sizes[]): Sizes {
+  return {
+    tokens: sum(all, ({ tokens }) => tokens),
+    tokensWithSystemPin: sum(all, ({ tokensWithSystemPin }) => tokensWithSystemPin),
+  };
+}
+
+function toGroup(comparisons: readonly Required<Comparison>[]): BreakGroup {
+  const [{ request, found }] = comparisons;
+  const sizes = sumSizes(comparisons);
+  return {
+    request,
+    count: comparisons.length,
+    ...sizes,
+    cause: found.cause,
+    description: describeCause(found.cause),
+    difference: found.texts ? renderDifference(...found.texts) : [],
+    advice: adviseAuthor(found.cause),
+    softenedByKeep: isSoftened(sizes),
+  };
 }

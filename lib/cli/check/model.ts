@@ -7,13 +7,18 @@ import { json } from "node:stream/consumers";
 import { API, type ScriptedCall, streamReply } from "../../wire/scripted.ts";
 import { TURN_HEADER } from "./probe.ts";
 
-export const PROVIDER_ID = "check";
-export const MODEL_ID = "scripted";
+export const MODEL = {
+  provider: "check",
+  id: "scripted",
+  api: API,
+  contextWindow: 200_000,
+  cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
+};
 
 export class ScriptedModel {
-  /** By the probe's number for the turn. An extension's own calls of the model have none. */
+  /** The key is the probe's number for the turn. An extension's own calls of the model have none, and are not kept. */
   readonly payloads = new Map<number, unknown>();
-  /** What the next turn calls. Any other turn is answered with a word. */
+  /** The next turn is answered with this call, and any other with a sentence. */
   nextCall?: ScriptedCall;
   readonly #server = createServer((request, response) => this.#answer(request, response).catch(() => response.end()));
 
@@ -28,7 +33,7 @@ export class ScriptedModel {
 
   /** This is its entry in models.json. */
   get provider(): object {
-    const models = [{ id: MODEL_ID, reasoning: true, contextWindow: 200_000 }];
+    const models = [{ id: MODEL.id, reasoning: true, contextWindow: MODEL.contextWindow }];
     return { baseUrl: this.url, api: API, apiKey: "none", models };
   }
 

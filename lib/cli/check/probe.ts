@@ -1,18 +1,23 @@
 // An extension that `check` loads before the one under test. It changes nothing that a model reads.
 
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+
 export const TURN_HEADER = "x-system-pin-turn";
 
-/** What the probe writes of each turn, as a line of JSON. */
+/** The probe writes these facts of each turn as a line of JSON. */
 export interface TurnFacts {
-  /** Goes up when pi itself starts the conversation anew, as at a compaction. */
+  /** This number goes up when pi itself starts the conversation anew, as it does at a compaction. */
   epoch: number;
+  sessionId: string;
+  branch: SessionEntry[];
   startsRun: boolean;
+  /** Whether an extension has returned a whole system prompt. */
   forced: boolean;
-  /** The system prompt before any extension. */
-  base: string;
+  /** The system prompt that pi had built, before any extension. */
+  basePrompt: string;
 }
 
-/** Two minutes pass before each run, so that a clock in the prompt shows. */
+/** The probe puts pi's clock forward by two minutes before each run, so that a time in the prompt changes. */
 export function writeProbe(logPath: string): string {
   return `import { appendFileSync } from "node:fs";
 
@@ -27,23 +32,36 @@ if (state.turns === 0) {
 }
 
 export default function probe(pi) {
-  let options, base, startsRun, isTurn;
+  let options;
+  let basePrompt = "";
+  let startsRun = false;
+  let isTurn = false;
   pi.on("input", () => void (state.skippedMs += 120_000));
-  pi.on("session_start", ({ reason }) => void (reason === "reload" || state.epoch++));
+  pi.on("session_start", ({ reason }) => {
+    if (reason !== "reload") state.epoch++;
+  });
   pi.on("session_compact", () => void state.epoch++);
   pi.on("session_tree", () => void state.epoch++);
   pi.on("before_agent_start", (event) => {
     options = event.systemPromptOptions;
-    base = event.systemPrompt;
+    basePrompt = event.systemPrompt;
   });
   pi.on("agent_start", () => void (startsRun = true));
   pi.on("context", () => void (isTurn = true));
-  pi.on("before_provider_headers", ({ headers }) => {
+  pi.on("before_provider_headers", ({ headers }, { sessionManager }) => {
     if (!isTurn) return;
-    const facts = { epoch: state.epoch, startsRun, forced: options?.forceSystemPrompt !== undefined, base: base ?? "" };
+    const facts = {
+      epoch: state.epoch,
+      sessionId: sessionManager.getSessionId(),
+      branch: sessionManager.getBranch(),
+      startsRun,
+      forced: options?.forceSystemPrompt !== undefined,
+      basePrompt,
+    };
     appendFileSync(${JSON.stringify(logPath)}, JSON.stringify(facts) + "\\n");
     headers["${TURN_HEADER}"] = String(state.turns++);
-    isTurn = startsRun = false;
+    isTurn = false;
+    startsRun = false;
   });
 }
 `;

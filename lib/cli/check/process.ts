@@ -9,7 +9,7 @@ import { asRecord, type Fields } from "../../json.ts";
 
 const DIALOGS: unknown[] = ["select", "confirm", "input", "editor"];
 const MAX_ERROR_CHARS = 600;
-/** For extensions to end what they have started. */
+/** Extensions get this long to end what they have started. */
 const SHUTDOWN_MS = 2_000;
 
 export interface Launch {
@@ -24,33 +24,29 @@ export class PiProcess {
   readonly #waiting = new Map<unknown, (response: Fields) => void>();
   #sent = 0;
 
-  /** `signal` fails every command, with its reason. */
+  /** Once `signal` aborts, every command fails with its reason. */
   constructor({ args, cwd, env }: Launch, signal: AbortSignal) {
-    // In a process group of its own, so that what it starts can be ended with it.
+    // pi gets a process group of its own, so that what it starts can be ended with it.
     this.#child = spawn("pi", args, { cwd, env, detached: true });
-    const fail = (why: string): void => this.#failure.reject(new Error(why));
+    // A failure matters only to a command that is waiting, and that one hears of it in `send`.
     this.#failure.promise.catch(() => {});
-    signal.addEventListener("abort", () => fail(String(signal.reason)));
-
-    let [errors, unfinished] = ["", ""];
-    this.#child.on("error", ({ message }) => fail(`pi did not start: ${message}. It must be on PATH`));
-    this.#child.on("close", () => {
-      const lastWords = stripVTControlCharacters(errors).replace(/\s+/g, " ").trim();
-      fail(`pi ended: ${lastWords || "it gave no reason, as when an extension's factory never returns"}`);
-    });
     this.#child.stdin.on("error", () => {});
+    signal.addEventListener("abort", () => this.#fail(String(signal.reason)));
+    this.#child.on("error", ({ message }) => this.#fail(`pi did not start: ${message}. It must be on PATH`));
+
+    let errors = "";
     this.#child.stderr.setEncoding("utf8").on("data", (text) => errors = (errors + text).slice(-MAX_ERROR_CHARS));
-    // Not with readline, which also splits at U+2028.
+    this.#child.on("close", () => {
+      const reason = stripVTControlCharacters(errors).replace(/\s+/g, " ").trim();
+      this.#fail(`pi ended: ${reason || "it gave no reason, as when an extension's factory never returns"}`);
+    });
+
+    // Node's readline would also split a line at U+2028, which JSON may hold.
+    let unfinished = "";
     this.#child.stdout.setEncoding("utf8").on("data", (text) => {
       const lines = (unfinished + text).split("\n");
       unfinished = lines.pop()!;
-      for (const event of lines.map(parseEvent)) {
-        if (event.type === "response") this.#waiting.get(event.id)?.(event);
-        if (event.type === "extension_error") fail(`it threw at ${event.event}: ${event.error}`);
-        if (DIALOGS.includes(event.method)) {
-          this.#write({ type: "extension_ui_response", id: event.id, cancelled: true });
-        }
-      }
+      for (const line of lines) this.#handle(parseEvent(line));
     });
   }
 
@@ -69,10 +65,20 @@ export class PiProcess {
     const exited = exitCode === null && signalCode === null ? once(this.#child, "exit") : undefined;
     this.#child.stdin.end();
     await Promise.race([exited, sleep(SHUTDOWN_MS, undefined, { ref: false })]);
-    listGroups(pid).forEach(killGroup);
+    listProcessTree(pid).forEach(killGroup);
     await exited;
     this.#child.stdout.destroy();
     this.#child.stderr.destroy();
+  }
+
+  #handle(event: Fields): void {
+    if (event.type === "response") this.#waiting.get(event.id)?.(event);
+    if (event.type === "extension_error") this.#fail(`it threw at ${event.event}: ${event.error}`);
+    if (DIALOGS.includes(event.method)) this.#write({ type: "extension_ui_response", id: event.id, cancelled: true });
+  }
+
+  #fail(reason: string): void {
+    this.#failure.reject(new Error(reason));
   }
 
   #write(command: Fields): void {
@@ -80,12 +86,17 @@ export class PiProcess {
   }
 }
 
-/** That of `pid`, and those which its descendants have begun. A pi that hangs cannot end them itself. */
-function listGroups(pid: number): number[] {
+/** Returns `pid` and its descendants. Any of them may lead a process group, which a pi that hangs cannot end itself. */
+function listProcessTree(pid: number): number[] {
   const table = spawnSync("ps", ["-A", "-o", "pid=,ppid="], { encoding: "utf8" }).stdout ?? "";
   const rows = table.trim().split("\n").map((row) => row.trim().split(/\s+/).map(Number));
   const family = [pid];
-  for (const member of family) family.push(...rows.filter(([, parent]) => parent === member).map(([child]) => child));
+  // The loop also visits the members that it adds.
+  for (const member of family) {
+    for (const [child, parent] of rows) {
+      if (parent === member) family.push(child);
+    }
+  }
   return family;
 }
 
@@ -93,7 +104,7 @@ function killGroup(leader: number): void {
   try {
     process.kill(-leader, "SIGKILL");
   } catch {
-    // It leads no group, or nothing is left of that.
+    // The process leads no group, or the group has ended.
   }
 }
 

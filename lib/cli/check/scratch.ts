@@ -2,13 +2,13 @@
 
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { listProjectFiles } from "./conversation.ts";
 import { buildLaunchEnvironment, buildProxyEnvironment, buildScratchEnvironment, type Home } from "./environment.ts";
 import { writeGuard } from "./guard.ts";
-import { MODEL_ID, PROVIDER_ID, type ScriptedModel } from "./model.ts";
+import { MODEL, type ScriptedModel } from "./model.ts";
 import { writeProbe } from "./probe.ts";
 import type { Launch } from "./process.ts";
 
-const NOTES = Array.from({ length: 100 }, (_, line) => `Note ${line}: the nightly job must finish before six.\n`);
 /** The probe writes to this file in the scratch folder. */
 export const LOG_NAME = "turns.jsonl";
 
@@ -18,7 +18,7 @@ echo "system-pin check lets no extension start another pi." >&2
 exit 1
 `;
 
-export function prepareScratch(dir: string, extension: string, model: ScriptedModel, home: Home): Launch {
+export function prepareScratch(dir: string, sources: readonly string[], model: ScriptedModel, home: Home): Launch {
   const scratch = buildScratchEnvironment(dir, model.url);
   const agentDir = scratch.PI_CODING_AGENT_DIR;
   const cwd = join(dir, "project");
@@ -28,16 +28,16 @@ export function prepareScratch(dir: string, extension: string, model: ScriptedMo
   const logPath = join(dir, LOG_NAME);
   const args = [
     ...["--mode", "rpc"],
-    ...["--provider", PROVIDER_ID, "--model", MODEL_ID],
+    ...["--provider", MODEL.provider, "--model", MODEL.id],
     ...["--agent-dir", agentDir, "--session-dir", join(agentDir, "sessions")],
     // pi looks for skills in the real home before the guard runs.
     ...["--no-context-files", "--no-skills"],
-    ...["-e", guardPath, "-e", probePath, "-e", extension],
+    ...[guardPath, probePath, ...sources].flatMap((source) => ["-e", source]),
   ];
   const required = { PI_CODING_AGENT_DIR: agentDir, ...buildProxyEnvironment(model.url) };
 
-  write(join(agentDir, "models.json"), JSON.stringify({ providers: { [PROVIDER_ID]: model.provider } }));
-  write(join(cwd, "notes.txt"), NOTES.join(""));
+  write(join(agentDir, "models.json"), JSON.stringify({ providers: { [MODEL.provider]: model.provider } }));
+  for (const [path, content] of listProjectFiles()) write(join(cwd, path), content);
   write(join(bin, "pi"), NO_SECOND_PI, 0o755);
   write(guardPath, writeGuard({ args, cwd, required, scratch, bin }));
   write(probePath, writeProbe(logPath));

@@ -1,4 +1,4 @@
-// Plays a short conversation in pi with one extension, in scratch folders.
+// Plays a conversation in pi with one extension or package, in scratch folders.
 
 import { spawnSync } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
@@ -8,10 +8,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { asRecord, type Fields, listRecords } from "../../json.ts";
 import type { Message } from "../../session/messages.ts";
 import { describeError } from "../../text.ts";
-import type { ScriptedCall } from "../../wire/scripted.ts";
+import { CONVERSATION } from "./conversation.ts";
 import type { Home } from "./environment.ts";
 import { KEEPS_REAL_HOME } from "./guard.ts";
-import { MODEL_ID, PROVIDER_ID, ScriptedModel } from "./model.ts";
+import { MODEL, ScriptedModel } from "./model.ts";
 import type { TurnFacts } from "./probe.ts";
 import { PiProcess } from "./process.ts";
 import { LOG_NAME, prepareScratch } from "./scratch.ts";
@@ -20,41 +20,43 @@ const POLL_MS = 25;
 /** A command may start its run a little later. */
 const AFTER_COMMAND_MS = 500;
 
-const SCRIPT: [prompt: string, call: ScriptedCall][] = [
-  ["What do the notes say about the nightly job?", { name: "read", args: { path: "notes.txt" } }],
-  ["Which files are in this project?", { name: "bash", args: { command: "ls" } }],
-  ["Save a plan for the fix.", { name: "write", args: { path: "plan.md", content: "Start the job earlier.\n" } }],
-  ["Show me the plan.", { name: "read", args: { path: "plan.md" } }],
-  ["Is the plan in line with the notes?", { name: "read", args: { path: "notes.txt" } }],
-  ["How many notes are there?", { name: "bash", args: { command: "wc -l notes.txt" } }],
-];
-
 export interface TrialOptions {
-  /** In place of those of the script. */
-  prompts?: string[];
+  prompts: readonly string[];
   timeoutSeconds: number;
   signal: AbortSignal;
 }
 
+/** One request of the conversation. */
+export interface Turn extends TurnFacts {
+  payload: unknown;
+}
+
 export interface Trial {
-  turns: (TurnFacts & { payload: unknown })[];
-  /** What the session held at the end. */
+  turns: Turn[];
+  /** The session held these messages at the end. */
   saved: Message[];
   /** The extension's commands, each with its slash. */
   commands: string[];
 }
 
-/** Throws an error that says why, if the conversation did not come to its end. */
-export async function runTrial(extension: string, options: TrialOptions): Promise<Trial> {
+type OnPrompt = (number: number) => void;
+
+/** If the conversation does not come to its end, this throws an error that says why. */
+export async function runTrial(sources: readonly string[], options: TrialOptions, onPrompt: OnPrompt): Promise<Trial> {
   try {
-    return await playTrial(extension, options, "real");
+    return await playTrial(sources, options, onPrompt, "real");
   } catch (error) {
     if (!describeError(error).includes(KEEPS_REAL_HOME)) throw error;
-    return await playTrial(extension, options, "scratch");
+    return await playTrial(sources, options, onPrompt, "scratch");
   }
 }
 
-async function playTrial(extension: string, options: TrialOptions, home: Home): Promise<Trial> {
+async function playTrial(
+  sources: readonly string[],
+  options: TrialOptions,
+  onPrompt: OnPrompt,
+  home: Home,
+): Promise<Trial> {
   options.signal.throwIfAborted();
   const dir = mkdtempSync(join(tmpdir(), "system-pin-check-"));
   const model = new ScriptedModel();
@@ -64,12 +66,12 @@ async function playTrial(extension: string, options: TrialOptions, home: Home): 
   let pi: PiProcess | undefined;
   try {
     await model.listen();
-    const launch = prepareScratch(dir, extension, model, home);
+    const launch = prepareScratch(dir, sources, model, home);
     // Some extensions put the state of the repository in the prompt.
     spawnSync("git", ["init"], { cwd: launch.cwd, env: { PATH: launch.env.PATH } });
     pi = new PiProcess(launch, AbortSignal.any([options.signal, late.signal]));
     const commands = await listCommands(pi);
-    await converse(pi, model, options.prompts ?? SCRIPT.map(([prompt]) => prompt));
+    await converse(pi, model, options.prompts, onPrompt);
     const { messages } = await pi.send("get_messages");
     const facts = readFileSync(join(dir, LOG_NAME), "utf8").split("\n");
     const turns = [...model.payloads].map(([number, payload]) => ({ ...JSON.parse(facts[number]), payload }));
@@ -90,17 +92,27 @@ async function listCommands(pi: PiProcess): Promise<string[]> {
   return own.map(({ name }) => `/${name}`);
 }
 
-async function converse(pi: PiProcess, model: ScriptedModel, prompts: readonly string[]): Promise<void> {
+async function converse(
+  pi: PiProcess,
+  model: ScriptedModel,
+  prompts: readonly string[],
+  onPrompt: OnPrompt,
+): Promise<void> {
   await readState(pi, model);
   for (const [index, message] of prompts.entries()) {
-    [, model.nextCall] = SCRIPT[index % SCRIPT.length];
+    onPrompt(index + 1);
+    model.nextCall = CONVERSATION[index % CONVERSATION.length].call;
     await pi.send("prompt", { message, streamingBehavior: "followUp" });
     if (message.startsWith("/")) await sleep(AFTER_COMMAND_MS);
-    for (let isBusy = true; isBusy;) {
-      await sleep(POLL_MS);
-      const { isStreaming, isCompacting } = await readState(pi, model);
-      isBusy = Boolean(isStreaming || isCompacting);
-    }
+    await waitUntilIdle(pi, model);
+  }
+}
+
+async function waitUntilIdle(pi: PiProcess, model: ScriptedModel): Promise<void> {
+  while (true) {
+    await sleep(POLL_MS);
+    const { isStreaming, isCompacting } = await readState(pi, model);
+    if (!isStreaming && !isCompacting) return;
   }
 }
 
@@ -108,7 +120,7 @@ async function converse(pi: PiProcess, model: ScriptedModel, prompts: readonly s
 async function readState(pi: PiProcess, model: ScriptedModel): Promise<Fields> {
   const state = await pi.send("get_state");
   const { provider, id, baseUrl } = asRecord(state.model);
-  if (provider !== PROVIDER_ID || id !== MODEL_ID) {
+  if (provider !== MODEL.provider || id !== MODEL.id) {
     throw new Error(`the extension or a wrapper of pi has selected ${provider}/${id} in place of the scripted model`);
   }
   if (baseUrl !== model.url) {
