@@ -46,8 +46,9 @@ Deno.test("versions compare by number", () => {
 Deno.test("a failing handler returns nothing and is reported once, as text", async () => {
   const shown = [];
   const ctx = { hasUI: true, ui: { notify: (text) => shown.push(text) } };
-  const handler = new Notices().guard("do it", (n) => Promise.reject(new Error(`bad\x1b[2J ${n}`)));
-  assert.deepEqual([await handler(1, ctx), await handler(2, ctx)], [undefined, undefined]);
+  const notices = new Notices();
+  const handler = (n) => notices.attempt(ctx, "do it", () => Promise.reject(new Error(`bad\x1b[2J ${n}`)));
+  assert.deepEqual([await handler(1), await handler(2)], [undefined, undefined]);
   assert.deepEqual(shown, ["system-pin: Cannot do it: bad\\u001b[2J 1. pi goes on as it would alone."]);
 });
 

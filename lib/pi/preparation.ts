@@ -3,7 +3,7 @@
 import type { SessionBeforeCompactEvent } from "@earendil-works/pi-coding-agent";
 import { isOurs } from "../session/entries.ts";
 import { isPrompt } from "../session/messages.ts";
-import type { SummaryEvent } from "./hooks.ts";
+import type { SummaryEvent } from "./moments.ts";
 
 /** Mends what pi has prepared, in place. */
 export function overlookOurEntries(event: SummaryEvent): void {

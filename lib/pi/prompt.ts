@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { checksum } from "../json.ts";
 import { outline } from "../session/outline.ts";
-import type { Hooks } from "./hooks.ts";
+import type { Moments } from "./moments.ts";
 
 export class BasePrompt {
   /** Its first line. */
@@ -29,20 +29,28 @@ export class BasePromptTracker {
   #latest?: { inputs: unknown; prompt: BasePrompt };
   #ofRun?: BasePrompt;
 
-  constructor(private readonly pi: ExtensionAPI, private readonly hooks: Hooks) {
-    pi.on("input", () => void (this.toolSums[0] = this.sumTools()));
-    pi.on("turn_start", () => void (this.toolSums[1] = this.sumTools()));
-    pi.on("before_agent_start", () => void (this.#ofRun = hooks.runner && this.read()));
+  constructor(private readonly pi: ExtensionAPI, private readonly moments: Moments) {}
+
+  noteInput(): void {
+    this.toolSums[0] = this.sumTools();
+  }
+
+  noteRunStart(): void {
+    this.#ofRun = this.isKnown ? this.read() : undefined;
+  }
+
+  noteTurnStart(): void {
+    this.toolSums[1] = this.sumTools();
   }
 
   get isKnown(): boolean {
-    return this.hooks.runner !== undefined;
+    return this.moments.runner !== undefined;
   }
 
   /** As it is now. Call it between runs, since pi gives a run's own prompt during one. */
   read(): BasePrompt {
     // A handler's own context would show what earlier handlers have added.
-    const ctx = this.hooks.runner!.createCommandContext();
+    const ctx = this.moments.runner!.createCommandContext();
     const options = ctx.getSystemPromptOptions();
     // pi 1.9 names the current model in its prompt, and an earlier one in its options.
     const inputs = [options, ctx.model?.provider, ctx.model?.id, ctx.model?.name];

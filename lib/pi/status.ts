@@ -1,4 +1,3 @@
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Part } from "./settings.ts";
 
 /** What a part is doing. An idle part is switched on, and can do nothing in this session. */
@@ -10,11 +9,9 @@ export interface Status {
   quiet?: boolean;
 }
 
-export type Parts = Record<Part, Status>;
+export type Statuses = Record<Part, Status>;
 
 export const OFF: Status = { state: "off", text: "off" };
-
-export type StatusReader = (ctx: ExtensionContext) => Status;
 
 export function working(text = ""): Status {
   return { state: "working", text };

@@ -2,7 +2,7 @@ import process from "node:process";
 import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
 import type { Analysis } from "../analysis/types.ts";
 import { show } from "../pi/notices.ts";
-import type { Parts } from "../pi/status.ts";
+import type { Statuses } from "../pi/status.ts";
 import type { CacheForecast } from "../requests/cache_forecast.ts";
 import { isKeptAlive, record } from "../session/entries.ts";
 import { describeError, printable, wrap } from "../text.ts";
@@ -10,6 +10,7 @@ import { describeProspect, foresee, judgeProspect, measurePrompt, UNKNOWN } from
 import type { Report } from "./index.ts";
 import { analyzeLive, describeSetup } from "./live.ts";
 import { describePart, renderAnalysis, renderParts, row, type Screen } from "./text/screen.ts";
+import type { WindowWarnings } from "./window.ts";
 
 /** Enter picks the first completion, so that must not be one that costs anything. */
 const SUBCOMMANDS = {
@@ -30,15 +31,17 @@ const NOT_FAINT = "\x1b[22m";
 interface Needs {
   cacheForecast: CacheForecast;
   report: Report;
-  readParts(ctx: ExtensionContext): Parts;
+  windowWarnings: WindowWarnings;
+  readStatuses(ctx: ExtensionContext): Statuses;
   keepAlive(on: boolean, ctx: ExtensionContext): string;
 }
 
-export function registerCommand(pi: ExtensionAPI, { cacheForecast, report, readParts, keepAlive }: Needs): void {
+export function registerCommand(pi: ExtensionAPI, needs: Needs): void {
+  const { cacheForecast, report, windowWarnings, readStatuses, keepAlive } = needs;
   const actions: Record<keyof typeof SUBCOMMANDS | "", (ctx: ExtensionContext) => string[]> = {
     "": (ctx) => renderScreen(ctx, measureScreen(ctx)),
     "all": (ctx) => renderScreen(ctx, { ...measureScreen(ctx), height: Infinity }),
-    "diff": () => report.showBreak() ?? ["No request has broken the cache since pi started or reloaded."],
+    "diff": () => report.lastBreak ?? ["No request has broken the cache since pi started or reloaded."],
     "help": () =>
       [["", DESCRIPTION], ...Object.entries(SUBCOMMANDS)].map(([name, text]) =>
         `/system-pin ${name.padEnd(15)}${text}`
@@ -75,8 +78,8 @@ export function registerCommand(pi: ExtensionAPI, { cacheForecast, report, readP
   }
 
   function renderScreen(ctx: ExtensionContext, screen: Screen): string[] {
-    const parts = readParts(ctx);
-    const warnings = report.listWarnings(ctx).flatMap((text) => wrap(printable(text), screen.width));
+    const parts = readStatuses(ctx);
+    const warnings = windowWarnings.list(ctx).flatMap((text) => wrap(printable(text), screen.width));
     const remarks = [...warnings, ...renderParts(parts, screen)];
     const room = { ...screen, height: screen.height - 1 - remarks.length };
     const analysis = analyzeIfOn(parts, ctx);
@@ -85,7 +88,7 @@ export function registerCommand(pi: ExtensionAPI, { cacheForecast, report, readP
   }
 
   function renderJson(ctx: ExtensionContext): string[] {
-    const parts = readParts(ctx);
+    const parts = readStatuses(ctx);
     const words = Object.fromEntries(Object.entries(parts).map(([name, status]) => [name, describePart(status)]));
     const analysis = analyzeIfOn(parts, ctx);
     // JSON escapes only some of the control characters.
@@ -93,7 +96,7 @@ export function registerCommand(pi: ExtensionAPI, { cacheForecast, report, readP
   }
 
   function refresh(ctx: ExtensionContext): string[] {
-    if (readParts(ctx).keep.state === "off") {
+    if (readStatuses(ctx).keep.state === "off") {
       return ["system-pin: keep is off, so every request has the whole system prompt."];
     }
     record(pi, "system-pin.reset", { reason: "refresh" });
@@ -104,11 +107,11 @@ export function registerCommand(pi: ExtensionAPI, { cacheForecast, report, readP
     const forecast = foresee(ctx, (model) => cacheForecast.readEvidence(model, ctx));
     const prospect = forecast && judgeProspect(forecast, cacheForecast.findChange(ctx), Date.now());
     const state = prospect ? describeProspect(pi, ctx, forecast, prospect, measurePrompt(ctx)) : UNKNOWN.text;
-    return readParts(ctx).warm.state !== "off" && isKeptAlive(ctx) ? `${state} · keep-alive on` : state;
+    return readStatuses(ctx).warm.state !== "off" && isKeptAlive(ctx) ? `${state} · keep-alive on` : state;
   }
 }
 
-function analyzeIfOn({ report }: Parts, ctx: ExtensionContext): Analysis | undefined {
+function analyzeIfOn({ report }: Statuses, ctx: ExtensionContext): Analysis | undefined {
   return report.state === "off" ? undefined : analyzeLive(ctx, ctx.sessionManager.getEntries());
 }
 

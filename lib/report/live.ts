@@ -4,7 +4,7 @@ import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-wor
 import type { Analysis } from "../analysis/types.ts";
 import { analyzeSession } from "../core.ts";
 import { openSettings, openSettingsFiles, readRetention } from "../pi/settings.ts";
-import type { Parts } from "../pi/status.ts";
+import type { Statuses } from "../pi/status.ts";
 import { splitModelKey } from "../session/messages.ts";
 import type { Setup } from "./text/advice.ts";
 
@@ -16,7 +16,7 @@ export function analyzeLive({ sessionManager, modelRegistry }: ExtensionContext,
   });
 }
 
-export function describeSetup(pi: ExtensionAPI, { keep, summary, warm }: Parts, ctx: ExtensionContext): Setup {
+export function describeSetup(pi: ExtensionAPI, { keep, summary, warm }: Statuses, ctx: ExtensionContext): Setup {
   return {
     parts: { keep: keep.state, summary: summary.state, warm: warm.state },
     findModel: (model) => ctx.modelRegistry.find(...splitModelKey(model)),

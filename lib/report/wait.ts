@@ -7,11 +7,10 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { COSTLY_TOKENS } from "../cache/cost.ts";
 import { judgeCache } from "../cache/state.ts";
-import type { PartApi } from "../pi/hooks.ts";
-import { type Notices, StatusLine } from "../pi/notices.ts";
+import type { Notices } from "../pi/notices.ts";
+import type { StatusLine } from "../pi/status_line.ts";
 import { countConversationTokens } from "../pi/tokens.ts";
 import type { Comparer } from "../requests/comparer.ts";
-import { Meter } from "../requests/meter.ts";
 import type { CacheForecast } from "../requests/cache_forecast.ts";
 import type { Requests } from "../requests/requests.ts";
 import { wasPrefilled } from "../session/entries.ts";
@@ -19,44 +18,42 @@ import { hasFigures, isCompaction, isReply, listSince } from "../session/message
 import { formatTokens } from "../text.ts";
 import { OVERHEADS } from "./text/kinds.ts";
 import { describeCause } from "./text/wording.ts";
-import { readProgress } from "../wire/progress.ts";
 import { foresee, judgeProspect, measurePrompt } from "./forecast.ts";
-
-const STATUS_KEY = "system-pin.report";
 
 interface Needs {
   notices: Notices;
+  statusLine: StatusLine;
   requests: Requests;
   comparer: Comparer;
   cacheForecast: CacheForecast;
 }
 
-export function registerWait(pi: PartApi, { notices, requests, comparer, cacheForecast }: Needs): void {
-  // Under one key, so that the progress takes the place of the size.
-  const line = new StatusLine(STATUS_KEY);
-  const meter = new Meter(new StatusLine(STATUS_KEY));
-  let timer: ReturnType<typeof setTimeout> | undefined;
+export class Wait {
+  #timer?: ReturnType<typeof setTimeout>;
 
-  pi.hook("afterPayloadHandlers", "show the wait", (_payload, ctx) => {
-    clearTimeout(timer);
+  constructor(private readonly needs: Needs) {}
+
+  start(ctx: ExtensionContext): void {
+    clearTimeout(this.#timer);
+    if (!ctx.hasUI || ctx.isIdle()) return;
     // The request leaves first, so that the provider is working already.
-    if (ctx.hasUI && !ctx.isIdle()) timer = setTimeout(() => show(undefined, ctx));
-  });
-  pi.on("provider_stream_event", ({ data }, ctx) => {
-    const progress = readProgress(data);
-    if (progress) meter.update(progress, ctx);
-  });
-  pi.on("message_update", (_event, ctx) => end(ctx));
-  pi.hook("beforeReplyHandlers", "show the wait", (_reply, ctx) => end(ctx));
-  pi.on("session_shutdown", (_event, ctx) => end(ctx));
+    this.#timer = setTimeout(() => this.needs.notices.attempt(ctx, "show the wait", () => this.#show(ctx)));
+  }
 
-  const show = notices.guard("show the wait", (_event: undefined, ctx) => {
-    const { tokens, why, isBound } = foreseeReread(ctx) ?? { tokens: 0 };
+  end(ctx: ExtensionContext): void {
+    clearTimeout(this.#timer);
+    this.needs.statusLine.set("wait", undefined, ctx);
+  }
+
+  #show(ctx: ExtensionContext): void {
+    const { tokens, why, isBound } = this.#foreseeReread(ctx) ?? { tokens: 0 };
     if (tokens < COSTLY_TOKENS) return;
-    line.set(`sending ${isBound ? "up to " : ""}~${formatTokens(tokens)} uncached tokens: ${why}`, ctx);
-  });
+    const text = `sending ${isBound ? "up to " : ""}~${formatTokens(tokens)} uncached tokens: ${why}`;
+    this.needs.statusLine.set("wait", text, ctx);
+  }
 
-  function foreseeReread(ctx: ExtensionContext): { tokens: number; why: string; isBound?: boolean } | undefined {
+  #foreseeReread(ctx: ExtensionContext): { tokens: number; why: string; isBound?: boolean } | undefined {
+    const { requests, comparer, cacheForecast } = this.needs;
     const branch = requests.readBranch(ctx);
     const comparison = comparer.compare(ctx);
     if (comparison.kind === "break" && comparison.tokens >= COSTLY_TOKENS) {
@@ -81,11 +78,5 @@ export function registerWait(pi: PartApi, { notices, requests, comparer, cacheFo
     return isLost
       ? { tokens: measurePrompt(ctx), why: prospect.text, isBound: prospect.kind === "changed" }
       : undefined;
-  }
-
-  function end(ctx: ExtensionContext): void {
-    clearTimeout(timer);
-    meter.end(ctx);
-    line.set(undefined, ctx);
   }
 }

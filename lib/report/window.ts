@@ -2,7 +2,6 @@
 
 import type { Api, Model } from "@earendil-works/pi-ai";
 import { buildSessionProjection, type ExtensionAPI, type ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Notices } from "../pi/notices.ts";
 import { openSettings } from "../pi/settings.ts";
 import { countTokens } from "../pi/tokens.ts";
 import type { SideRequests } from "../requests/side.ts";
@@ -16,28 +15,33 @@ const MIN_ROOM_TOKENS = 4_000;
 /** pi leaves 4,096 tokens of the window unused, and the reply needs some too. */
 const MIN_RESERVE_TOKENS = 6_000;
 
-/** Returns a function that gives the warnings that have been shown for the session's model, and still hold. */
-export function registerWindow(
-  pi: ExtensionAPI,
-  notices: Notices,
-  side: SideRequests,
-): (ctx: ExtensionContext) => string[] {
+export class WindowWarnings {
   /** By model, the warning about its llama.cpp server, if that has been asked. */
-  const servers = new Map<string, string | undefined>();
+  readonly #servers = new Map<string, string | undefined>();
 
-  pi.on(
-    "session_compact",
-    notices.guard("check the room in the window", (_event, ctx) => {
-      const text = ctx.model && checkRoom(pi, ctx, ctx.model);
-      if (text) warn(pi, ctx, `room ${modelKey(ctx.model!)}`, text, true);
-    }),
-  );
-  // Nothing waits for the answer, and the session may have ended by then.
-  pi.on("agent_settled", (_event, ctx) => void askServer(ctx).catch(() => {}));
+  constructor(private readonly pi: ExtensionAPI, private readonly side: SideRequests) {}
 
-  async function askServer(ctx: ExtensionContext): Promise<void> {
+  warnOfLittleRoom(ctx: ExtensionContext): void {
+    const text = ctx.model && checkRoom(this.pi, ctx, ctx.model);
+    if (text) warn(this.pi, ctx, `room ${modelKey(ctx.model!)}`, text, true);
+  }
+
+  warnOfSmallServer(ctx: ExtensionContext): void {
+    // Nothing waits for the answer, and the session may have ended by then.
+    this.#askServer(ctx).catch(() => {});
+  }
+
+  /** Lists the warnings that have been shown for the session's model, and still hold. */
+  list(ctx: ExtensionContext): string[] {
+    if (!ctx.model) return [];
+    const room = wasWarned(`room ${modelKey(ctx.model)}`, ctx) ? checkRoom(this.pi, ctx, ctx.model) : undefined;
+    return [room, this.#servers.get(modelKey(ctx.model))].filter((text) => text !== undefined);
+  }
+
+  async #askServer(ctx: ExtensionContext): Promise<void> {
     const { model } = ctx;
-    const llama = model && ctx.hasUI && !servers.has(modelKey(model)) ? await side.openLlama(ctx) : undefined;
+    const servers = this.#servers;
+    const llama = model && ctx.hasUI && !servers.has(modelKey(model)) ? await this.side.openLlama(ctx) : undefined;
     if (!model || !llama) return;
     servers.set(modelKey(model), undefined);
     const window = await llama.findWindow();
@@ -45,14 +49,8 @@ export function registerWindow(
     const text = `llama.cpp takes ${window} tokens, and pi counts on ${model.contextWindow}, so a request will fail ` +
       `before pi compacts. Set "contextWindow": ${window} in models.json, or raise the server's --ctx-size.`;
     servers.set(modelKey(model), text);
-    warn(pi, ctx, `window ${modelKey(model)}`, text, true);
+    warn(this.pi, ctx, `window ${modelKey(model)}`, text, true);
   }
-
-  return (ctx) => {
-    if (!ctx.model) return [];
-    const room = wasWarned(`room ${modelKey(ctx.model)}`, ctx) ? checkRoom(pi, ctx, ctx.model) : undefined;
-    return [room, servers.get(modelKey(ctx.model))].filter((text) => text !== undefined);
-  };
 }
 
 /** A warning, if pi will compact again a turn or two after each compaction. */

@@ -51,7 +51,7 @@ export class Comparer {
   }
 
   /** What to save of the last request. Its head is left out if the branch's last record has the same. */
-  print(last: Answered, wire: Wire, branch: readonly SessionEntry[]): Pick<SentData, "head" | "sums"> {
+  fingerprint(last: Answered, wire: Wire, branch: readonly SessionEntry[]): Pick<SentData, "head" | "sums"> {
     const { head, wanted } = this.read(last, wire);
     this.#chain = chainItems(wanted.items, this.#results.has(last) ? this.#chain : []);
     return { head: sameJson(head, findHead(branch)) ? undefined : head, sums: thinChain(this.#chain) };

@@ -6,8 +6,8 @@ import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { COSTLY_TOKENS, hasPrices } from "../cache/cost.ts";
 import { LLAMA_CPP } from "../cache/lifetime.ts";
-import type { PartApi } from "../pi/hooks.ts";
 import type { Notices } from "../pi/notices.ts";
+import type { StatusLine } from "../pi/status_line.ts";
 import { countPromptTokens, hasFigures, isAnswer } from "../session/messages.ts";
 import { bar, isInCooldown } from "./cooldown.ts";
 import type { Comparer } from "./comparer.ts";
@@ -15,7 +15,6 @@ import { fetchWithoutLoading } from "./llama.ts";
 import type { Requests } from "./requests.ts";
 import type { SideRequest, SideRequests } from "./side.ts";
 
-const STATUS_KEY = "system-pin.warm";
 /** pi announces a compaction before it is idle again, and a queued prompt may follow at once. */
 const IDLE_POLL_MS = 25;
 
@@ -41,6 +40,7 @@ type IdleWork = "none" | "planned" | "running" | "awaited";
 interface Needs {
   announce(state: IdleWork): void;
   notices: Notices;
+  statusLine: StatusLine;
   requests: Requests;
   comparer: Comparer;
   side: SideRequests;
@@ -58,32 +58,35 @@ export class IdleWorker {
 
   constructor(private readonly needs: Needs) {}
 
-  watch(pi: PartApi): void {
-    pi.hook("afterPayloadHandlers", "wait for the server", (payload, ctx) => this.#makeWay(ctx, ctx.signal, payload));
-    // Other extensions may call the model from their handlers.
-    pi.hook("beforeSummaryHandlers", "wait for the server", ({ signal }, ctx) => this.#makeWay(ctx, signal));
-    pi.on("input", (_event, ctx) => {
-      this.#plans = [];
-      if (!this.#running?.job.serves) return this.#makeWay(ctx);
-    });
-    pi.on("turn_start", () => void (this.#plans = []));
-    pi.hook("beforeReplyHandlers", "check what work in a pause has cost", (reply, ctx) => {
-      if (this.#foundTokens === 0 || !this.needs.requests.wasRead(reply)) return;
-      if (this.needs.comparer.compare(ctx, reply).kind === "extends") this.#checkHarm(reply, ctx);
-      this.#foundTokens = 0;
-    });
-    pi.on("model_select", () => {
-      this.#foundTokens = 0;
-      this.#running?.stop.abort();
-    });
-    pi.on("session_compact", () => void (this.#foundTokens = 0));
-    pi.on("session_tree", () => void (this.#foundTokens = 0));
-    pi.on("session_shutdown", (_event, ctx) => {
-      if (this.#running) ctx.ui.setStatus(STATUS_KEY, undefined);
-      this.#ended = true;
-      this.#plans = [];
-      this.#running?.stop.abort();
-    });
+  /** The user has sent a prompt. A job that it may gain by goes on until its payload is known. */
+  async makeWayForInput(ctx: ExtensionContext): Promise<void> {
+    this.dropPlans();
+    if (!this.#running?.job.serves) await this.makeWay(ctx);
+  }
+
+  dropPlans(): void {
+    this.#plans = [];
+  }
+
+  abort(): void {
+    this.#running?.stop.abort();
+  }
+
+  /** The next request will not extend what the latest job has found in the cache. */
+  forgetLastJob(): void {
+    this.#foundTokens = 0;
+  }
+
+  checkNextRequest(reply: AssistantMessage, ctx: ExtensionContext): void {
+    if (this.#foundTokens === 0 || !this.needs.requests.wasRead(reply)) return;
+    if (this.needs.comparer.compare(ctx, reply).kind === "extends") this.#checkHarm(reply, ctx);
+    this.forgetLastJob();
+  }
+
+  end(): void {
+    this.#ended = true;
+    this.dropPlans();
+    this.abort();
   }
 
   /** Why nothing is done in a pause for the session's model. A loopback address would prove nothing. */
@@ -120,11 +123,11 @@ export class IdleWorker {
   }
 
   /** Returns once the server is free for a request. `signal` is the user's Esc. */
-  async #makeWay(ctx: ExtensionContext, signal?: AbortSignal, payload?: unknown): Promise<void> {
+  async makeWay(ctx: ExtensionContext, signal?: AbortSignal, payload?: unknown): Promise<void> {
     if (!this.#running || signal?.aborted) return;
     const { job, stop, done } = this.#running;
     if (payload !== undefined && job.serves?.(payload)) {
-      ctx.ui.setStatus(STATUS_KEY, "waiting for the read-ahead to finish (Esc cancels)");
+      this.needs.statusLine.set("idle work", "waiting for the prefill to finish (Esc cancels)", ctx);
       this.#announce("awaited");
       const timeout = AbortSignal.timeout(this.needs.side.readTimeoutMs(ctx));
       await Promise.race([done, once(timeout, "abort"), ...signal ? [once(signal, "abort")] : []]);
@@ -152,7 +155,7 @@ export class IdleWorker {
     await done;
     this.#running = undefined;
     this.#announce("planned");
-    if (!this.#ended) ctx.ui.setStatus(STATUS_KEY, undefined);
+    if (!this.#ended) this.needs.statusLine.set("idle work", undefined, ctx);
   }
 
   /** No prompt waits for these questions. */
@@ -165,7 +168,7 @@ export class IdleWorker {
     const { requests, side } = this.needs;
     const startedAt = Date.now();
     let found = 0;
-    ctx.ui.setStatus(STATUS_KEY, job.status);
+    this.needs.statusLine.set("idle work", job.status, ctx);
     job.begin?.();
     const reply = await side.send(ctx, {
       ...job.request,

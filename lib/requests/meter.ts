@@ -1,8 +1,8 @@
-// While llama.cpp reads for long, the footer shows how far it is.
+// While llama.cpp reads for long, the status line shows how far it is.
 
-import { clearInterval, setInterval } from "node:timers";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { StatusLine } from "../pi/notices.ts";
+import type { StatusLine } from "../pi/status_line.ts";
+import { Ticker } from "../pi/ticker.ts";
 import { formatDuration, formatTokens } from "../text.ts";
 import type { Progress } from "../wire/progress.ts";
 
@@ -11,29 +11,31 @@ const MIN_WAIT_MS = 2_000;
 const TICK_MS = 500;
 
 export class Meter {
-  #timer?: ReturnType<typeof setInterval>;
+  readonly #ticker = new Ticker(TICK_MS);
 
-  constructor(private readonly line: StatusLine) {}
+  constructor(private readonly statusLine: StatusLine) {}
 
   update(progress: Progress, ctx: ExtensionContext): void {
-    clearInterval(this.#timer);
     if (progress.processed >= progress.total) return this.end(ctx);
     const reportedAt = Date.now();
-    const tick = (): void => this.line.set(describeProgress(progress, Date.now() - reportedAt), ctx);
-    this.#timer = setInterval(tick, TICK_MS).unref();
-    tick();
+    const show = (): void => this.statusLine.set("progress", describeProgress(progress, Date.now() - reportedAt), ctx);
+    this.#ticker.start(show);
+    show();
   }
 
   end(ctx: ExtensionContext): void {
-    clearInterval(this.#timer);
-    this.line.set(undefined, ctx);
+    this.#ticker.stop();
+    this.statusLine.set("progress", undefined, ctx);
   }
 }
 
-/** Undefined while the wait is still short. The speed is known once a batch has been read. */
+/** It says nothing while the wait is still short. The speed is known once a batch has been read. */
 function describeProgress({ total, cached, processed, ms }: Progress, sinceMs: number): string | undefined {
   if (ms + sinceMs < MIN_WAIT_MS) return undefined;
-  const [done, all] = [processed - cached, total - cached];
+  const done = processed - cached;
+  const all = total - cached;
   const text = `reading ${formatTokens(all)} tokens: ${Math.floor(100 * done / all)}%`;
-  return done > 0 ? `${text}, ~${formatDuration(Math.max(1000, ms * (all - done) / done - sinceMs))} left` : text;
+  if (done === 0) return text;
+  const leftMs = ms * (all - done) / done - sinceMs;
+  return `~${formatDuration(Math.max(1000, leftMs))} left · ${text}`;
 }

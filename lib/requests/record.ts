@@ -1,9 +1,8 @@
 // What the session keeps of each run's last request.
 
-import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { checksum, sameJson } from "../json.ts";
-import type { Hooks, PartApi } from "../pi/hooks.ts";
-import type { Notices } from "../pi/notices.ts";
+import type { Moments } from "../pi/moments.ts";
 import type { BasePromptTracker } from "../pi/prompt.ts";
 import { openSettings } from "../pi/settings.ts";
 import { isEntry, parseEntry, record, saveLines, type SentData } from "../session/entries.ts";
@@ -15,46 +14,43 @@ import type { Requests } from "./requests.ts";
 /** An extension that leaves out more than this is pruning, and the next request will start elsewhere. */
 const MAX_OMITTED = 200;
 
-interface Needs {
-  notices: Notices;
-  hooks: Hooks;
-  base: BasePromptTracker;
-  requests: Requests;
-  comparer: Comparer;
-}
+export class Recorder {
+  constructor(
+    private readonly pi: ExtensionAPI,
+    private readonly moments: Moments,
+    private readonly base: BasePromptTracker,
+    private readonly requests: Requests,
+    private readonly comparer: Comparer,
+  ) {}
 
-export function recordLastRequests(pi: PartApi, { notices, hooks, base, requests, comparer }: Needs): void {
-  // The comparison shows which checksums of the request before still hold.
-  pi.hook("beforeReplyHandlers", "record the last request", (reply, ctx) => void comparer.compare(ctx, reply));
-  pi.on(
-    "agent_settled",
-    notices.guard("record the last request", (_event, ctx) => {
-      const { last } = requests;
-      const wire = wireOf(last?.reply.api);
-      const branch = requests.readBranch(ctx);
-      const saved = branch.findLast(isReply);
-      if (!last || !wire || saved?.message.timestamp !== last.reply.timestamp) return;
-      // A handler may have put secrets back into the reply.
-      const isAsWritten = !isAnswer(last.reply) || sameJson(saved.message.content, last.reply.content);
-      const prompt = base.read();
-      record(pi, "system-pin.sent", {
-        model: modelOf(last.reply),
-        reply: saved.id,
-        thinking: last.thinking,
-        server: last.response?.server,
-        forced: last.forced !== undefined,
-        omitted: isAsWritten && last.omitted.length <= MAX_OMITTED ? last.omitted : undefined,
-        setup: sumSetup(pi, hooks, ctx),
-        base: { lines: saveLines(pi, branch, prompt.hashes), own: prompt.own, tools: base.toolSums },
-        ...comparer.print(last, wire, branch),
-      });
-    }),
-  );
-}
+  recordLastRequest(ctx: ExtensionContext): void {
+    const { pi, base, requests } = this;
+    const { last } = requests;
+    const wire = wireOf(last?.reply.api);
+    const branch = requests.readBranch(ctx);
+    const saved = branch.findLast(isReply);
+    if (!last || !wire || saved?.message.timestamp !== last.reply.timestamp) return;
+    // A handler may have put secrets back into the reply.
+    const isAsWritten = !isAnswer(last.reply) || sameJson(saved.message.content, last.reply.content);
+    const prompt = base.read();
+    record(pi, "system-pin.sent", {
+      model: modelOf(last.reply),
+      reply: saved.id,
+      thinking: last.thinking,
+      server: last.response?.server,
+      forced: last.forced !== undefined,
+      omitted: isAsWritten && last.omitted.length <= MAX_OMITTED ? last.omitted : undefined,
+      setup: this.sumSetup(ctx),
+      base: { lines: saveLines(pi, branch, prompt.hashes), own: prompt.own, tools: base.toolSums },
+      ...this.comparer.fingerprint(last, wire, branch),
+    });
+  }
 
-/** Covers the server's address, which extensions are loaded, and whether pi takes images out. */
-export function sumSetup(pi: PartApi, { runner }: Hooks, ctx: ExtensionContext): number {
-  return checksum([ctx.model?.baseUrl, runner?.getExtensionPaths(), openSettings(pi, ctx).getBlockImages()]);
+  /** The sum covers the server's address, which extensions are loaded, and whether pi takes images out. */
+  sumSetup(ctx: ExtensionContext): number {
+    const extensions = this.moments.runner?.getExtensionPaths();
+    return checksum([ctx.model?.baseUrl, extensions, openSettings(this.pi, ctx).getBlockImages()]);
+  }
 }
 
 /** The record of the session's last request. Undefined if a provider has read another since. */

@@ -7,19 +7,19 @@ import {
   type ImageContent,
   type Model,
   type ProviderHeaders,
-  type SystemMessage,
   type Tool,
-  type UserMessage,
 } from "@earendil-works/pi-ai";
-import type { BuildSystemPromptOptions, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type {
+  BuildSystemPromptOptions,
+  ExtensionAPI,
+  ExtensionContext,
+  SessionEntry,
+} from "@earendil-works/pi-coding-agent";
 import { BranchReader } from "../pi/branch.ts";
-import type { PartApi } from "../pi/hooks.ts";
 import { findData, type ThinkingLevel } from "../session/entries.ts";
 import { isAnswer, isCompaction, isReply, isSystem, type Message, messageKey, modelKey } from "../session/messages.ts";
 import { wireOf } from "../wire/apis.ts";
 import { readOutputLimit } from "../wire/read.ts";
-
-const FOLLOW = "follow the request";
 
 /** pi warms a cache by asking for one token, which some APIs raise to this many. */
 const MAX_REPLAY_OUTPUT_TOKENS = 16;
@@ -73,49 +73,57 @@ export class Requests {
   readonly #branch = new BranchReader();
   #options?: BuildSystemPromptOptions;
   #draft?: Draft;
-  #wanted: unknown;
 
-  /** Create it before the parts, so that it sees each request as the other extensions leave it. */
-  constructor(private readonly pi: PartApi) {
-    // A forced prompt lands in these options, whichever extension loads first.
-    pi.on("before_agent_start", (event) => void (this.#options = event.systemPromptOptions));
-    pi.hook("afterContextHandlers", FOLLOW, ({ saved, messages }) => void (this.#draft = toDraft(saved, messages)));
-    pi.hook("beforeHeaderHandlers", FOLLOW, (headers) => {
-      const harmless = Object.entries(headers).filter(([name]) => !CREDENTIAL_HEADER.test(name));
-      if (this.#draft) this.#draft.attribution = Object.fromEntries(harmless);
-    });
-    pi.hook("afterPayloadHandlers", FOLLOW, (payload) => void (this.#wanted = payload));
-    pi.on("after_provider_response", ({ status, headers }) => {
-      if (this.current && status < 400) this.current.response = { server: headers.server };
-    });
-    pi.hook("afterReplyHandlers", FOLLOW, (reply) => {
-      if (this.wasRead(reply)) this.last = Object.assign(this.current!, { reply });
-      this.current = undefined;
-      this.#draft = undefined;
-    });
+  constructor(private readonly pi: ExtensionAPI) {}
+
+  /** A forced prompt lands in these options, whichever extension loads first. */
+  noteOptions(options: BuildSystemPromptOptions): void {
+    this.#options = options;
   }
 
-  /** Call it after the parts that edit a request or hold it back. */
-  watchSending(): void {
-    this.pi.hook("afterPayloadHandlers", FOLLOW, (payload, ctx) => {
-      if (!ctx.model || this.isReplay(payload, ctx)) return;
-      const turn: Sent = {
-        ...this.#draft ?? this.current!,
-        model: ctx.model,
-        wanted: this.#wanted,
-        payload,
-        forced: this.#options?.forceSystemPrompt,
-        thinking: this.pi.getThinkingLevel(),
-        sentAt: Date.now(),
-        leafId: ctx.sessionManager.getLeafId(),
-      };
-      // A request that a handler has aborted never leaves.
-      this.current = ctx.signal?.aborted ? undefined : turn;
-      this.#draft = undefined;
-    });
+  noteMessages(saved: readonly Message[], messages: readonly Message[]): void {
+    this.#draft = toDraft(saved, messages);
   }
 
-  /** For keep, since the checksums that outlast a restart do not show its notes. */
+  noteHeaders(headers: ProviderHeaders): void {
+    const harmless = Object.entries(headers).filter(([name]) => !CREDENTIAL_HEADER.test(name));
+    if (this.#draft) this.#draft.attribution = Object.fromEntries(harmless);
+  }
+
+  /** `wanted` is the payload as the last extension left it, and `payload` is what leaves now. */
+  noteSending(wanted: unknown, payload: unknown, ctx: ExtensionContext): void {
+    if (!ctx.model || this.isReplay(payload, ctx)) return;
+    const turn: Sent = {
+      ...this.#draft ?? this.current!,
+      model: ctx.model,
+      wanted,
+      payload,
+      forced: this.#options?.forceSystemPrompt,
+      thinking: this.pi.getThinkingLevel(),
+      sentAt: Date.now(),
+      leafId: ctx.sessionManager.getLeafId(),
+    };
+    // A request that a handler has aborted never leaves.
+    this.current = ctx.signal?.aborted ? undefined : turn;
+    this.#draft = undefined;
+  }
+
+  noteResponse(status: number, headers: Record<string, string>): void {
+    if (this.current && status < 400) this.current.response = { server: headers.server };
+  }
+
+  noteReply(reply: AssistantMessage): void {
+    if (this.wasRead(reply)) this.last = Object.assign(this.current!, { reply });
+    this.current = undefined;
+    this.#draft = undefined;
+  }
+
+  /** A prefill may give the server the last request without its newest note. The server then has that form of it. */
+  noteRearranged(arrange: (wanted: unknown) => unknown): void {
+    if (this.last) this.last.payload = arrange(this.last.wanted);
+  }
+
+  /** keep says this, because the checksums that outlast a restart do not show its notes. */
   markNoteRemoved(at: number | undefined): void {
     if (this.#draft) this.#draft.noteRemovedAt = at;
   }
@@ -166,28 +174,22 @@ export class Requests {
   }
 }
 
-/** Each pass over a long conversation takes a millisecond, so there are only two. */
 function toDraft(saved: readonly Message[], messages: readonly Message[]): Draft {
-  const patches: SystemMessage[] = [];
-  const customs: Message[] = [];
-  let image: ImageContent | undefined;
-  messages.forEach((message) => {
-    const { role } = message;
-    if (role === "system") patches.push(message);
-    if (role === "custom") customs.push(message);
-    if (role === "user" || role === "toolResult" || role === "custom") image ??= findImage(message.content);
-  });
-
-  // Keys are slow to make, and as a rule every message is still in its place.
-  const moved = saved.filter(({ role, timestamp }, i) =>
-    role !== messages[i]?.role || timestamp !== messages[i].timestamp
-  );
-  const present = new Set(moved.length > 0 ? messages.map(messageKey) : []);
-  const omitted = moved.filter((message) => !isSystem(message)).map(messageKey).filter((key) => !present.has(key));
-  const folded = moved.length > 0 && patches.length < saved.filter(isSystem).length;
-  return { tools: getDeclaredTools(patches), omitted, customs, folded, image, attribution: {} };
+  const patches = messages.filter(isSystem);
+  const present = new Set(messages.map(messageKey));
+  const savedKeys = saved.filter((message) => !isSystem(message)).map(messageKey);
+  return {
+    tools: getDeclaredTools(patches),
+    omitted: savedKeys.filter((key) => !present.has(key)),
+    customs: messages.filter(({ role }) => role === "custom"),
+    folded: patches.length < saved.filter(isSystem).length,
+    image: messages.flatMap(listImages)[0],
+    attribution: {},
+  };
 }
 
-function findImage(content: UserMessage["content"]): ImageContent | undefined {
-  return Array.isArray(content) ? content.find((block) => block.type === "image") : undefined;
+function listImages(message: Message): ImageContent[] {
+  const mayHaveImages = message.role === "user" || message.role === "toolResult" || message.role === "custom";
+  if (!mayHaveImages || !Array.isArray(message.content)) return [];
+  return message.content.filter((block) => block.type === "image");
 }

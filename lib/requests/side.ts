@@ -5,15 +5,14 @@ import type { Api, AssistantMessage, Model, ModelsSimpleStreamOptions, ProviderH
 import { convertToLlm, type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
 import { LLAMA_CPP } from "../cache/lifetime.ts";
 import { isBefore } from "../pi/compat.ts";
-import type { Hooks } from "../pi/hooks.ts";
-import { StatusLine } from "../pi/notices.ts";
+import type { Moments } from "../pi/moments.ts";
 import { openSettings } from "../pi/settings.ts";
 import type { ThinkingLevel } from "../session/entries.ts";
 import { countPromptTokens, type Message } from "../session/messages.ts";
 import { wireOf } from "../wire/apis.ts";
 import { askForProgress, hasProgress, type Progress, readProgress } from "../wire/progress.ts";
 import { Llama } from "./llama.ts";
-import { Meter } from "./meter.ts";
+import type { Meter } from "./meter.ts";
 import type { Requests } from "./requests.ts";
 
 /** What pi makes of a timeout that is switched off. */
@@ -33,11 +32,12 @@ export interface SideRequest extends Pick<ModelsSimpleStreamOptions, "signal" | 
 }
 
 export class SideRequests {
-  readonly #meter = new Meter(new StatusLine("system-pin.progress"));
-
-  constructor(private readonly pi: ExtensionAPI, private readonly hooks: Hooks, private readonly requests: Requests) {
-    pi.on("session_shutdown", (_event, ctx) => this.#meter.end(ctx));
-  }
+  constructor(
+    private readonly pi: ExtensionAPI,
+    private readonly moments: Moments,
+    private readonly requests: Requests,
+    private readonly meter: Meter,
+  ) {}
 
   /** Whether the server of the session's model can be asked what it has cached, and how far it has read. */
   reportsProgress(ctx: ExtensionContext): boolean {
@@ -58,11 +58,11 @@ export class SideRequests {
       onProviderStreamEvent: (chunk) => {
         const progress = readProgress(chunk);
         if (!progress || request.signal?.aborted) return;
-        this.#meter.update(progress, ctx);
+        this.meter.update(progress, ctx);
         onProgress?.(progress);
       },
     });
-    this.#meter.end(ctx);
+    this.meter.end(ctx);
     return reply;
   }
 
@@ -109,7 +109,7 @@ export class SideRequests {
   #completeHeaders(model: Model<Api>, fresh: ProviderHeaders): Promise<ProviderHeaders> {
     const { last } = this.requests;
     const attribution = last?.model.provider === model.provider ? last.attribution : {};
-    return this.hooks.runner!.emitBeforeProviderHeaders({ ...attribution, ...fresh });
+    return this.moments.runner!.emitBeforeProviderHeaders({ ...attribution, ...fresh });
   }
 
   #stream(

@@ -1,7 +1,7 @@
 // Watches the token count of each reply for a server that cuts old messages, and records it.
 
 import type { AssistantMessage, Usage } from "@earendil-works/pi-ai";
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import {
   findTruncation,
   type Growth,
@@ -11,10 +11,8 @@ import {
   measureGrowth,
 } from "../cache/truncation.ts";
 import { LLAMA_CPP } from "../cache/lifetime.ts";
-import type { PartApi } from "../pi/hooks.ts";
 import { record } from "../session/entries.ts";
 import { guessTokens, isAnswer, modelOf } from "../session/messages.ts";
-import type { Wire } from "../wire/adapter.ts";
 import { wireOf } from "../wire/apis.ts";
 import { listTexts, type Snapshot } from "../wire/read.ts";
 import type { Comparer, Comparison } from "./comparer.ts";
@@ -22,16 +20,18 @@ import type { Requests, Sent } from "./requests.ts";
 
 const MESSAGE_TOKENS = 10;
 
-export function recordTruncations(pi: PartApi, requests: Requests, comparer: Comparer): void {
-  pi.hook("beforeReplyHandlers", "check the server's count", (reply, ctx) => {
+export class TruncationWatch {
+  constructor(
+    private readonly pi: ExtensionAPI,
+    private readonly requests: Requests,
+    private readonly comparer: Comparer,
+  ) {}
+
+  check(reply: AssistantMessage, ctx: ExtensionContext): void {
+    const { pi, requests, comparer } = this;
     const wire = wireOf(reply.api);
     const { current } = requests;
-    if (wire && current && isAnswer(reply) && current.response?.server !== LLAMA_CPP) {
-      recordTruncation(current, wire, reply, ctx);
-    }
-  });
-
-  function recordTruncation(current: Sent, wire: Wire, reply: AssistantMessage, ctx: ExtensionContext): void {
+    if (!wire || !current || !isAnswer(reply) || current.response?.server === LLAMA_CPP) return;
     const branch = requests.readBranch(ctx);
     const growth = measureGrowth(branch, reply);
     const { tools, text } = comparer.read(current, wire).sent;

@@ -4,11 +4,12 @@
 import { type AssistantMessage, contentText } from "@earendil-works/pi-ai";
 import {
   buildSessionProjection,
+  type ExtensionAPI,
   type ExtensionContext,
   type SessionEntry,
   sessionEntryToContextMessages,
 } from "@earendil-works/pi-coding-agent";
-import type { PartApi, SummaryResult } from "../pi/hooks.ts";
+import type { SummaryResult } from "../pi/moments.ts";
 import { openSettings } from "../pi/settings.ts";
 import type { IdleJob } from "../requests/idle.ts";
 import { type Dropped, findData } from "../session/entries.ts";
@@ -28,16 +29,24 @@ interface Written {
 }
 
 export type Taken = { result: SummaryResult; aloneTokens: number; ahead: true } | { dropped?: Dropped };
-type Take = (task: Task, preparation: Preparation, branch: SessionEntry[]) => Promise<Taken>;
 
-/** Returns the function that hands the summary over when pi compacts, if it still fits. */
-export function registerAhead(pi: PartApi, { idleWorker, requests, side }: Needs, planner: SummaryPlanner): Take {
-  let written: Written | undefined;
+export class SummaryAhead {
+  #written?: Written;
 
-  pi.on("agent_settled", (_event, ctx) => idleWorker.schedule(ctx, () => plan(ctx)));
-  pi.on("session_compact", () => void (written = undefined));
+  constructor(
+    private readonly pi: ExtensionAPI,
+    private readonly needs: Needs,
+    private readonly planner: SummaryPlanner,
+  ) {}
 
-  async function plan(ctx: ExtensionContext): Promise<IdleJob | undefined> {
+  drop(): void {
+    this.#written = undefined;
+  }
+
+  async plan(ctx: ExtensionContext): Promise<IdleJob | undefined> {
+    const { pi, planner } = this;
+    const { requests, idleWorker } = this.needs;
+    const written = this.#written;
     const { model, sessionManager } = ctx;
     const branch = sessionManager.getBranch();
     const tokens = ctx.getContextUsage()?.tokens;
@@ -58,25 +67,27 @@ export function registerAhead(pi: PartApi, { idleWorker, requests, side }: Needs
     return {
       request: toRequest(question),
       status: "writing the next compaction's summary",
-      conclude(reply, ms) {
+      conclude: (reply, ms) => {
         const failure = findFailure(question, reply);
         planner.book(question, reply, { outcome: failure ?? "ahead", ms, ahead: true }, ctx);
-        if (!failure) written = { reply, model: modelKey(model), leafId };
-        if (isAnswer(reply)) idleWorker.schedule(ctx, () => Promise.resolve(rewind(question, ctx)));
+        if (!failure) this.#written = { reply, model: modelKey(model), leafId };
+        if (isAnswer(reply)) idleWorker.schedule(ctx, () => Promise.resolve(this.#rewind(question, ctx)));
       },
     };
   }
 
   /** A model that cannot wind back reads everything again after the summary, and should do so before the next prompt. */
-  function rewind(question: Question, ctx: ExtensionContext): IdleJob | undefined {
-    if (!question.withoutInstruction || !planner.isLatest(question, ctx)) return undefined;
+  #rewind(question: Question, ctx: ExtensionContext): IdleJob | undefined {
+    if (!question.withoutInstruction || !this.planner.isLatest(question, ctx)) return undefined;
     const request = { ...toRequest(question), ...question.withoutInstruction };
-    return { request, status: "winding the cache back", conclude: (reply) => side.book("warm", reply) };
+    return { request, status: "winding the cache back", conclude: (reply) => this.needs.side.book("warm", reply) };
   }
 
-  return async (task, { firstKeptEntryId }, branch) => {
+  /** Hands the summary over when pi compacts, if it still fits. */
+  async take(task: Task, { firstKeptEntryId }: Preparation, branch: SessionEntry[]): Promise<Taken> {
+    const written = this.#written;
     if (!written) return {};
-    const since = branch.slice(branch.findLastIndex(({ id }) => id === written!.leafId) + 1);
+    const since = branch.slice(branch.findLastIndex(({ id }) => id === written.leafId) + 1);
     const unseen = since.slice(0, Math.max(0, since.findIndex(({ id }) => id === firstKeptEntryId)));
     const isOutgrown = unseen.flatMap(sessionEntryToContextMessages).some((message) => !isSystem(message));
     const dropped = task.userInstructions ? "instructions" : findChange(written, modelKey(task.model), branch);
@@ -85,7 +96,7 @@ export function registerAhead(pi: PartApi, { idleWorker, requests, side }: Needs
     const { compaction: finished } = await finish(task, addInterrupted(written.reply, task));
     const compaction = { ...finished!, usage: undefined };
     return { result: { compaction }, aloneTokens: (await readPiRequest(task)).tokens, ahead: true };
-  };
+  }
 }
 
 /** pi's own request would hold the replies that were cut short. No handler has seen them, so none is sent in a pause. */

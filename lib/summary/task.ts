@@ -16,7 +16,7 @@ import {
   type SessionBeforeTreeEvent,
   type SessionEntry,
 } from "@earendil-works/pi-coding-agent";
-import type { SummaryResult } from "../pi/hooks.ts";
+import type { SummaryResult } from "../pi/moments.ts";
 import { countTokens } from "../pi/tokens.ts";
 import type { SummaryKind } from "../session/entries.ts";
 import { emptyReply, isSystem, type Message } from "../session/messages.ts";

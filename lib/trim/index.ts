@@ -1,43 +1,50 @@
 import { getCurrentSystemPrompt } from "@earendil-works/pi-ai";
-import { type ExtensionAPI, type ExtensionContext, getAgentDir, getPackageDir } from "@earendil-works/pi-coding-agent";
+import {
+  type BeforeAgentStartEvent,
+  type ExtensionAPI,
+  type ExtensionContext,
+  getAgentDir,
+  getPackageDir,
+} from "@earendil-works/pi-coding-agent";
 import { listPatches } from "../session/messages.ts";
 import type { Notices } from "../pi/notices.ts";
-import { idle, type StatusReader, working } from "../pi/status.ts";
+import { idle, type Status, working } from "../pi/status.ts";
 import { abilitiesOf } from "../wire/apis.ts";
 import { locateSkill } from "./file.ts";
 import { trimPrompt } from "./prompt.ts";
 import { describeMove } from "./resume.ts";
 
-/**
- * Moves pi's docs index into a skill, and returns a function that gives trim's status.
- * `flaps` says whether a section of trim's own would flap, as it does before pi 1.2 without pin.
- */
-export function registerTrim(
-  pi: ExtensionAPI,
-  notices: Notices,
-  flaps: (ctx: ExtensionContext) => boolean,
-): StatusReader {
-  const file = locateSkill(getAgentDir(), getPackageDir());
-  let status = working();
+/** Moves pi's docs index into a skill. */
+export class Trim {
+  readonly file = locateSkill(getAgentDir(), getPackageDir());
+  #status = working();
 
-  pi.on("session_start", ({ reason }, ctx) => {
-    if (reason === "reload" || flaps(ctx)) return;
+  /** `flaps` says whether a section of trim's own would flap, as it does before pi 1.2 without pin. */
+  constructor(
+    private readonly pi: ExtensionAPI,
+    private readonly notices: Notices,
+    private readonly flaps: (ctx: ExtensionContext) => boolean,
+  ) {}
+
+  warnOfMovedSkill(ctx: ExtensionContext): void {
+    if (this.flaps(ctx)) return;
     try {
       const recorded = getCurrentSystemPrompt(listPatches(ctx.sessionManager.getBranch()));
-      const warning = describeMove(recorded, file.filePath, !abilitiesOf(ctx.model).patches);
-      if (warning) notices.once(ctx, warning);
+      const warning = describeMove(recorded, this.file.filePath, !abilitiesOf(ctx.model).patches);
+      if (warning) this.notices.once(ctx, warning);
     } catch {
       // A session that cannot be replayed lists no skill to warn about.
     }
-  });
+  }
 
-  pi.on(
-    "before_agent_start",
-    notices.guard(`write the skill "${file.filePath}"`, (event, ctx) => {
-      if (flaps(ctx)) return;
-      status = idle("stands down: the skill cannot be written");
-      status = trimPrompt(event, pi.getActiveTools(), file);
-    }),
-  );
-  return (ctx) => flaps(ctx) ? idle("stands down: before pi 1.2 it needs pin") : status;
+  moveDocsToSkill(event: BeforeAgentStartEvent, ctx: ExtensionContext): void {
+    if (this.flaps(ctx)) return;
+    // This status stands if the next statement throws.
+    this.#status = idle("stands down: the skill cannot be written");
+    this.#status = trimPrompt(event, this.pi.getActiveTools(), this.file);
+  }
+
+  status(ctx: ExtensionContext): Status {
+    return this.flaps(ctx) ? idle("stands down: before pi 1.2 it needs pin") : this.#status;
+  }
 }

@@ -1,6 +1,5 @@
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { PartApi } from "../pi/hooks.ts";
-import { idle, quiet, type StatusReader, working } from "../pi/status.ts";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { idle, quiet, type Status, working } from "../pi/status.ts";
 import type { IdleJob } from "../requests/idle.ts";
 import { MAX_FAILURES } from "../requests/side.ts";
 import { listData, record, toRead } from "../session/entries.ts";
@@ -10,37 +9,47 @@ import { type Needs, preparePrefill } from "./prepare.ts";
 
 const FAILING = "the server has twice failed a read-ahead";
 
-/** Has a self-hosted server read ahead while the user is away. */
-export function registerWarm(pi: PartApi, needs: Needs): StatusReader {
-  const { notices, requests, side, idleWorker } = needs;
-  let refusal: string | undefined;
-  let timer: ReturnType<typeof setTimeout> | undefined;
+/** Has a self-hosted server prefill the next request while the user is away. */
+export class Warm {
+  #refusal?: string;
+  #timer?: ReturnType<typeof setTimeout>;
 
-  // Behind a proxy any request may load a model, so it is not enough that a session has been opened.
-  pi.on("session_start", ({ reason }, ctx) => {
-    if (reason === "reload") return;
+  constructor(private readonly pi: ExtensionAPI, private readonly needs: Needs) {}
+
+  /** Behind a proxy any request may load a model, so it is not enough that a session has been opened. */
+  awaitTyping(ctx: ExtensionContext): void {
     const stopListening = ctx.ui.onTerminalInput(() => {
       // The editor takes the key after this handler.
-      clearTimeout(timer);
-      timer = setTimeout(() => {
+      clearTimeout(this.#timer);
+      this.#timer = setTimeout(() => {
         if (!isPromptText(ctx.ui.getEditorText())) return;
         stopListening();
-        idleWorker.schedule(ctx, () => plan(ctx, !requests.last));
+        this.needs.idleWorker.schedule(ctx, () => this.#plan(ctx, !this.needs.requests.last));
       });
       return undefined;
     });
-  });
-  pi.on("session_shutdown", () => clearTimeout(timer));
+  }
 
-  const schedule = (_event: unknown, ctx: ExtensionContext): void => idleWorker.schedule(ctx, () => plan(ctx, false));
-  pi.on("agent_settled", schedule);
-  pi.on("session_compact", schedule);
-  pi.on("session_tree", (event, ctx) => event.summaryEntry && schedule(event, ctx));
+  end(): void {
+    clearTimeout(this.#timer);
+  }
 
-  async function plan(ctx: ExtensionContext, isResumed: boolean): Promise<IdleJob | undefined> {
+  schedulePrefill(ctx: ExtensionContext): void {
+    this.needs.idleWorker.schedule(ctx, () => this.#plan(ctx, false));
+  }
+
+  status(ctx: ExtensionContext): Status {
+    const obstacle = this.needs.idleWorker.findObstacle(ctx);
+    if (obstacle?.isUsual) return quiet(idle(obstacle.why));
+    const why = obstacle?.why ?? findEnd(ctx) ?? this.#refusal;
+    return why ? idle(`steps aside: ${why}`) : working();
+  }
+
+  async #plan(ctx: ExtensionContext, isResumed: boolean): Promise<IdleJob | undefined> {
+    const { pi, needs } = this;
     if (findEnd(ctx)) return undefined;
     const prefill = await preparePrefill(pi, ctx, needs, isResumed);
-    if (prefill.kind !== "needless") refusal = prefill.kind === "declined" ? prefill.why : undefined;
+    if (prefill.kind !== "needless") this.#refusal = prefill.kind === "declined" ? prefill.why : undefined;
     if (prefill.kind !== "ready") return undefined;
     const { wait, job } = prefill;
     return {
@@ -50,18 +59,13 @@ export function registerWarm(pi: PartApi, needs: Needs): StatusReader {
         if (reply.stopReason === "aborted") return;
         const failed = reply.stopReason === "error" || undefined;
         record(pi, "system-pin.warm", { occasion: wait.occasion, read: toRead(reply.usage), ms, failed });
-        side.book("warm", reply);
-        if (findEnd(ctx) === FAILING) notices.once(ctx, `Nothing more is read ahead in this session: ${FAILING}.`);
+        needs.side.book("warm", reply);
+        if (findEnd(ctx) === FAILING) {
+          needs.notices.once(ctx, `Nothing more is read ahead in this session: ${FAILING}.`);
+        }
       },
     };
   }
-
-  return (ctx) => {
-    const obstacle = idleWorker.findObstacle(ctx);
-    if (obstacle?.isUsual) return quiet(idle(obstacle.why));
-    const why = obstacle?.why ?? findEnd(ctx) ?? refusal;
-    return why ? idle(`steps aside: ${why}`) : working();
-  };
 }
 
 /** Why there is no more reading ahead in this session. */

@@ -1,13 +1,13 @@
 // A hosted cache is kept alive by pi's own timer, which asks extensions before it renews one.
 
-import { clearInterval, setInterval } from "node:timers";
 import type { Api, Model } from "@earendil-works/pi-ai";
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { CacheWarmingDecisionEvent, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { priceRead } from "../cache/cost.ts";
 import { judgeCache } from "../cache/state.ts";
 import { sum } from "../numbers.ts";
-import type { PartApi } from "../pi/hooks.ts";
-import { type Notices, StatusLine } from "../pi/notices.ts";
+import type { Notices } from "../pi/notices.ts";
+import type { StatusLine } from "../pi/status_line.ts";
+import { Ticker } from "../pi/ticker.ts";
 import { openSettingsFiles } from "../pi/settings.ts";
 import type { CacheForecast } from "../requests/cache_forecast.ts";
 import type { Requests } from "../requests/requests.ts";
@@ -30,95 +30,61 @@ const MISSED = "A renewal has missed the cache, so there are no more until a tur
 
 interface Needs {
   notices: Notices;
+  statusLine: StatusLine;
   requests: Requests;
   cacheForecast: CacheForecast;
 }
 
-/** Returns a function that switches keep-alive on or off, and gives what to tell the user. */
-export function registerKeepAlive(
-  pi: PartApi,
-  { notices, requests, cacheForecast }: Needs,
-): (on: boolean, ctx: ExtensionContext) => string {
+export class KeepAlive {
   /** The editor's text at the last request or renewal, so that a forgotten draft pays for one renewal only. */
-  let draft = "";
-  let hasAsked = false;
-  let timer: ReturnType<typeof setInterval> | undefined;
-  const line = new StatusLine("system-pin.keepalive");
+  #draft = "";
+  #hasAsked = false;
+  readonly #ticker = new Ticker(TICK_MS);
 
-  // It goes before all handlers, so that another extension's word stands.
-  pi.hook("beforeRenewalHandlers", "keep the cache alive", (event, ctx) => {
-    show(undefined, ctx);
-    hasAsked = false;
-    if (!ctx.model) return;
+  constructor(private readonly pi: ExtensionAPI, private readonly needs: Needs) {}
+
+  /** Returns another decision than pi's, if there is reason for one. */
+  decide(event: CacheWarmingDecisionEvent, ctx: ExtensionContext): CacheWarmingDecisionEvent | undefined {
+    const { notices, requests, cacheForecast } = this.needs;
+    this.hide(ctx);
+    this.#hasAsked = false;
+    if (!ctx.model) return undefined;
     const hasMissed = cacheForecast.readEvidence(ctx.model, ctx).hasMissedRenewal;
     if (hasMissed) notices.once(ctx, MISSED);
-    const flaw = findFlaw();
+    const flaw = this.#findFlaw();
     const text = ctx.ui.getEditorText();
-    const isWanted = isPromptText(text) && text !== draft || isKeptAlive(ctx);
+    const isWanted = isPromptText(text) && text !== this.#draft || isKeptAlive(ctx);
     if (flaw && isWanted) notices.once(ctx, `Cannot keep the cache alive: ${flaw}.`);
-    if (hasMissed || flaw === BUDGET) return { ...event, action: "stop" as const };
+    if (hasMissed || flaw === BUDGET) return { ...event, action: "stop" };
     // A `/reload` since the last request may have deleted text that a renewal would send again.
     const isCurrent = requests.last !== undefined && !cacheForecast.findChange(ctx);
-    hasAsked = isWanted && isCurrent && !flaw && event.warmCost < event.missCost;
-    if (hasAsked) return { ...event, action: "warm" as const };
-  });
-
-  pi.hook("afterPayloadHandlers", "show the renewals", (payload, ctx) => {
-    draft = ctx.ui.getEditorText();
-    show(undefined, ctx);
-    if (!hasAsked || !requests.isReplay(payload, ctx)) return;
-    const update = notices.guard("show the renewals", () => showRenewals(ctx));
-    timer = setInterval(() => Promise.resolve(update(undefined, ctx)).catch(() => clearInterval(timer)), TICK_MS)
-      .unref();
-    showRenewals(ctx);
-  });
-  // pi's timer stops at these.
-  const hide = (_event: unknown, ctx: ExtensionContext): void => show(undefined, ctx);
-  pi.on("session_compact", hide);
-  pi.on("session_tree", hide);
-  pi.on("session_shutdown", hide);
-
-  function showRenewals(ctx: ExtensionContext): void {
-    const evidence = cacheForecast.readEvidence(ctx.model!, ctx);
-    if (evidence.hasMissedRenewal) notices.once(ctx, MISSED);
-    if (judgeCache(evidence, Date.now()).state !== "cached") return show(undefined, ctx);
-    const spent = sum(ctx.sessionManager.getEntries().filter(isRenewal), ({ usage }) => usage.cost.total);
-    show(`keeping the cache alive · ${formatPrice(spent).slice(1)} so far`, ctx);
+    this.#hasAsked = isWanted && isCurrent && !flaw && event.warmCost < event.missCost;
+    return this.#hasAsked ? { ...event, action: "warm" } : undefined;
   }
 
-  function show(text: string | undefined, ctx: ExtensionContext): void {
-    if (!text) clearInterval(timer);
-    line.set(text, ctx);
+  /** If the payload is a renewal that this has asked for, the status line shows the sum so far. */
+  showRenewal(payload: unknown, ctx: ExtensionContext): void {
+    this.#draft = ctx.ui.getEditorText();
+    this.hide(ctx);
+    if (!this.#hasAsked || !this.needs.requests.isReplay(payload, ctx)) return;
+    this.#ticker.start(() => this.needs.notices.attempt(ctx, "show the renewals", () => this.#showSum(ctx)));
+    this.#showSum(ctx);
   }
 
-  /** Why pi cannot repeat the last request. */
-  function findFlaw(): string | undefined {
-    const sent = requests.current ?? requests.last;
-    const wire = wireOf(sent?.model.api);
-    if (!sent || !wire) return undefined;
-    if (readThinkingBudget(wire, sent.payload) > 0) return BUDGET;
-    return readOutputLimit(wire, sent.payload) === undefined ? UNCAPPED : undefined;
+  hide(ctx: ExtensionContext): void {
+    this.#ticker.stop();
+    this.needs.statusLine.set("keepalive", undefined, ctx);
   }
 
-  function findObstacle(model: Model<Api>, ctx: ExtensionContext): string | undefined {
-    const { lifetime } = cacheForecast.readEvidence(model, ctx);
-    if (lifetime.source !== "stated" || lifetime.ms <= LIFETIME_MS.min) {
-      return `pi needs its lifetime. Set promptCache.${lifetime.isLong ? "long" : "short"} in models.json, in seconds`;
-    }
-    if (lifetime.ms > LIFETIME_MS.max) return "it lasts longer already than the 30 min for which pi would renew it";
-    if (openSettingsFiles(ctx).getCacheWarmingMode() !== "idle") return 'set "cacheWarming": "idle" in pi\'s settings';
-    if (thinksByBudget(model) && pi.getThinkingLevel() !== "off") return BUDGET;
-    const [hit, miss] = [{ cached: 1 }, { uncached: 1 }].map((reading) => priceRead(model, lifetime, reading));
-    return 2 * hit >= miss ? "at this model's prices a renewal saves nothing" : findFlaw();
-  }
-
-  return (on, ctx) => {
+  /** Returns what to tell the user. */
+  switchTo(on: boolean, ctx: ExtensionContext): string {
+    const { requests, cacheForecast } = this.needs;
     const { model } = ctx;
-    const obstacle = on && (model ? findObstacle(model, ctx) : "no model is selected");
+    const obstacle = on && (model ? this.#findObstacle(model, ctx) : "no model is selected");
     if (obstacle) return `Cannot keep the cache alive: ${obstacle}.`;
-    record(pi, "system-pin.keepalive", { on });
+    record(this.pi, "system-pin.keepalive", { on });
     if (!on || !model) {
-      show(undefined, ctx);
+      this.hide(ctx);
       return "Keep-alive is off.";
     }
     const tokens = ctx.getContextUsage()?.tokens || 100_000;
@@ -130,5 +96,36 @@ export function registerKeepAlive(
       ? "pi renews the cache for up to 30 min after a request, and if it has stopped, from the next one on."
       : "After a start or /reload, send a prompt first. pi then renews the cache for up to 30 min.";
     return `Keep-alive is on until /system-pin keepalive off. ${prices} ${reach}`;
-  };
+  }
+
+  #showSum(ctx: ExtensionContext): void {
+    const { notices, statusLine, cacheForecast } = this.needs;
+    const evidence = cacheForecast.readEvidence(ctx.model!, ctx);
+    if (evidence.hasMissedRenewal) notices.once(ctx, MISSED);
+    if (judgeCache(evidence, Date.now()).state !== "cached") return this.hide(ctx);
+    const spent = sum(ctx.sessionManager.getEntries().filter(isRenewal), ({ usage }) => usage.cost.total);
+    statusLine.set("keepalive", `keeping the cache alive · ${formatPrice(spent).slice(1)} so far`, ctx);
+  }
+
+  /** Says why pi cannot repeat the last request. */
+  #findFlaw(): string | undefined {
+    const sent = this.needs.requests.current ?? this.needs.requests.last;
+    const wire = wireOf(sent?.model.api);
+    if (!sent || !wire) return undefined;
+    if (readThinkingBudget(wire, sent.payload) > 0) return BUDGET;
+    return readOutputLimit(wire, sent.payload) === undefined ? UNCAPPED : undefined;
+  }
+
+  #findObstacle(model: Model<Api>, ctx: ExtensionContext): string | undefined {
+    const { lifetime } = this.needs.cacheForecast.readEvidence(model, ctx);
+    if (lifetime.source !== "stated" || lifetime.ms <= LIFETIME_MS.min) {
+      return `pi needs its lifetime. Set promptCache.${lifetime.isLong ? "long" : "short"} in models.json, in seconds`;
+    }
+    if (lifetime.ms > LIFETIME_MS.max) return "it lasts longer already than the 30 min for which pi would renew it";
+    if (openSettingsFiles(ctx).getCacheWarmingMode() !== "idle") return 'set "cacheWarming": "idle" in pi\'s settings';
+    if (thinksByBudget(model) && this.pi.getThinkingLevel() !== "off") return BUDGET;
+    const hit = priceRead(model, lifetime, { cached: 1 });
+    const miss = priceRead(model, lifetime, { uncached: 1 });
+    return 2 * hit >= miss ? "at this model's prices a renewal saves nothing" : this.#findFlaw();
+  }
 }

@@ -1,14 +1,18 @@
 // From the session to the request that has the server read ahead, or the reason why there is none.
 
 import { getCurrentTools } from "@earendil-works/pi-ai";
-import { buildSessionProjection, type ExtensionContext, type SessionEntry } from "@earendil-works/pi-coding-agent";
+import {
+  buildSessionProjection,
+  type ExtensionAPI,
+  type ExtensionContext,
+  type SessionEntry,
+} from "@earendil-works/pi-coding-agent";
 import { LLAMA_CPP } from "../cache/lifetime.ts";
 import { countTokensAtStake, findHabit } from "../cache/reasoning.ts";
-import type { Hooks, PartApi } from "../pi/hooks.ts";
 import type { Notices } from "../pi/notices.ts";
 import type { IdleJob, IdleWorker } from "../requests/idle.ts";
 import type { CacheForecast } from "../requests/cache_forecast.ts";
-import { findLastSent, sumSetup } from "../requests/record.ts";
+import { findLastSent, type Recorder } from "../requests/record.ts";
 import type { Requests } from "../requests/requests.ts";
 import type { SideRequest, SideRequests } from "../requests/side.ts";
 import { isReply, isSystem, type Message, modelKey } from "../session/messages.ts";
@@ -26,7 +30,7 @@ const PLACEHOLDER: Message = { role: "user", content: [{ type: "text", text: "."
 
 export interface Needs {
   notices: Notices;
-  hooks: Hooks;
+  recorder: Recorder;
   requests: Requests;
   cacheForecast: CacheForecast;
   side: SideRequests;
@@ -47,12 +51,12 @@ function decline(why: string): Prefill {
 }
 
 export async function preparePrefill(
-  pi: PartApi,
+  pi: ExtensionAPI,
   ctx: ExtensionContext,
   needs: Needs,
   isResumed: boolean,
 ): Promise<Prefill> {
-  const { hooks, requests, cacheForecast, side } = needs;
+  const { recorder, requests, cacheForecast, side } = needs;
   const { model, sessionManager } = ctx;
   const wire = wireOf(model?.api);
   const entries = sessionManager.getEntries();
@@ -73,7 +77,7 @@ export async function preparePrefill(
   const alreadySent = withoutOmitted(listAlreadySent(branch, sentBranch), sent);
   const wait = measureWait(occasion, branch, alreadySent, signs);
   if (!wait) return { kind: "needless" };
-  if (sumSetup(pi, hooks, ctx) !== sent.setup || cacheForecast.findEdit(sent, ctx)) {
+  if (recorder.sumSetup(ctx) !== sent.setup || cacheForecast.findEdit(sent, ctx)) {
     return decline("the prompt, the extensions or blockImages have changed since the last request");
   }
 
@@ -94,7 +98,12 @@ export async function preparePrefill(
   const isMarked = sent.server !== LLAMA_CPP && takeSnapshot(wire, payload).items.some(hasBreakpoint);
   if (isMarked) return decline("this provider would cache it only with the placeholder for your prompt");
   const serves = (next: unknown): boolean => startsAlike(wire, payload, next);
-  return { kind: "ready", wait, job: { request, serves, begin: kept?.lift } };
+  const begin = (): void => {
+    if (!kept?.lift) return;
+    kept.lift();
+    requests.noteRearranged(kept.arrange);
+  };
+  return { kind: "ready", wait, job: { request, serves, begin } };
 }
 
 /** As pi applies a system prompt that an extension has returned. It is not saved, so it is unknown after a restart. */

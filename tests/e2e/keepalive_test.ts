@@ -155,7 +155,7 @@ Deno.test("where pi's timer cannot work, the command says why and switches nothi
 for (const [name, leave] of Object.entries({ "/tree": (pi) => pi.tree("Second."), "/compact": (pi) => pi.compact() })) {
   Deno.test(`after ${name}, which stops pi's renewals, the footer no longer shows them`, async () => {
     await using pi = await start({ ...BRIEF, settings: { ...BRIEF.settings, compaction: { keepRecentTokens: 10 } } });
-    const footer = () => pi.events.findLast(({ statusKey }) => statusKey === "system-pin.keepalive")?.statusText;
+    const footer = () => pi.events.findLast(({ statusKey }) => statusKey === "system-pin")?.statusText;
     await pi.prompt(PROMPT);
     await pi.command("/system-pin keepalive");
     await pi.prompt("Second.", { text: lines(5) });

@@ -161,7 +161,7 @@ Deno.test("a mode that is switched now and then has no run read again", async ()
   assert.deepEqual(listSide(pi), []);
 });
 
-const listProgress = (pi) => pi.statuses.filter((text) => /^reading \S+ tokens: /.test(text));
+const listProgress = (pi) => pi.statuses.filter((text) => /reading \S+ tokens: /.test(text));
 
 Deno.test(
   "a long read shows its progress, in a turn and in a read-ahead, and a short one does not",
@@ -175,7 +175,7 @@ Deno.test(
     await pi.prompt(TOOL_OUTPUT);
     assert.match(
       listProgress(pi).join("\n"),
-      /^.* 2[45]%, ~30 s left\n.* (49|50)%, ~20 s left\n.* 7[45]%, ~10 s left$/,
+      /^~30 s left · .* 2[45]%\n~20 s left · .* (49|50)%\n~10 s left · .* 7[45]%$/,
     );
     await pi.compact();
     await worked(pi, 2);

@@ -88,8 +88,7 @@ async function holdPrefill(pi) {
   return resolve;
 }
 
-const isWaiting = (pi) =>
-  pi.events.findLast(({ statusKey }) => statusKey === "system-pin.warm")?.statusText?.startsWith("waiting for the");
+const isWaiting = (pi) => pi.statuses.at(-1)?.startsWith("waiting for the");
 
 Deno.test("a prompt waits for the read-ahead, visibly", async () => {
   await using pi = await start(base);

@@ -5,7 +5,7 @@ import { TOOL_OUTPUT } from "./samples.ts";
 export const readReport = async (pi) => JSON.parse(await pi.command("/system-pin json"));
 export const kindsIn = async (pi) => (await readReport(pi)).findings.map(({ cause }) => cause.kind);
 export const viewOf = async (pi) => (await pi.command("/system-pin all")).replace(/\n +/g, " ");
-export const readFooter = (pi) => pi.events.findLast(({ statusKey }) => statusKey === "system-pin.price")?.statusText;
+export const readFooter = (pi) => pi.events.findLast(({ statusKey }) => statusKey === "system-pin")?.statusText;
 export const warnings = (pi) => pi.notices.filter((text) => text.includes("Cache break"));
 
 /** A reply that comes only once the footer shows the wait for it. An instant one leaves nothing to show. */

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { parseFrontmatter } from "@earendil-works/pi-coding-agent";
 import { splitDocs } from "../../lib/trim/docs.ts";
 import { installId, writeIfChanged } from "../../lib/trim/file.ts";
-import { registerTrim } from "../../lib/trim/index.ts";
+import { Trim } from "../../lib/trim/index.ts";
 import { describeMove } from "../../lib/trim/resume.ts";
 import { renderSkill, SKILL_DESCRIPTION } from "../../lib/trim/skill.ts";
 import { Notices } from "../../lib/pi/notices.ts";
@@ -60,13 +60,8 @@ Deno.test("a moved skill is described by install, or by path when the install is
   }
 });
 
-Deno.test("trim leaves alone the options of a pi that it cannot work with", async () => {
-  const handlers = {};
-  const status = registerTrim(
-    { on: (name, handler) => handlers[name] = handler, getActiveTools: () => ["read"] },
-    new Notices(),
-    () => false,
-  );
+Deno.test("trim leaves alone the options of a pi that it cannot work with", () => {
+  const trim = new Trim({ getActiveTools: () => ["read"] }, new Notices(), () => false);
   const systemPrompt = docs("Pi documentation (x):", "- a");
   for (
     const [options, why] of [[{ skills: [] }, /no prompt/], [{ sections: {} }, /no prompt/], [{
@@ -75,9 +70,9 @@ Deno.test("trim leaves alone the options of a pi that it cannot work with", asyn
     }, /does not show/]]
   ) {
     const systemPromptOptions = structuredClone({ ...options, selectedTools: ["read"] });
-    await handlers.before_agent_start({ systemPrompt, systemPromptOptions }, {});
+    trim.moveDocsToSkill({ systemPrompt, systemPromptOptions }, {});
     assert.deepEqual(systemPromptOptions, { ...options, selectedTools: ["read"] });
-    assert.match(status().text, why);
+    assert.match(trim.status().text, why);
   }
 });
 

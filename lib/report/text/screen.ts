@@ -4,7 +4,7 @@ import type { Setup } from "./advice.ts";
 import type { Analysis } from "../../analysis/types.ts";
 import { hasSize, renderItem, renderSavings, renderSize, renderTotalsByKind } from "./render.ts";
 import { describe, isFinding, type Item } from "./wording.ts";
-import type { Parts, Status } from "../../pi/status.ts";
+import type { Status, Statuses } from "../../pi/status.ts";
 import { sum } from "../../numbers.ts";
 import { flow, formatTokens, plural, printable } from "../../text.ts";
 
@@ -22,8 +22,8 @@ export function describePart({ state, text }: Status): string {
   return state === "working" ? ["on", text].filter(Boolean).join(", ") : text;
 }
 
-/** Parts that simply work need no words, unless the screen is to list everything. */
-export function renderParts(parts: Parts, { width, height }: Screen): string[] {
+/** Statuses that simply work need no words, unless the screen is to list everything. */
+export function renderParts(parts: Statuses, { width, height }: Screen): string[] {
   const shown = Object.entries(parts).filter(([, { text, quiet }]) => height === Infinity || text && !quiet);
   return flow(shown.map(([name, status]) => printable(`${name} ${describePart(status)}`)), " · ", width);
 }

@@ -1,0 +1,142 @@
+// Makes the parts, and hands each what it needs. Nothing runs here: pipeline.ts says what happens when.
+
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { Keep } from "./keep/index.ts";
+import { Moments, NO_WRAP } from "./pi/moments.ts";
+import type { Notices } from "./pi/notices.ts";
+import { BasePromptTracker } from "./pi/prompt.ts";
+import type { Part, Switches } from "./pi/settings.ts";
+import { idle, OFF, quiet, type Status, type Statuses, working } from "./pi/status.ts";
+import { StatusLine } from "./pi/status_line.ts";
+import { Pin, stripHeld } from "./pin/index.ts";
+import { registerCommand } from "./report/command.ts";
+import { Footer } from "./report/footer.ts";
+import { Report } from "./report/index.ts";
+import { Wait } from "./report/wait.ts";
+import { WindowWarnings } from "./report/window.ts";
+import { CacheForecast } from "./requests/cache_forecast.ts";
+import { Comparer } from "./requests/comparer.ts";
+import { IdleWorker } from "./requests/idle.ts";
+import { Meter } from "./requests/meter.ts";
+import { Recorder } from "./requests/record.ts";
+import { Requests } from "./requests/requests.ts";
+import { SideRequests } from "./requests/side.ts";
+import { TruncationWatch } from "./requests/truncation.ts";
+import { Summary } from "./summary/index.ts";
+import { Trim } from "./trim/index.ts";
+import { Warm } from "./warm/index.ts";
+import { KeepAlive } from "./warm/keepalive.ts";
+
+export interface Setup {
+  notices: Notices;
+  switches: Switches;
+  /** Whether this pi has the flaw that pin mends. */
+  flaps: boolean;
+}
+
+/** What the parts stand on. */
+interface Shared {
+  moments: Moments;
+  statusLine: StatusLine;
+  meter: Meter;
+  base: BasePromptTracker;
+  requests: Requests;
+  comparer: Comparer;
+  recorder: Recorder;
+  truncation: TruncationWatch;
+  side: SideRequests;
+  idleWorker: IdleWorker;
+}
+
+export interface Parts extends Shared {
+  trim: Trim;
+  /** It is missing where pi does not need it. */
+  pin?: Pin;
+  keep: Keep;
+  summary: Summary;
+  warm: Warm;
+  keepAlive: KeepAlive;
+  report: Report;
+  footer: Footer;
+  wait: Wait;
+  windowWarnings: WindowWarnings;
+}
+
+export function createParts(pi: ExtensionAPI, setup: Setup): Parts {
+  const { notices, switches, flaps } = setup;
+  const shared = createShared(pi, setup);
+  const { moments, statusLine, base, requests, side } = shared;
+  const readStatuses = (ctx: ExtensionContext): Statuses => listStatuses(parts, switches, ctx);
+
+  const keep = new Keep(pi, requests, base);
+  const cacheForecast = new CacheForecast(
+    requests,
+    base,
+    (ctx) => switches.isOn("keep", ctx) && keep.status(ctx).state === "working",
+  );
+  const needs = { ...shared, notices, cacheForecast };
+  const parts: Parts = {
+    ...shared,
+    trim: new Trim(pi, notices, (ctx) => flaps && !switches.isOn("pin", ctx)),
+    pin: flaps ? new Pin(pi) : undefined,
+    keep,
+    summary: new Summary(pi, { ...needs, trustsCache: (ctx) => switches.get("summary", ctx) === true }),
+    warm: new Warm(pi, {
+      ...needs,
+      holdPatches: async (messages, branch, ctx) =>
+        flaps && switches.isOn("pin", ctx) ? await stripHeld(messages, branch) : messages,
+      foresee: (ctx) => switches.isOn("keep", ctx) ? keep.foresee(ctx) : undefined,
+    }),
+    keepAlive: new KeepAlive(pi, needs),
+    report: new Report(pi, { ...needs, readStatuses }),
+    footer: new Footer(pi, notices, statusLine, cacheForecast),
+    wait: new Wait(needs),
+    windowWarnings: new WindowWarnings(pi, side),
+  };
+
+  const keepAlive = (on: boolean, ctx: ExtensionContext): string => {
+    if (!switches.isOn("warm", ctx)) return "warm is off.";
+    return moments.runner ? parts.keepAlive.switchTo(on, ctx) : `Cannot keep the cache alive: ${NO_WRAP}.`;
+  };
+  registerCommand(pi, { ...parts, cacheForecast, readStatuses, keepAlive });
+  return parts;
+}
+
+function createShared(pi: ExtensionAPI, { notices, switches }: Setup): Shared {
+  const moments = new Moments(pi);
+  const statusLine = new StatusLine();
+  const meter = new Meter(statusLine);
+  const base = new BasePromptTracker(pi, moments);
+  const requests = new Requests(pi);
+  const comparer = new Comparer(requests);
+  const recorder = new Recorder(pi, moments, base, requests, comparer);
+  const truncation = new TruncationWatch(pi, requests, comparer);
+  const side = new SideRequests(pi, moments, requests, meter);
+  const idleWorker = new IdleWorker({
+    notices,
+    statusLine,
+    requests,
+    comparer,
+    side,
+    announce: (state) => pi.events.emit("system-pin:idle-work", state),
+    readSetting: (ctx) => switches.get("warm", ctx),
+  });
+  return { moments, statusLine, meter, base, requests, comparer, recorder, truncation, side, idleWorker };
+}
+
+function listStatuses(parts: Parts, switches: Switches, ctx: ExtensionContext): Statuses {
+  const read = (part: Exclude<Part, "pin">): Status => switches.isOn(part, ctx) ? parts[part].status(ctx) : OFF;
+  const readWithWrap = (part: Exclude<Part, "pin">): Status => {
+    const lacksWrap = switches.isOn(part, ctx) && !parts.moments.runner;
+    return lacksWrap ? idle(`does nothing: ${NO_WRAP}`) : read(part);
+  };
+  const pin = parts.pin ? working() : quiet(idle("not needed since pi 1.2"));
+  return {
+    trim: read("trim"),
+    pin: switches.isOn("pin", ctx) ? pin : OFF,
+    keep: readWithWrap("keep"),
+    summary: readWithWrap("summary"),
+    warm: readWithWrap("warm"),
+    report: read("report"),
+  };
+}
