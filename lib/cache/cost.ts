@@ -5,9 +5,7 @@ import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { parseEntry, toRead } from "../session/entries.ts";
 import { hasFigures, modelOf, toUsage } from "../session/messages.ts";
 import type { Lifetime } from "./lifetime.ts";
-
-/** A smaller re-read takes a few seconds, and is worth neither a word nor a read-ahead. */
-export const COSTLY_TOKENS = 4_000;
+import { COSTLY_TOKENS } from "./miss.ts";
 
 export interface Reading {
   /** Tokens that the server must read, and stores. */
@@ -22,10 +20,13 @@ export function hasPrices({ cost }: Pick<Model<Api>, "cost">): boolean {
   return Object.values(cost).some((price) => typeof price === "number" && price > 0);
 }
 
-/** In dollars. As pi does, it takes a model with a price for cache writes to bill uncached tokens as such. */
+/**
+ * In dollars. An uncached token costs the dearer of the prices for input and for a cache write, because some providers
+ * list only a fee for storage as the latter.
+ */
 export function priceRead(model: Model<Api>, { isLong }: Pick<Lifetime, "isLong">, reading: Reading): number {
   const { uncached = 0, cached = 0, unstored = 0, output = 0 } = reading;
-  const cacheWrite = model.cost.cacheWrite > 0 ? uncached : 0;
+  const cacheWrite = model.cost.cacheWrite > model.cost.input ? uncached : 0;
   const input = unstored + uncached - cacheWrite;
   const usage = toUsage({ input, output, cacheRead: cached, cacheWrite, cacheWrite1h: isLong ? cacheWrite : 0 });
   return calculateCost(model, usage).total;

@@ -4,7 +4,7 @@ import type { Usage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { isEntry, parseEntry } from "../session/entries.ts";
 import { countPromptTokens, hasFigures, isRenewal, modelOf, type ReplyEntry, usesCache } from "../session/messages.ts";
-import { COSTLY_TOKENS } from "./cost.ts";
+import { COSTLY_TOKENS } from "./miss.ts";
 import { findLifetime, type Holder, type Lifetime, readBilledRetention } from "./lifetime.ts";
 
 /** One miss may be chance. */

@@ -1,5 +1,5 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { COSTLY_TOKENS } from "../cache/cost.ts";
+import { COSTLY_TOKENS } from "../cache/miss.ts";
 import type { Notices } from "../pi/notices.ts";
 import type { StatusLine } from "../pi/status_line.ts";
 import { Ticker } from "../pi/ticker.ts";

@@ -5,7 +5,7 @@ import {
   type ExtensionContext,
   sessionEntryToContextMessages,
 } from "@earendil-works/pi-coding-agent";
-import { COSTLY_TOKENS } from "../cache/cost.ts";
+import { COSTLY_TOKENS } from "../cache/miss.ts";
 import { judgeCache } from "../cache/state.ts";
 import type { Notices } from "../pi/notices.ts";
 import type { StatusLine } from "../pi/status_line.ts";

@@ -3,7 +3,7 @@
 import type { EntryRenderer, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Text } from "@earendil-works/pi-tui";
 import type { Finding } from "../analysis/types.ts";
-import { COSTLY_TOKENS } from "../cache/cost.ts";
+import { COSTLY_TOKENS } from "../cache/miss.ts";
 import { show } from "../pi/notices.ts";
 import { findData, parseEntry, record } from "../session/entries.ts";
 import { formatTokens, printable } from "../text.ts";

@@ -1,6 +1,6 @@
 import type { EntryRenderer } from "@earendil-works/pi-coding-agent";
 import { Text } from "@earendil-works/pi-tui";
-import { COSTLY_TOKENS } from "../cache/cost.ts";
+import { COSTLY_TOKENS } from "../cache/miss.ts";
 import { parseEntry, type SummaryData } from "../session/entries.ts";
 import { formatTokens } from "../text.ts";
 import { DROPPED, FALLBACK_REASONS } from "../session/fallbacks.ts";

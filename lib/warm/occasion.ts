@@ -1,7 +1,7 @@
 // When the next prompt would probably wait long for the server to read.
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { COSTLY_TOKENS } from "../cache/cost.ts";
+import { COSTLY_TOKENS } from "../cache/miss.ts";
 import { isChange } from "../cache/state.ts";
 import { countConversationTokens, countTokens } from "../pi/tokens.ts";
 import { isEntry, listData, type Occasion, parseEntry } from "../session/entries.ts";
