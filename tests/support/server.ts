@@ -5,7 +5,11 @@ import type { Api, Model } from "@earendil-works/pi-ai";
 import type { ApiName } from "./apis.ts";
 import { type Arrival, CHARACTERS_PER_TOKEN, type PromptCache, type Reading } from "./cache.ts";
 import { ClaudeCache } from "./claude.ts";
+import { Listener } from "./listener.ts";
+import { ScriptedLlama } from "./llama.ts";
+import { type OllamaSettings, ScriptedOllama } from "./ollama.ts";
 import { PrefixCache, type PrefixQuirks } from "./prefix_cache.ts";
+import { isQuestion, type Program, type Question, readQuestion } from "./questions.ts";
 import { findRefusal, type Refusal } from "./refusals.ts";
 import { asksForSummary, Request } from "./request.ts";
 import { answerWithError, streamAnswer } from "./streams.ts";
@@ -47,13 +51,15 @@ export interface Quirks extends PrefixQuirks {
   marked?: boolean;
   /** It bills five minutes, whatever is asked for. */
   grantsShort?: boolean;
-  /** Its `Server` header. */
+  /** Its `Server` header. With "llama.cpp" it also answers the questions that llama-server does. */
   name?: string;
+  /** It answers as Ollama. `ollama` in ollama.ts sets this, and the quirks that go with it. */
+  ollama?: OllamaSettings;
   /** Takes its figures from elsewhere, such as a real server. */
   measure?(request: Request): Promise<Reading>;
   /** What it refuses, beyond what every server of its API does. */
   refuses?: Refusal[];
-  /** As llama.cpp, it has unloaded its model. */
+  /** Its `/props` always says that it sleeps. For one sleep, which also loses the cache, there is `sleep`. */
   asleep?: boolean;
   /** Whether `/slots` shows another client at work. */
   isBusy?(): boolean;
@@ -84,57 +90,82 @@ export class ModelServer {
   skippedMs = 0;
   /** Why it has refused requests that a real provider would. */
   readonly refusals: string[] = [];
-  /** The method and URL of everything that it was asked. */
+  /** What it was asked about itself. None of that counts as a request. */
+  readonly questions: Question[] = [];
+  /** The method and URL of every request and question. */
   readonly log: string[] = [];
   /** The requests that it is working on. */
   readonly open = new Set<Request>();
   readonly #arrivals = new WeakMap<Request, Arrival>();
-  readonly #server: Deno.HttpServer<Deno.NetAddr>;
+  readonly #llama = new ScriptedLlama(this);
+  readonly #ollama = new ScriptedOllama(this);
+  readonly #listener: Listener;
   readonly #closing = Promise.withResolvers<void>();
 
   constructor(readonly api: ApiName, readonly quirks: Quirks = {}) {
     this.cache = quirks.cache?.() ?? (quirks.marked ? new ClaudeCache() : new PrefixCache(quirks));
-    this.#server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, async (http, { completed }) => {
+    this.#listener = new Listener(async (http) => {
       const { pathname, search } = new URL(http.url);
       this.log.push(`${http.method} ${pathname}${search}`);
-      const response = http.method === "GET" ? await this.#describe(pathname) : await this.#receive(http, completed);
+      const response = isQuestion(http) ? await this.#answerQuestion(http) : await this.#receive(http);
+      response.headers.set("date", new Date(this.now).toUTCString());
       if (quirks.name) response.headers.set("server", quirks.name);
       return response;
     });
   }
 
   get url(): string {
-    return `http://127.0.0.1:${this.#server.addr.port}`;
+    return this.#listener.url;
   }
 
   close(): Promise<void> {
     this.#closing.resolve();
-    return this.#server.shutdown();
+    return this.#listener.close();
   }
 
-  /** What llama-server says of itself. */
-  async #describe(path: string): Promise<Response> {
-    const { stalls, asleep = false, window = 1_000_000, isBusy } = this.quirks;
-    if (path === stalls) await this.#closing.promise;
-    if (path === "/props") {
-      return Response.json({ is_sleeping: asleep, default_generation_settings: { n_ctx: window } });
-    }
-    if (path === "/slots") return Response.json([{ id: 0, is_processing: this.open.size > 0 || isBusy?.() === true }]);
-    return new Response(null, { status: 404 });
+  /** The time by its own clock. */
+  get now(): number {
+    return performance.timeOrigin + performance.now() + this.skippedMs;
   }
 
-  async #receive(http: globalThis.Request, completed: Promise<void>): Promise<Response> {
+  /** Unloads the model of llama.cpp or Ollama, and so loses the cache. */
+  sleep(): void {
+    this.#program!.sleep();
+  }
+
+  /** Starts llama.cpp or Ollama again, at the same address. */
+  restart(): void {
+    this.#program!.restart();
+  }
+
+  /** Another client's request to llama.cpp comes and goes, and takes the conversation's place in the cache. */
+  serveOtherClient(): void {
+    this.#llama.begin();
+    this.cache.clear();
+  }
+
+  get #program(): Program | undefined {
+    if (this.quirks.ollama) return this.#ollama;
+    return this.quirks.name === "llama.cpp" ? this.#llama : undefined;
+  }
+
+  async #answerQuestion(http: globalThis.Request): Promise<Response> {
+    const question = await readQuestion(http);
+    this.questions.push(question);
+    if (question.path === this.quirks.stalls) await this.#closing.promise;
+    return this.#program?.answer(question) ?? new Response(null, { status: 404 });
+  }
+
+  async #receive(http: globalThis.Request): Promise<Response> {
     const headers = new Headers(http.headers);
-    const bytes = Buffer.from(await http.arrayBuffer().catch(() => new ArrayBuffer()));
-    // The client has hung up.
-    if (bytes.length === 0) return new Response(null, { status: 499 });
+    const bytes = Buffer.from(await http.arrayBuffer());
     const body = headers.get("content-encoding") === "zstd" ? zstdDecompressSync(bytes) : bytes;
     const request = new Request(body.toString(), headers);
     // Bedrock and Google name the model in the path.
     const model = request.body.model ?? new URL(http.url).pathname;
     this.#arrivals.set(request, { model, now: performance.now() + this.skippedMs });
-    this.open.add(request);
-    completed.catch(() => {}).then(() => this.open.delete(request));
+    this.#program?.begin(model);
+    if (!http.signal.aborted) this.open.add(request);
     http.signal.onabort = () => this.open.delete(request);
     return await this.#answer(request);
   }
@@ -193,6 +224,7 @@ export class ModelServer {
       ...reply,
       id,
       model: reply.model ?? request.body.model,
+      fingerprint: this.quirks.ollama && "fp_ollama",
       text,
       calls,
       signature: reply.thinking && this.cache.sign?.(request),

@@ -14,6 +14,8 @@ export interface Call {
 export interface Answer {
   id: string;
   model: string;
+  /** Only Chat Completions has it. */
+  fingerprint?: string;
   /** Chat Completions and Anthropic stream it. Bedrock and `pi-messages` do if it has a signature. */
   thinking?: string;
   signature?: string;
@@ -57,9 +59,10 @@ function completions(answer: Answer): Event[] {
   };
   const deltas = [thinking && { reasoning_content: thinking }, text && { content: text }, { tool_calls: toolCalls }];
   const stop = stopOf(answer, "stop", "tool_calls", "length");
+  const common = { id, model, system_fingerprint: answer.fingerprint };
   return [
-    ...deltas.filter(Boolean).map((delta) => ({ id, model, choices: [{ index: 0, delta }] })),
-    { id, model, choices: [{ index: 0, delta: {}, finish_reason: stop }], usage },
+    ...deltas.filter(Boolean).map((delta) => ({ ...common, choices: [{ index: 0, delta }] })),
+    { ...common, choices: [{ index: 0, delta: {}, finish_reason: stop }], usage },
   ];
 }
 

@@ -2,7 +2,7 @@
 
 export interface Chunk {
   choices?: { index: number; delta: object; finish_reason: string | null }[];
-  usage?: { prompt_tokens: number; completion_tokens: number };
+  usage?: { prompt_tokens: number; completion_tokens: number; prompt_tokens_details?: { cached_tokens: number } };
   prompt_progress?: { total: number; cache: number; processed: number; time_ms: number };
   error?: { message: string };
 }

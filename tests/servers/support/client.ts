@@ -1,6 +1,6 @@
 // One pi's side of the proxy: its script, and the record of its requests, under the names that `ModelServer` has.
 
-import { asksForSummary, type Request } from "../../support/request.ts";
+import { asksForSummary, onlyReads, type Request } from "../../support/request.ts";
 import { type Reading, type Reply, type Step, SUMMARY } from "../../support/server.ts";
 
 export interface ClientHooks {
@@ -42,7 +42,7 @@ export class Client {
   async receive(request: Request): Promise<Reply | undefined> {
     const isSummary = request.system.includes("summarization assistant");
     (isSummary ? this.summaries : this.requests).push(request);
-    if (isPrefill(request)) return undefined;
+    if (onlyReads(request)) return undefined;
     const intercepted = await this.hooks.intercept?.(request);
     if (intercepted) return intercepted;
     return isSummary ? { text: "A summary." } : await this.#follow(request);
@@ -53,8 +53,4 @@ export class Client {
     const reply = typeof step === "function" ? await step(request) : step;
     return reply || (asksForSummary(request) ? { text: SUMMARY } : {});
   }
-}
-
-export function isPrefill({ outputLimit }: Request): boolean {
-  return outputLimit === 1;
 }

@@ -10,7 +10,7 @@ import { CLIENT_HEADER, ServerProxy } from "./proxy.ts";
 import type { RealServer } from "./real_server.ts";
 
 export { asksForSummary, call, SUMMARY } from "../../support/pi.ts";
-export { isPrefill } from "./client.ts";
+export { onlyReads as isPrefill } from "../../support/request.ts";
 export { startLlama } from "./llama.ts";
 export { startOllama } from "./ollama.ts";
 

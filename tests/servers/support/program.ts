@@ -26,6 +26,19 @@ export async function waitFor<Answer>(what: string, ask: () => Answer | Promise<
   throw new Error(`The server timed out before ${what}`);
 }
 
+/** A GET, or a POST if there is a body. Each has a new connection, since the server may be closing an idle one. */
+export function send(url: string, body?: object, signal?: AbortSignal): Promise<Response> {
+  const headers = { "content-type": "application/json", connection: "close" };
+  return fetch(url, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body), signal });
+}
+
+/** The JSON of an answer that must not be an error. */
+export async function ask<Answer>(url: string, body?: object): Promise<Answer> {
+  const response = await send(url, body);
+  if (!response.ok) throw new Error(`The server refused ${url}: ${await response.text()}`);
+  return response.json();
+}
+
 /** A server that has a port on loopback and a scratch folder, and keeps both when it is started again. */
 export abstract class ServerProgram {
   protected readonly box: Sandbox = new Sandbox();
@@ -42,17 +55,12 @@ export abstract class ServerProgram {
     return readFileSync(this.box.path("log"), "utf8");
   }
 
-  /** A GET, or a POST if there is a body. Each has a new connection, since the server may be closing an idle one. */
   send(path: string, body?: object, signal?: AbortSignal): Promise<Response> {
-    const headers = { "content-type": "application/json", connection: "close" };
-    return fetch(this.url + path, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body), signal });
+    return send(this.url + path, body, signal);
   }
 
-  /** The JSON of an answer that must not be an error. */
-  async ask<Answer>(path: string, body?: object): Promise<Answer> {
-    const response = await this.send(path, body);
-    if (!response.ok) throw new Error(`The server refused ${path}: ${await response.text()}`);
-    return response.json();
+  ask<Answer>(path: string, body?: object): Promise<Answer> {
+    return ask(this.url + path, body);
   }
 
   async stop(): Promise<void> {

@@ -1,5 +1,6 @@
 // The address that pi is given for a real server. It scripts and records chat requests, and passes all else through.
 
+import { Listener } from "../../support/listener.ts";
 import { Request as ChatRequest } from "../../support/request.ts";
 import { Client, type ClientHooks } from "./client.ts";
 import type { RealServer } from "./real_server.ts";
@@ -11,17 +12,13 @@ export const CLIENT_HEADER = "x-test-client";
 export class ServerProxy {
   readonly #clients = new Map<string, Client>();
   readonly #log: string[] = [];
-  readonly #closing = new AbortController();
-  readonly #listener: Deno.HttpServer<Deno.NetAddr>;
+  readonly #listener = new Listener((http) => this.#handle(http).catch(answerAsGateway));
 
-  constructor(readonly server: RealServer) {
-    const options = { hostname: "127.0.0.1", port: 0, signal: this.#closing.signal, onListen() {} };
-    this.#listener = Deno.serve(options, (http) => this.#handle(http).catch(answerAsGateway));
-  }
+  constructor(readonly server: RealServer) {}
 
   /** The proxy closes with its last client. */
   connect(hooks: ClientHooks = {}): Client {
-    const url = `http://127.0.0.1:${this.#listener.addr.port}/v1`;
+    const url = `${this.#listener.url}/v1`;
     const client: Client = new Client(url, this.#log, hooks, () => this.#disconnect(client));
     this.#clients.set(client.id, client);
     return client;
@@ -29,16 +26,13 @@ export class ServerProxy {
 
   async #disconnect(client: Client): Promise<void> {
     this.#clients.delete(client.id);
-    if (this.#clients.size > 0) return;
-    this.#closing.abort();
-    await this.#listener.finished;
+    if (this.#clients.size === 0) await this.#listener.close();
   }
 
   async #handle(http: Request): Promise<Response> {
     const { pathname, search } = new URL(http.url);
     this.#log.push(`${http.method} ${pathname}${search}`);
-    const headers = new Headers(http.headers);
-    const signal = AbortSignal.any([http.signal, this.#closing.signal]);
+    const { headers, signal } = http;
     const raw = await http.text();
     const forward = (body: string): Promise<Response> => {
       const init = { method: http.method, headers: toForwarded(headers), body: body || undefined, signal };

@@ -30,6 +30,7 @@ export class Relay {
     this.#reply = await client.receive(request);
     signal.throwIfAborted();
     if (this.#reply?.status) {
+      client.open.delete(request);
       const error = { message: this.#reply.error ?? "scripted failure" };
       return Response.json({ error }, { status: this.#reply.status });
     }
@@ -39,6 +40,7 @@ export class Relay {
     client.prompts.set(request, this.#exchange.prompt);
     const response = await forward(this.#exchange.body);
     if (!response.ok) {
+      client.open.delete(request);
       client.refusals.push(await response.clone().text());
       return response;
     }
