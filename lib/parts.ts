@@ -22,6 +22,7 @@ import { Recorder } from "./requests/record.ts";
 import { Requests } from "./requests/requests.ts";
 import { SideRequests } from "./requests/side.ts";
 import { TruncationWatch } from "./requests/truncation.ts";
+import { ServerMemory } from "./servers/memory.ts";
 import { Summary } from "./summary/index.ts";
 import { Trim } from "./trim/index.ts";
 import { Warm } from "./warm/index.ts";
@@ -37,6 +38,7 @@ export interface Setup {
 /** What the parts stand on. */
 interface Shared {
   moments: Moments;
+  memory: ServerMemory;
   statusLine: StatusLine;
   meter: Meter;
   base: BasePromptTracker;
@@ -68,7 +70,7 @@ export function createParts(pi: ExtensionAPI, setup: Setup): Parts {
   const { moments, statusLine, base, requests, side } = shared;
   const readStatuses = (ctx: ExtensionContext): Statuses => listStatuses(parts, switches, ctx);
 
-  const keep = new Keep(pi, requests, base);
+  const keep = new Keep(pi, { ...shared, notices });
   const cacheForecast = new CacheForecast(
     requests,
     base,
@@ -104,11 +106,12 @@ export function createParts(pi: ExtensionAPI, setup: Setup): Parts {
 
 function createShared(pi: ExtensionAPI, { notices, switches }: Setup): Shared {
   const moments = new Moments(pi);
+  const memory = new ServerMemory();
   const statusLine = new StatusLine();
   const meter = new Meter(statusLine);
   const base = new BasePromptTracker(pi, moments);
   const requests = new Requests(pi);
-  const comparer = new Comparer(requests);
+  const comparer = new Comparer(requests, moments);
   const recorder = new Recorder(pi, moments, base, requests, comparer);
   const truncation = new TruncationWatch(pi, requests, comparer);
   const side = new SideRequests(pi, moments, requests, meter);
@@ -121,7 +124,7 @@ function createShared(pi: ExtensionAPI, { notices, switches }: Setup): Shared {
     announce: (state) => pi.events.emit("system-pin:idle-work", state),
     readSetting: (ctx) => switches.get("warm", ctx),
   });
-  return { moments, statusLine, meter, base, requests, comparer, recorder, truncation, side, idleWorker };
+  return { moments, memory, statusLine, meter, base, requests, comparer, recorder, truncation, side, idleWorker };
 }
 
 function listStatuses(parts: Parts, switches: Switches, ctx: ExtensionContext): Statuses {

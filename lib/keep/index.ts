@@ -5,9 +5,11 @@ import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { listTruncations } from "../cache/truncation.ts";
 import { sameJson } from "../json.ts";
+import type { Notices } from "../pi/notices.ts";
 import type { BasePromptTracker } from "../pi/prompt.ts";
 import { idle, type Status, working } from "../pi/status.ts";
 import type { Requests } from "../requests/requests.ts";
+import type { ServerMemory } from "../servers/memory.ts";
 import { type HeadReason, isOurs, record, saveLines } from "../session/entries.ts";
 import { type Message, modelKey } from "../session/messages.ts";
 import { plural } from "../text.ts";
@@ -19,38 +21,41 @@ import type { Layout } from "./plan.ts";
 import { findLayout, isRefreshDue, liftNote, readLayout } from "./saved.ts";
 import { renderLayoutEntry } from "./transcript.ts";
 
+interface Needs {
+  notices: Notices;
+  requests: Requests;
+  base: BasePromptTracker;
+  memory: ServerMemory;
+}
+
 /** Moves new text of the system prompt out of the head. */
 export class Keep {
   readonly #arranger = new Arranger();
   #unsaved?: { layout: Layout; last?: Layout };
 
-  constructor(
-    private readonly pi: ExtensionAPI,
-    private readonly requests: Requests,
-    private readonly base: BasePromptTracker,
-  ) {
+  constructor(private readonly pi: ExtensionAPI, private readonly needs: Needs) {
     pi.registerEntryRenderer("system-pin.layout", renderLayoutEntry);
   }
 
   /** Starts a turn. After a refresh, a model that takes pi's patches gets those so far folded into the head. */
   foldRefreshed(messages: Message[], ctx: ExtensionContext): Message[] {
     this.#unsaved = undefined;
-    return abilitiesOf(ctx.model).patches ? foldRefreshed(messages, this.requests.readBranch(ctx)) : messages;
+    return abilitiesOf(ctx.model).patches ? foldRefreshed(messages, this.needs.requests.readBranch(ctx)) : messages;
   }
 
   /** Returns the payload to send, or undefined where keep cannot read it. */
   arrange(payload: unknown, ctx: ExtensionContext): unknown {
     const situation = this.#describe(ctx);
     if (!situation) return undefined;
-    if (this.requests.isReplay(payload, ctx)) return this.#repeat(payload, situation);
+    if (this.needs.requests.isReplay(payload, ctx)) return this.#repeat(payload, situation);
     const arrangement = this.#arranger.arrange(payload, situation);
     this.#unsaved = arrangement && { layout: arrangement.layout, last: situation.last };
-    this.requests.markNoteRemoved(arrangement?.noteRemovedAt);
+    this.needs.requests.markNoteRemoved(arrangement?.noteRemovedAt);
     return arrangement?.payload;
   }
 
   saveLayout(reply: AssistantMessage, ctx: ExtensionContext): void {
-    if (!this.#unsaved || !this.requests.wasRead(reply)) return;
+    if (!this.#unsaved || !this.needs.requests.wasRead(reply)) return;
     this.#save(this.#unsaved.layout, this.#unsaved.last, ctx);
     this.#unsaved = undefined;
   }
@@ -85,7 +90,7 @@ export class Keep {
   }
 
   #describe(ctx: ExtensionContext): Situation | undefined {
-    const { requests, base } = this;
+    const { requests, base } = this.needs;
     const wire = wireOf(ctx.model?.api);
     if (!ctx.model || !wire) return undefined;
     const model = modelKey(ctx.model);
@@ -107,7 +112,7 @@ export class Keep {
   #save(layout: Layout, last: Layout | undefined, ctx: ExtensionContext): void {
     const isSame = last && (["basis", "notes", "head"] as const).every((key) => sameJson(last[key], layout[key]));
     if (isSame && layout.reason !== "refresh") return;
-    const head = saveLines(this.pi, this.requests.readBranch(ctx), layout.head);
+    const head = saveLines(this.pi, this.needs.requests.readBranch(ctx), layout.head);
     const repeats = layout.change === "changes" && last?.change === "changes";
     record(this.pi, "system-pin.layout", { ...layout, head, repeats });
   }

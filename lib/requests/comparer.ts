@@ -18,6 +18,7 @@ import {
 } from "../analysis/compare.ts";
 import { chainItems, thinChain } from "../analysis/fingerprint.ts";
 import { asRecord, sameJson } from "../json.ts";
+import type { Moments } from "../pi/moments.ts";
 import { findData, type SentData } from "../session/entries.ts";
 import { hasFigures, isAnswer, isCompaction, listPatches, listSince, modelKey, modelOf } from "../session/messages.ts";
 import type { Wire } from "../wire/adapter.ts";
@@ -36,7 +37,7 @@ export class Comparer {
   /** The chain of a request's items, as far as the latest request has the same. */
   #chain: number[] = [];
 
-  constructor(private readonly requests: Requests) {}
+  constructor(private readonly requests: Requests, readonly moments: Moments) {}
 
   /** The current request against the last. Without its `reply`, the real model behind a virtual one is unknown. */
   compare(ctx: ExtensionContext, reply?: AssistantMessage): Comparison {

@@ -16,7 +16,7 @@ import type {
   SessionEntry,
 } from "@earendil-works/pi-coding-agent";
 import { BranchReader } from "../pi/branch.ts";
-import { findData, type ThinkingLevel } from "../session/entries.ts";
+import { findData, type ServerWord, type ThinkingLevel } from "../session/entries.ts";
 import { isAnswer, isCompaction, isReply, isSystem, type Message, messageKey, modelKey } from "../session/messages.ts";
 import { wireOf } from "../wire/apis.ts";
 import { readOutputLimit } from "../wire/read.ts";
@@ -57,6 +57,8 @@ export interface Sent extends Draft {
   response?: { server?: string };
   /** The session's last entry at the time. */
   leafId: string | null;
+  /** What the server had said of its cache before the request, if that explains a miss. */
+  serverSaid?: ServerWord;
 }
 
 export interface Answered extends Sent {

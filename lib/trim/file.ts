@@ -1,7 +1,6 @@
 // Where the skill lives on disk. All of the extension's path logic is here.
 
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { dirname, join, win32 } from "node:path";
+import { join, win32 } from "node:path";
 import { SKILL_NAME } from "./skill.ts";
 
 /** Sessions of the earlier pi-system-prompt-trim package advertise this folder, so renaming it costs their cache. */
@@ -27,17 +26,4 @@ export function locateSkill(agentDir: string, packageDir: string): SkillFile {
 export function installIdIn(filePath: string): string | undefined {
   const [cache, folder, id, skill] = filePath.split(/[\\/]/).slice(-5);
   return cache === "cache" && folder === CACHE_FOLDER && skill === SKILL_NAME ? id : undefined;
-}
-
-/** Replaces the file in one step, as another pi may be reading or writing it. */
-export function writeIfChanged(filePath: string, content: string): void {
-  if (existsSync(filePath) && readFileSync(filePath, "utf8") === content) return;
-  mkdirSync(dirname(filePath), { recursive: true });
-  const draft = `${filePath}.${crypto.randomUUID()}.tmp`;
-  try {
-    writeFileSync(draft, content);
-    renameSync(draft, filePath);
-  } finally {
-    rmSync(draft, { force: true });
-  }
 }

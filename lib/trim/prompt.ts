@@ -2,7 +2,8 @@ import { type BeforeAgentStartEvent, createSyntheticSourceInfo, type Skill } fro
 import { idle, quiet, type Status, working } from "../pi/status.ts";
 import { splitSections } from "../session/sections.ts";
 import { splitDocs } from "./docs.ts";
-import { type SkillFile, writeIfChanged } from "./file.ts";
+import { writeIfChanged } from "../files.ts";
+import type { SkillFile } from "./file.ts";
 import { findListedPath, renderSkill, SKILL_DESCRIPTION, SKILL_NAME } from "./skill.ts";
 
 /** Changes the event's prompt completely or not at all, and says which. */

@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { parseFrontmatter } from "@earendil-works/pi-coding-agent";
 import { splitDocs } from "../../lib/trim/docs.ts";
-import { installId, writeIfChanged } from "../../lib/trim/file.ts";
+import { writeIfChanged } from "../../lib/files.ts";
+import { installId } from "../../lib/trim/file.ts";
 import { Trim } from "../../lib/trim/index.ts";
 import { describeMove } from "../../lib/trim/resume.ts";
 import { renderSkill, SKILL_DESCRIPTION } from "../../lib/trim/skill.ts";
@@ -82,7 +83,7 @@ Deno.test("a reader never sees half a file while two processes write it", async 
   const size = 300_000;
   writeIfChanged(path, "0".repeat(size));
   const writer = (letters) =>
-    `import { writeIfChanged } from "${import.meta.resolve("../../lib/trim/file.ts")}";
+    `import { writeIfChanged } from "${import.meta.resolve("../../lib/files.ts")}";
     for (let i = 0; i < 150; i++) writeIfChanged(${JSON.stringify(path)}, "${letters}"[i % 2].repeat(${size}));`;
   let statuses;
   Promise.all(

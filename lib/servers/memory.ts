@@ -1,0 +1,90 @@
+// What we have learnt of each address. All of the user's pis share one file for it, which may be lost at any time.
+
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Api, Model } from "@earendil-works/pi-ai";
+import { getAgentDir } from "@earendil-works/pi-coding-agent";
+import { writeIfChanged } from "../files.ts";
+import { checksum } from "../json.ts";
+
+/** The servers that can be asked. */
+export type ServerKind = "llama.cpp" | "ollama";
+
+/** What is known of one model at an address. */
+export interface ModelMemory {
+  /** Whether the provider took or refused a cache breakpoint that pi had not set, and when. */
+  breakpoint?: { outcome: "taken" | "refused"; at: number };
+}
+
+interface AddressMemory {
+  /** The server that gave the last answer, if it is one that can be asked. */
+  kind?: ServerKind;
+  models: Record<string, ModelMemory>;
+}
+
+export type Address = Pick<Model<Api>, "baseUrl" | "id">;
+
+export class ServerMemory {
+  /** What could not be written still counts for this session. The keys are paths. */
+  readonly #unwritten = new Map<string, AddressMemory>();
+
+  readKind(address: Address): ServerKind | undefined {
+    return this.#load(address).kind;
+  }
+
+  /** What was known of another server at this address is forgotten. */
+  saveKind(address: Address, kind: ServerKind | undefined): void {
+    if (kind !== this.readKind(address)) this.#store(address, { kind, models: {} });
+  }
+
+  read(address: Address): ModelMemory {
+    return this.#load(address).models[toKey(address)] ?? {};
+  }
+
+  update(address: Address, changes: ModelMemory): void {
+    const memory = this.#load(address);
+    const key = toKey(address);
+    const models = { ...memory.models, [key]: { ...memory.models[key], ...changes } };
+    this.#store(address, { ...memory, models });
+  }
+
+  #load(address: Address): AddressMemory {
+    const path = locateFile(address);
+    return this.#unwritten.get(path) ?? readMemory(path) ?? { models: {} };
+  }
+
+  #store(address: Address, memory: AddressMemory): void {
+    const path = locateFile(address);
+    try {
+      writeIfChanged(path, JSON.stringify({ memory, sum: checksum(memory) }));
+      this.#unwritten.delete(path);
+    } catch {
+      this.#unwritten.set(path, memory);
+    }
+  }
+}
+
+/** The folder for what concerns an address. Its name is a checksum, since an address may hold a credential. */
+export function locateFolder({ baseUrl }: Address): string {
+  const root = baseUrl.replace(/(\/v1)?\/*$/, "");
+  return join(getAgentDir(), "cache", "system-pin", `server-${checksum(root)}`);
+}
+
+function locateFile(address: Address): string {
+  return join(locateFolder(address), "memory.json");
+}
+
+/** The prefix keeps a model's name apart from the properties that every object has. */
+function toKey({ id }: Address): string {
+  return `model ${id}`;
+}
+
+/** A file that is missing or damaged tells nothing. */
+function readMemory(path: string): AddressMemory | undefined {
+  try {
+    const { memory, sum } = JSON.parse(readFileSync(path, "utf8"));
+    return checksum(memory) === sum ? memory : undefined;
+  } catch {
+    return undefined;
+  }
+}
