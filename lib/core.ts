@@ -10,7 +10,17 @@ import type { Analysis, AnalysisOptions } from "./analysis/types.ts";
 import { totalByKind } from "./report/text/totals.ts";
 
 export type { Cause } from "./session/cause.ts";
-export type { AccountLine, Analysis, AnalysisOptions, Finding, Overhead, Reread, Total } from "./analysis/types.ts";
+export type {
+  AccountLine,
+  Analysis,
+  AnalysisOptions,
+  Finding,
+  Overhead,
+  Reread,
+  Shape,
+  Suspect,
+  Total,
+} from "./analysis/types.ts";
 
 /** @internal Tells `deno doc --lint` that this type is pi's to export, not ours. */
 type PiFileEntry = FileEntry;

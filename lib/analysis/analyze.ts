@@ -1,43 +1,47 @@
+// This file turns a session's entries into the figures of the report.
+
 import type { FileEntry } from "@earendil-works/pi-coding-agent";
 import { measureSpeed } from "../cache/cost.ts";
-import { findLifetime, LLAMA_CPP, readBilledRetention } from "../cache/lifetime.ts";
 import { sum } from "../numbers.ts";
 import { toRead } from "../session/entries.ts";
-import { countPromptTokens, modelOf, usesCache } from "../session/messages.ts";
-import { abilitiesOf } from "../wire/apis.ts";
-import { countSharedTokens, type Evidence, findCause, inferPatch } from "./infer.ts";
-import { countMissedTokens, NOISE_FLOOR_TOKENS, reportsCache } from "./misses.ts";
+import { countPromptTokens, modelOf } from "../session/messages.ts";
+import { findCause, findPatch } from "./causes.ts";
+import { countSharedTokens, type Evidence, gatherEvidence } from "./evidence.ts";
+import { countMissedTokens, extraCostPerToken, NOISE_FLOOR_TOKENS } from "./misses.ts";
 import { countSaved, countSavedByWarming, priceOf, toAborted, toFinding, toKept } from "./rereads.ts";
 import { sizeSide, weighSummary } from "./sides.ts";
-import { type Step, Timeline } from "./timeline.ts";
+import { type Side, Timeline } from "./timeline.ts";
 import type { Analysis, AnalysisOptions, Total } from "./types.ts";
 
-/** An analysis without its account, whose lines have words in them. */
+/** The totals by kind have labels, and so are added where the report's words are. */
 type Figures = Omit<Analysis, "account">;
-
-/** Fewer requests than this may all have been too early, or too short, for a cache. */
-const MIN_REQUESTS_WITHOUT_CACHE = 3;
 
 export function findRereads(entries: readonly FileEntry[], options: AnalysisOptions): Figures {
   const timeline = walk(entries, options);
   const evidence = gatherEvidence(timeline, options);
   const { since = -Infinity } = options;
-  const zero = (): Total => ({ count: 0, tokens: 0, cost: 0 });
-  const totals = { misses: zero(), saved: zero(), savedBySummary: zero(), savedByWarming: zero(), unreported: zero() };
-  const figures: Figures = { requests: [], findings: [], overheads: [], ...totals };
+  const figures: Figures = {
+    requests: [],
+    findings: [],
+    overheads: [],
+    misses: sumTotals([]),
+    saved: sumTotals([]),
+    savedBySummary: sumTotals([]),
+    savedByWarming: sumTotals([]),
+    unreported: sumTotals([]),
+    secondsPerToken: measureSpeed(timeline.entries),
+  };
   const changedSections = new Set<string>();
   for (const step of timeline.steps) {
-    if (!(step.reply.timestamp < since)) addStep(figures, evidence.get(step)!, changedSections);
+    if (step.reply.timestamp < since) continue;
+    addStep(figures, evidence.get(step)!, changedSections);
   }
   for (const side of timeline.sides) {
-    const [timestamp, last] = [Date.parse(side.entry.timestamp), side.previous && evidence.get(side.previous)];
-    if (timestamp < since) continue;
-    const size = sizeSide(side, last);
-    figures.overheads.push({ ...size, timestamp, prompt: side.prompt, model: last ? modelOf(last.step.reply) : "" });
-    figures.savedBySummary = sumTotals([figures.savedBySummary, weighSummary(side, size, last)]);
+    if (Date.parse(side.entry.timestamp) < since) continue;
+    addSide(figures, side, side.previous && evidence.get(side.previous));
   }
   figures.overheads.sort((a, b) => a.timestamp - b.timestamp);
-  return { ...figures, secondsPerToken: measureSpeed(timeline.entries) };
+  return figures;
 }
 
 export function sumTotals(totals: readonly Total[]): Total {
@@ -57,42 +61,6 @@ function walk(entries: readonly FileEntry[], { onDamaged }: AnalysisOptions): Ti
   return timeline;
 }
 
-function gatherEvidence({ steps, servers }: Timeline, options: AnalysisOptions): Map<Step, Evidence> {
-  const evidence = new Map<Step, Evidence>();
-  for (const [key, own] of Map.groupBy(steps, ({ reply }) => modelOf(reply))) {
-    const model = options.findModel?.(own[0].reply.provider, own[0].reply.model);
-    const counted = own.filter(({ reply }) => countPromptTokens(reply.usage) > 0);
-    const reports = counted.some(({ reply }) => usesCache(reply.usage));
-    // A session from before the install has only the provider's name to go by.
-    const server = /^llama\W?cpp/i.test(key) ? LLAMA_CPP : servers.get(key);
-    const ofModel = {
-      model,
-      server,
-      ownServer: isOwnServer(key, server, model?.baseUrl),
-      reportsCache: reports,
-      neverCached: !reports && counted.length >= MIN_REQUESTS_WITHOUT_CACHE,
-    };
-    let retention = options.retention ?? "short";
-    for (const step of own) {
-      const { reply: { api, usage }, baseline } = step;
-      const lifetime = findLifetime({ model: key, promptCache: model?.promptCache, server, retention });
-      retention = readBilledRetention(usage) ?? retention;
-      // pi takes no cached token for a miss once any model has reported one.
-      const estimated = !reports || !reportsCache(baseline, usage);
-      const missed = estimated ? 0 : countMissedTokens(baseline, usage);
-      const abilities = abilitiesOf({ api, compat: model?.compat });
-      evidence.set(step, { ...ofModel, step, lifetime, abilities, missed, estimated });
-    }
-  }
-  return evidence;
-}
-
-/** A price of zero or a loopback address proves nothing: subscriptions and their proxies have both. 11434 is Ollama's. */
-function isOwnServer(model: string, serverHeader = "", baseUrl = ""): boolean {
-  const isNamed = /llama|lm.?studio|vllm|sglang|mlx/i.test(`${model.split("/")[0]} ${serverHeader}`);
-  return (isNamed || /:11434\b/.test(baseUrl)) && !model.includes("cloud");
-}
-
 function add(total: Total, tokens: number, price: number): void {
   if (tokens === 0) return;
   total.count++;
@@ -100,8 +68,17 @@ function add(total: Total, tokens: number, price: number): void {
   total.cost += tokens * price;
 }
 
+/** `last` is the request before the side request. */
+function addSide(figures: Figures, side: Side, last: Evidence | undefined): void {
+  const size = sizeSide(side, last);
+  const timestamp = Date.parse(side.entry.timestamp);
+  const model = last ? modelOf(last.step.reply) : "";
+  figures.overheads.push({ ...size, timestamp, prompt: side.prompt, model });
+  figures.savedBySummary = sumTotals([figures.savedBySummary, weighSummary(side, size, last)]);
+}
+
 function addStep(figures: Figures, evidence: Evidence, changedSections: Set<string>): void {
-  const { step, missed } = evidence;
+  const { step, model, missed } = evidence;
   const { entryId, baseline, reply: { usage } } = step;
   const followsRequest = missed > 0 || step.previous !== undefined && !step.compacted;
   const cause = followsRequest ? findCause(evidence) : undefined;
@@ -114,7 +91,7 @@ function addStep(figures: Figures, evidence: Evidence, changedSections: Set<stri
   const price = priceOf(evidence);
   const { cachedTokens, cost } = toRead(usage);
   figures.requests.push({ entryId, promptTokens: countPromptTokens(usage), cachedTokens, cost });
-  add(figures.misses, countMissedTokens(baseline, usage), price);
+  add(figures.misses, countMissedTokens(baseline, usage), extraCostPerToken(usage, model?.cost.cacheRead));
   const kept = step.compacted && !missed ? toKept(evidence) : undefined;
   if (kept) figures.overheads.push(kept);
   if (cause) figures.findings.push(toFinding(evidence, cause, changedSections, figures.requests.length));
@@ -123,7 +100,7 @@ function addStep(figures: Figures, evidence: Evidence, changedSections: Set<stri
 
   const bridged = countSavedByWarming(evidence);
   add(figures.savedByWarming, bridged, price);
-  if (!bridged && !inferPatch(step, evidence.abilities)) add(figures.saved, countSaved(evidence), price);
+  if (!bridged && !findPatch(step, evidence.abilities)) add(figures.saved, countSaved(evidence), price);
   const shared = countSharedTokens(step);
   if (!evidence.reportsCache && shared > NOISE_FLOOR_TOKENS) add(figures.unreported, shared, price);
 }

@@ -1,4 +1,4 @@
-// The first place where a request does not extend the one before.
+// This file finds the first place where a request does not extend the one before.
 
 import { sameJson } from "../json.ts";
 import type { Cause } from "../session/cause.ts";
@@ -23,7 +23,7 @@ export interface Break {
   cause: Cause;
   /** An estimate of what the earlier request held from there on. */
   tokens: number;
-  /** What differs, as text. Missing if the earlier request is known only by its checksums. */
+  /** What differs, as text. It is missing if the earlier request is known only by its checksums. */
   texts?: [before: string, after: string];
 }
 
@@ -62,11 +62,11 @@ export function findBreak(earlier: Request, later: Request, clues: Clues): Break
     const setting = compareSettings(earlier.head, later.head);
     return setting && ofAll(setting, ({ sent }) => sent.settings);
   }
-  const isKeeps = sameContent(earlier.wanted.items[index], later.wanted.items[index]);
-  const cause: Cause = isKeeps
+  const isChangedByKeep = sameContent(earlier.wanted.items[index], later.wanted.items[index]);
+  const cause: Cause = isChangedByKeep
     ? { kind: "note-ended" }
     : compareMessages(earlier.wanted, later.wanted.items, index, clues);
-  // Such a provider has stored the prompt only up to the marker, and the marker was on a message that is gone.
+  // Such a provider has stored the prompt only up to the cache breakpoint, which was on a message that is gone.
   const breakpointIsLost = cause.kind === "message-unsaved" && items.some(hasBreakpoint);
   const tokens = guessFrom(earlier, breakpointIsLost ? 0 : index);
   const textsOf = ({ sent }: Request): string => listTexts(wire, sent.items[index]).join("\n");
@@ -74,7 +74,7 @@ export function findBreak(earlier: Request, later: Request, clues: Clues): Break
   return { cause, tokens, texts: show(isInText ? textsOf : ({ sent }) => sent.items[index]) };
 }
 
-/** The same against a request of which only `head` and some `sums` of its chain are known. */
+/** Does the same as `findBreak` where only the `head` of the earlier request and some `sums` of its chain are known. */
 export function findBreakSince(
   head: HeadFingerprint,
   sums: Record<number, number>,
@@ -98,7 +98,7 @@ function toText(value: unknown): string {
   return typeof value === "string" ? value : JSON.stringify(value, null, 1) ?? "";
 }
 
-/** The tokens of a request's conversation from one item on. */
+/** Estimates the tokens of a request's conversation from one item on. */
 export function guessFrom({ sent }: Request, index: number): number {
   return Math.round(guessTokens(sent.items.slice(index)));
 }
@@ -111,7 +111,8 @@ export function compareTools(
   earlier: readonly ToolFingerprint[],
   later: readonly ToolFingerprint[],
 ): Cause | undefined {
-  const [before, after] = [earlier, later].map((tools) => new Map(tools.map((tool) => [tool.name, tool])));
+  const before = new Map(earlier.map((tool) => [tool.name, tool]));
+  const after = new Map(later.map((tool) => [tool.name, tool]));
   const added = [...after.keys()].filter((name) => !before.has(name));
   const removed = [...before.keys()].filter((name) => !after.has(name));
   const all = added.length + removed.length > 1 ? { tools: { added, removed } } : {};
@@ -134,21 +135,20 @@ export function compareSections(
   forced: boolean,
 ): Cause | undefined {
   if (sameJson(earlier, later)) return undefined;
-  const [before, after] = [earlier, later].map((sections) => new Set(sections.map((one) => JSON.stringify(one))));
-  const changed = [...later, ...earlier].filter((one) =>
-    !before.has(JSON.stringify(one)) || !after.has(JSON.stringify(one))
-  );
+  const before = new Set(earlier.map((part) => JSON.stringify(part)));
+  const after = new Set(later.map((part) => JSON.stringify(part)));
+  const newParts = later.filter((part) => !before.has(JSON.stringify(part)));
+  const lostParts = earlier.filter((part) => !after.has(JSON.stringify(part)));
+  const changed = [...newParts, ...lostParts];
   // A forced prompt usually contains pi's own, so an edited file is the likelier cause.
   const { section, file } = changed.find(({ file }) => file) ?? changed[0] ?? {};
   return { kind: forced && !file ? "forced-prompt" : "section", section, file };
 }
 
+/** Blocks are compared, and not lines, because a line that is added inside a paragraph or a code block changes it. */
 export function markAdded(cause: Cause, before: string, after: string): Cause {
-  const listLines = (text: string): string[] => text.match(/.+/g) ?? [];
-  // Slower, but it shows a line that changes old ones, as one in a code block does.
   const listHashes = (text: string): number[] => outline([text]).map(({ hash }) => hash);
-  const isAdded = [listLines, listHashes].every((list) => isSubsequence(list(before), list(after)));
-  return isAdded ? { ...cause, added: true } : cause;
+  return isSubsequence(listHashes(before), listHashes(after)) ? { ...cause, added: true } : cause;
 }
 
 function isSubsequence(some: readonly unknown[], all: readonly unknown[]): boolean {

@@ -1,4 +1,4 @@
-// What has happened to a conversation that no longer extends the one before.
+// This file tells what has happened to a conversation that no longer extends the one before.
 
 import type { Fields } from "../json.ts";
 import type { Cause } from "../session/cause.ts";
@@ -67,7 +67,7 @@ function hasMovedUp(before: readonly Fields[], [first, second]: readonly Fields[
   });
 }
 
-/** The tool whose result, in the item at `index`, is not in `successor`. One item may hold several results. */
+/** Finds the tool whose result, in the item at `index`, is not in `successor`. One item may hold several results. */
 function findTool(wire: Wire, items: readonly Fields[], index: number, successor: Fields = {}): string | undefined {
   const kept = wire.listResults(successor);
   const result = wire.listResults(items[index]).find(({ block }, i) => !sameContent(block, kept[i]?.block));
@@ -77,7 +77,7 @@ function findTool(wire: Wire, items: readonly Fields[], index: number, successor
   return typeof name === "string" ? name : undefined;
 }
 
-/** The first text of a message, which is also the first of its item in any payload. */
+/** Returns the first text of a message, which is also the first of its item in any payload. */
 function firstText(message: Message): string {
   const content = "content" in message ? message.content ?? "" : "";
   if (typeof content === "string") return content;

@@ -1,4 +1,4 @@
-// A request as checksums, by which the next can be compared with it after a restart.
+// This file turns a request into checksums, by which the next request can be compared with it after a restart.
 
 import { crc32 } from "node:zlib";
 import { checksum, type Fields } from "../json.ts";
@@ -34,14 +34,14 @@ export function fingerprintHead({ tools, text, blocks, settings }: Snapshot, sen
   };
 }
 
-/** For each item, a checksum of the conversation up to it. `known` has those of its first items. */
+/** Returns, for each item, a checksum of the conversation up to it. `known` has those of its first items. */
 export function chainItems(items: readonly Fields[], known: readonly number[] = []): number[] {
   const chain = [...known];
   for (const item of items.slice(chain.length)) chain.push(crc32(JSON.stringify(toPlain(item)), chain.at(-1)));
   return chain;
 }
 
-/** A few of a chain's sums, by position: the first, the last, and ever fewer back from there. */
+/** Picks a few of a chain's sums, by position: the first, the last, and ever fewer back from there. */
 export function thinChain(chain: readonly number[]): Record<number, number> {
   const positions = [0];
   for (let back = 1; back <= chain.length; back *= 2) positions.push(chain.length - back);

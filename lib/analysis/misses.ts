@@ -1,4 +1,4 @@
-// pi's rule for counting misses (core/cache-stats.js), which it does not export. A test holds the two equal.
+// This is pi's rule for counting misses (core/cache-stats.js), which pi does not export. A test holds the two equal.
 
 import type { Usage } from "@earendil-works/pi-ai";
 import { countPromptTokens, usesCache } from "../session/messages.ts";
@@ -29,7 +29,7 @@ export function countMissedTokens(baseline: Baseline | undefined, usage: Usage):
   return missed > NOISE_FLOOR_TOKENS ? missed : 0;
 }
 
-/** What a token costs more when it is read than when it is cached. `cacheReadPrice` is per million. */
+/** Returns what a token costs more when it is read than when it is cached. `cacheReadPrice` is per million. */
 export function extraCostPerToken(usage: Usage, cacheReadPrice = 0): number {
   const paidTokens = usage.input + usage.cacheWrite;
   const paid = paidTokens > 0 ? (usage.cost.input + usage.cost.cacheWrite) / paidTokens : 0;

@@ -1,9 +1,10 @@
-// The size and price of each request beside the conversation.
+// This file works out the size and price of each request beside the conversation.
 
 import type { BranchSummaryEntry, CompactionEntry } from "@earendil-works/pi-coding-agent";
 import { parseEntry, type Read, toRead } from "../session/entries.ts";
 import { countPromptTokens } from "../session/messages.ts";
-import { type Evidence, judgeAt } from "./infer.ts";
+import { type Evidence, judgeAt } from "./evidence.ts";
+import { priceToken } from "./rereads.ts";
 import type { Side } from "./timeline.ts";
 import type { Overhead, Total } from "./types.ts";
 
@@ -11,7 +12,7 @@ type Size = Omit<Overhead, "timestamp" | "prompt" | "model">;
 
 const NOTHING = { count: 0, tokens: 0, cost: 0 };
 
-/** `last` is the request before it, whose model and prices it has. */
+/** `last` is the request before the side request, and gives it its model and prices. */
 export function sizeSide(side: Side, last: Evidence | undefined): Size {
   const { entry } = side;
   if (entry.type === "compaction" || entry.type === "branch_summary") return sizeSummary(entry, side, last);
@@ -39,7 +40,7 @@ function sizeSummary(
   const isPis = !entry.fromHook;
   // Old versions of pi did not record a summary's usage.
   const guess = isPis ? Math.max(0, Math.round(guessedTokens)) : 0;
-  const written = entry.usage ? toRead(entry.usage) : { tokens: guess, cost: guess * priceToken(last, "input") };
+  const written = entry.usage ? toRead(entry.usage) : { tokens: guess, cost: guess * priceLike(last, "input") };
   // Format 2 has no entry for an attempt.
   const wasted: Omit<Read, "cachedTokens"> = ours?.aside && ours.read || NOTHING;
   const size: Size = {
@@ -47,12 +48,12 @@ function sizeSummary(
     tokens: written.tokens + wasted.tokens,
     cost: written.cost + wasted.cost,
     seconds: ours?.ms === undefined ? undefined : ours.ms / 1000,
-    // An attempt holds the request for one that was written in a pause.
+    // The request for a summary that was written in a pause is booked in its attempt.
     estimated: !entry.usage && !ours?.ahead,
     fromCache: ours && (ours.aside ?? true),
   };
   if (ours || !isPis || !follows || !last || !hasCacheAt(Date.parse(entry.timestamp), last)) return size;
-  const preventionCost = countPromptTokens(last.step.reply.usage) * priceToken(last, "cacheRead");
+  const preventionCost = countPromptTokens(last.step.reply.usage) * priceLike(last, "cacheRead");
   return preventionCost > size.cost ? size : { ...size, preventedBy: "summary", preventionCost };
 }
 
@@ -60,17 +61,15 @@ function hasCacheAt(timestamp: number, last: Evidence): boolean {
   return last.reportsCache && judgeAt(last, last.step.reply.timestamp, timestamp).state === "cached";
 }
 
-/** What the request saved against pi's own summary. An attempt is a loss, which a summary that uses it makes up for. */
+/** Returns what the request saved against pi's own summary. An attempt is a loss, until a summary makes use of it. */
 export function weighSummary({ ours }: Side, size: Size, last: Evidence | undefined): Total {
   if (size.kind === "summary-attempt") return { count: 0, tokens: -size.tokens, cost: -size.cost };
   if (!ours) return NOTHING;
-  const { aside, read = NOTHING, aloneTokens } = ours;
-  if (aside) return { count: 0, tokens: -read.tokens, cost: -read.cost };
-  return { count: 1, tokens: aloneTokens - size.tokens, cost: aloneTokens * priceToken(last, "input") - size.cost };
+  const { aside: fallbackReason, read = NOTHING, aloneTokens } = ours;
+  if (fallbackReason) return { count: 0, tokens: -read.tokens, cost: -read.cost };
+  return { count: 1, tokens: aloneTokens - size.tokens, cost: aloneTokens * priceLike(last, "input") - size.cost };
 }
 
-/** As the request was billed, since pi's catalogue may have dropped the model or changed its prices since. */
-function priceToken(last: Evidence | undefined, bucket: "input" | "cacheRead"): number {
-  const usage = last?.step.reply.usage;
-  return usage?.[bucket] ? usage.cost[bucket] / usage[bucket] : (last?.model?.cost[bucket] ?? 0) / 1_000_000;
+function priceLike(last: Evidence | undefined, bucket: "input" | "cacheRead"): number {
+  return priceToken(bucket, last?.step.reply.usage, last?.model);
 }

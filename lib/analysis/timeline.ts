@@ -1,4 +1,4 @@
-// Walks a session's entries and gathers, for each request, what happened since the one before.
+// This file walks a session's entries and gathers, for each request, what happened since the one before.
 
 import {
   type AssistantMessage,
@@ -9,7 +9,6 @@ import {
 } from "@earendil-works/pi-ai";
 import type { BranchSummaryEntry, CompactionEntry, FileEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { type Growth, measureGrowth } from "../cache/truncation.ts";
-import type { Run } from "../cache/reasoning.ts";
 import {
   type BreakData,
   isDamaged,
@@ -47,7 +46,7 @@ interface Events {
   /** A message that had been sent was edited. */
   edited?: boolean;
   /** The model changed, or a request failed, as one does that overflows the window. */
-  strayed?: boolean;
+  disrupted?: boolean;
   /** pi's timer refreshed the cache. */
   warmed?: boolean;
   /** The tool call that took longest. */
@@ -83,8 +82,8 @@ export interface Step extends Events, Omit<Lineage, "request"> {
   forked: boolean;
   baseline?: Baseline;
   growth?: Growth;
-  /** The run before, if this request starts one. */
-  lastRun?: Run;
+  /** The answers of the run before, if this request starts a run. */
+  lastRun?: AssistantMessage[];
   /** The request before this one in time, and the one before it on its branch. They differ after `/tree`. */
   previous?: Step;
   parent?: Step;
@@ -123,7 +122,7 @@ export class Timeline {
   #unsent = new Set<string>();
   /** The entries, and the answers, of the run that the last answer belongs to and of all since. */
   #recent: SessionEntry[] = [];
-  #run: Run = [];
+  #run: AssistantMessage[] = [];
   #promptIndex?: number;
 
   /** Throws if the entry is damaged. pi reads session files without validating them, so it may have any shape. */
@@ -134,7 +133,7 @@ export class Timeline {
     }
     const leaf = this.#lineage;
     this.#lineage = this.#lineages.get(entry.parentId) ?? leaf;
-    // Set first as well, so that the children of a damaged entry find their line.
+    // This is set before the entry is read too, so that the children of a damaged entry find their lineage.
     this.#lineages.set(entry.id, this.#lineage);
     this.#lineagesBefore.set(entry.id, this.#lineage);
     if (typeof entry.type !== "string" || isDamaged(entry)) throw new Error("The entry is damaged.");
@@ -152,7 +151,7 @@ export class Timeline {
     if (entry.type === "custom") this.#readOurs(entry);
     if (entry.type === "custom_message") this.#grow(guessTokens(entry.content));
     if (entry.type === "compaction" || entry.type === "branch_summary") this.#readSummary(entry, leaf);
-    if (entry.type === "model_change") this.#events.strayed = true;
+    if (entry.type === "model_change") this.#events.disrupted = true;
     if (entry.type === "thinking_level_change") this.#lineage = { ...this.#lineage, thinking: entry.thinkingLevel };
     // pi takes a failed reply out with such an edit, and no request has had that.
     if (entry.type === "context_edit" && !this.#unsent.has(entry.targetId)) this.#events.edited = true;
@@ -173,13 +172,13 @@ export class Timeline {
       this.#addSide(entry, leaf.plainTokens - now.plainTokens, leaf);
       return this.#grow(summary);
     }
-    const cut = this.#lineagesBefore.get(entry.firstKeptEntryId) ?? now;
-    this.#addSide(entry, cut.plainTokens - now.summarizedTokens);
+    const firstKept = this.#lineagesBefore.get(entry.firstKeptEntryId) ?? now;
+    this.#addSide(entry, firstKept.plainTokens - now.summarizedTokens);
     this.#events.compacted = true;
     this.#events.newTokens += summary;
-    const guessedTokens = guessTokens(now.head) + summary + Math.max(0, now.historyTokens - cut.historyTokens);
+    const guessedTokens = guessTokens(now.head) + summary + Math.max(0, now.historyTokens - firstKept.historyTokens);
     // The request for the next summary has this one in it.
-    this.#lineage = { ...now, guessedTokens, summarizedTokens: cut.plainTokens - summary };
+    this.#lineage = { ...now, guessedTokens, summarizedTokens: firstKept.plainTokens - summary };
   }
 
   #readOurs(entry: SessionEntry): void {
@@ -227,7 +226,7 @@ export class Timeline {
   #readResult(result: ToolResultMessage & { addedToolNames?: string[] }): void {
     const events = this.#events;
     const ms = result.durationMs ?? result.timestamp - Date.parse(this.#recent.at(-1)?.timestamp ?? "");
-    if (!(ms <= (events.slowest?.ms ?? -1))) events.slowest = { tool: result.toolName, ms };
+    if (!events.slowest || ms > events.slowest.ms) events.slowest = { tool: result.toolName, ms };
     const tool = result.addedToolNames?.[0];
     if (tool || /tool.?search|search.?tools/i.test(result.toolName)) events.loaded = { tool };
   }
@@ -237,7 +236,10 @@ export class Timeline {
     const hasFigures = countPromptTokens(reply.usage) > 0;
     if (!Array.isArray(reply.content)) throw new Error("The reply has no content.");
     // A request that failed cost nothing, so what led up to it is charged to the next.
-    if (!hasFigures && reply.stopReason === "error") return void (this.#events.strayed = true);
+    if (!hasFigures && reply.stopReason === "error") {
+      this.#events.disrupted = true;
+      return;
+    }
 
     const { request: parent, ...lineage } = this.#lineage;
     const previous = this.#previous;
@@ -281,7 +283,7 @@ export class Timeline {
   }
 
   #addSide(entry: SessionEntry, guessedTokens = 0, { request } = this.#lineage): void {
-    const follows = request === this.#previous && !this.#events.strayed;
+    const follows = request === this.#previous && !this.#events.disrupted;
     this.sides.push({ entry, prompt: this.#lineage.prompt, previous: this.#previous, guessedTokens, follows });
   }
 }

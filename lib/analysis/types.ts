@@ -1,4 +1,4 @@
-// What the analysis gives its callers. Later releases may add fields and kinds.
+// These types are what the analysis gives its callers. Later releases may add fields and kinds.
 
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { Cause } from "../session/cause.ts";
@@ -38,6 +38,43 @@ export interface Reread {
   preventionCost?: number;
 }
 
+/**
+ * Where the cache ended in a request that missed it.
+ *
+ * - `nothing`: no token was cached.
+ * - `head`: only the tools and the system prompt were.
+ * - `last-run`: the cache ended where the answers to the previous prompt begin.
+ * - `same-place`: it ended at the same token as in the request before or after.
+ * - `earlier-request`: it ended where a request before the previous one did.
+ * - `whole-block`: it ended at the last whole block of a server that caches in blocks, which is healthy.
+ * - `partway`: it ended anywhere else.
+ */
+export type Shape = "nothing" | "head" | "last-run" | "same-place" | "earlier-request" | "whole-block" | "partway";
+
+/**
+ * What may have caused a miss that nothing explains.
+ *
+ * - `change`: the request changed, and was not compared with the one before.
+ * - `subagent`, `other-client`: a tool's own model call, or anybody else's, pushed the conversation out of the cache.
+ * - `restart`: the server restarted or slept.
+ * - `routing`, `other-slot`: the request went to another replica, or to another slot of llama.cpp.
+ * - `eviction`: the server dropped the cache early, or some of it.
+ * - `template`: the chat template rewrote the last run.
+ * - `no-rewind`: the template did so, and the model could not rewind that far.
+ * - `cache-limit`: the cache holds no more of one conversation.
+ */
+export type Suspect =
+  | "change"
+  | "subagent"
+  | "other-client"
+  | "restart"
+  | "routing"
+  | "other-slot"
+  | "eviction"
+  | "template"
+  | "no-rewind"
+  | "cache-limit";
+
 /** A request that did not extend the one before, or that missed the cache all the same. */
 export interface Finding extends Reread {
   /** The request's position in {@linkcode Analysis.requests}, from 1. */
@@ -46,17 +83,21 @@ export interface Finding extends Reread {
   cause: Cause;
   /** True if the extension compared the two requests, false if the cause is inferred from the transcript. */
   observed: boolean;
-  /** True for a model switch, a `/tree` move and `/system-pin refresh`. */
+  /** True for a model switch, a `/tree` move, `/system-pin refresh`, and the tokens after the last whole block. */
   expected: boolean;
-  /** Where the cache ended. */
+  /** How many tokens were cached. */
   cachedTokens: number;
+  /** Where the cache ended. It is missing if the provider's figures show no miss. */
+  shape?: Shape;
+  /** For a cause of the kind `unknown`: what fits the shape and is not ruled out, the likeliest first. */
+  suspects?: Suspect[];
   /** True if the request was the first after a prompt. */
   atPrompt: boolean;
   /** If it was not, the slowest of the tools whose results it brought. */
   afterTool?: string;
   /** Why keep started a new head for this request, if it did. */
   newHead?: string;
-  /** False if the request had no cache marker, where that was seen. */
+  /** False if the request had no cache breakpoint, where that was seen. */
   marked?: boolean;
   /** The model's API, by pi's name for it. */
   api: string;
@@ -73,7 +114,7 @@ export interface Overhead extends Reread {
   /**
    * - `summary`, `branch-summary`: the request for one.
    * - `kept`: the messages that a compaction kept, in the request after it.
-   * - `read-ahead`: a request of warm's.
+   * - `read-ahead`: a prefill, which had the server read the start of the next request in a pause.
    * - `summary-attempt`: a request for a summary that was not used, or that was written in a pause.
    * - `cache-warming`: a renewal by pi's timer. Its `cost` is the whole bill for it.
    * - `aborted`: a request that was cancelled before the provider gave its figures.
@@ -82,7 +123,7 @@ export interface Overhead extends Reread {
   /** What had broken an aborted request. */
   breakCause?: Cause;
   /**
-   * For a summary: true if it was ours, or else why ours stepped aside. Missing if the part was off.
+   * For a summary: true if it was ours, or else why it fell back to pi. It is missing if the part was off.
    * For an attempt: true if it was written in a pause, or else what became of it.
    */
   fromCache?: true | string;

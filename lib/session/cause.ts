@@ -1,3 +1,5 @@
+// lib/analysis/causes.ts says how to add a cause.
+
 /** Why a provider had to read a conversation again. It never holds message content. */
 export interface Cause {
   /**
@@ -11,9 +13,12 @@ export interface Cause {
    * - `tools-strictness`: pi-ai gave up strict schemas, because the provider had refused them.
    * - `new-head`: keep started a new head for a reason of its own, such as a refresh.
    * - `note-ended`: keep took a note out of its message, since its text was no longer wanted.
-   * - `reasoning-dropped`: the chat template left out the last run's reasoning.
+   * - `template-rewrite`: the server said that its chat template renders the last run differently at a new prompt.
+   * - `server-restart`, `server-sleep`, `model-unloaded`: the server said that it had lost its cache in this way.
+   * - `reasoning-dropped`: at a new prompt, the cache ended where the last run's reasoning begins.
+   * - `partial-block`: the server caches only whole blocks, and read the tokens after the last one.
    * - `truncated`: the user's own server cut old messages.
-   * - `shrunk`: any other provider counted far fewer tokens than the conversation had grown to.
+   * - `shrunk`: another server, for a model without prices, counted far fewer tokens than the conversation had grown to.
    * - `no-caching`: a model with prices has never reported a cached token.
    * - `slow-tool`: the cache expired while a tool ran.
    * - `idle`, `unknown`: a miss with no known change, with and without a long pause before it.
@@ -43,7 +48,12 @@ export interface Cause {
     | "model-switch"
     | "fallback-model"
     | "tree"
+    | "template-rewrite"
+    | "server-restart"
+    | "server-sleep"
+    | "model-unloaded"
     | "reasoning-dropped"
+    | "partial-block"
     | "truncated"
     | "shrunk"
     | "no-caching"

@@ -125,7 +125,7 @@ Deno.test("/system-pin diff shows the bytes of the last break, which no entry of
   await pi.prompt();
   assert.match(
     await pi.command("/system-pin diff"),
-    /^forced prompt changed[^]*\n- It is noon\.\n\+ It is \\u001b\[2Jnight\.$/,
+    /^system prompt rewritten[^]*\n- It is noon\.\n\+ It is \\u001b\[2Jnight\.$/,
   );
   assert.doesNotMatch(JSON.stringify(pi.entries.filter(({ customType }) => customType)), /noon|night/);
 

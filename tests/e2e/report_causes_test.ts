@@ -1,4 +1,4 @@
-// Situations that users meet, each against a server that behaves as theirs does.
+// These tests play situations that users meet, each against a server that behaves as theirs does.
 
 import assert from "node:assert/strict";
 import { call, example, Pi, start, UNPRICED } from "../support/pi.ts";
@@ -7,7 +7,7 @@ import { afterWait, converse, kindsIn, readReport, viewOf, warnings } from "../s
 import { AGENTS_MD, lines, TOOL_OUTPUT } from "../support/samples.ts";
 import { since } from "../support/versions.ts";
 
-/** A cache for which one more field of the request counts. */
+/** Makes a cache for which one more field of the request counts. */
 const keyedBy = (field) => ({ render: ({ body, bytes }) => JSON.stringify(body[field] ?? "") + bytes });
 
 Deno.test("a thinking level is named where it is cached, after a restart too, and not where it is not", async () => {
@@ -46,9 +46,9 @@ Deno.test("a fallback model is named", async () => {
 });
 
 for (
-  const [compat, advice] of [[{}, /with compat.chatTemplateKwargs.*warm now/], [{
+  const [compat, advice] of [[{}, /with compat.chatTemplateKwargs.*while you are away/], [{
     thinkingFormat: "qwen-chat-template",
-  }, /despite.*warm now/]]
+  }, /despite.*while you are away/]]
 ) {
   Deno.test(`a template that drops reasoning is named, with compat ${JSON.stringify(compat)}`, async () => {
     await using pi = await start({
@@ -72,7 +72,7 @@ for (const silent of [false, true]) {
       for (let run = 0; run < 5; run++) await pi.prompt(lines(100, `Run ${run}`));
       assert.deepEqual([...new Set(await kindsIn(pi))], [kind]);
       assert.match(warnings(pi).join(), /contextWindow/);
-      assert.equal(/server cuts old messages.*losing history/.test(warnings(pi).join()), kind === "truncated");
+      assert.equal(/server truncates history.*losing history/.test(warnings(pi).join()), kind === "truncated");
     });
   }
 }
@@ -126,7 +126,8 @@ Deno.test("a changing block before the history is named, shown each time, and wa
   await pi.prompt("Go on.", afterWait(pi));
   await pi.prompt("Go on.", afterWait(pi));
   assert.deepEqual(await kindsIn(pi), ["leading-block", "leading-block"]);
-  assert.deepEqual(warnings(pi).map((text) => text.includes("add that at the end")), [true]);
+  assert.equal(warnings(pi).length, 1);
+  assert.match(warnings(pi)[0], /add that at the end/);
   assert.deepEqual(
     pi.statuses.map((text) => text && /^sending ~7(\.\d)?k uncached tokens: block before the history/.test(text)),
     [true, undefined, true, undefined],
@@ -142,7 +143,7 @@ Deno.test("with a process for each prompt, an extension's edit has its cause", a
   assert.doesNotMatch(view, /no change seen/);
 });
 
-Deno.test("two unsaved messages that take Anthropic's marker get a warning of the real size", async () => {
+Deno.test("two unsaved messages that take Anthropic's cache breakpoint get a warning of the real size", async () => {
   const appender = (pi) =>
     pi.on("context", ({ messages }) => ({
       messages: [
@@ -154,7 +155,9 @@ Deno.test("two unsaved messages that take Anthropic's marker get a warning of th
   await converse(pi);
   await pi.prompt("Go on.", { evicted: true });
   const { cause, tokens } = (await readReport(pi)).findings.at(-1);
-  assert.deepEqual([cause.kind, cause.customType, tokens > 8000], ["message-unsaved", "hint", true]);
+  assert.equal(cause.kind, "message-unsaved");
+  assert.equal(cause.customType, "hint");
+  assert(tokens > 8000);
   assert.match(warnings(pi).join(), /unsaved message: message 4 \(hint\)\. (8\.\d|9|9\.\d)k tokens missed the cache/);
 });
 
@@ -183,7 +186,8 @@ Deno.test("pi's effort marker is no break, after a 503, an abort or a new level"
   await pi.prompt("Be aborted.", () => pi.rpc.send("abort").then(() => {}));
   await pi.rpc.send("set_thinking_level", { level: "high" });
   await pi.prompt();
-  assert.deepEqual([await kindsIn(pi), pi.saved("break")], [[], []]);
+  assert.deepEqual(await kindsIn(pi), []);
+  assert.deepEqual(pi.saved("break"), []);
 });
 
 Deno.test(
@@ -194,7 +198,8 @@ Deno.test(
     await converse(pi);
     await pi.prompt("Go on.", { status: 400, error: "The compiled grammar is too large" });
     await pi.prompt();
-    assert.deepEqual([await kindsIn(pi), warnings(pi)], [["tools-strictness"], []]);
+    assert.deepEqual(await kindsIn(pi), ["tools-strictness"]);
+    assert.deepEqual(warnings(pi), []);
   },
 );
 
@@ -202,14 +207,15 @@ Deno.test("after a refresh, the refresh is the cause and not the edited file", a
   for (const restarts of [false, true]) {
     await using pi = await start({ files: { "project/AGENTS.md": AGENTS_MD } });
     await converse(pi);
-    await pi.edit("project/AGENTS.md", `Use tabs.\n${AGENTS_MD}`);
+    await pi.edit("project/AGENTS.md", `${AGENTS_MD}\nUse tabs.`);
     await pi.prompt();
     await pi.command("/system-pin refresh");
     if (restarts) await pi.restart();
     await pi.prompt();
     const view = await viewOf(pi);
     assert.match(view, /system prompt updated: \/system-pin refresh \(expected\)/);
-    assert.deepEqual([view.includes("AGENTS.md"), warnings(pi)], [false, []]);
+    assert.doesNotMatch(view, /AGENTS\.md/);
+    assert.deepEqual(warnings(pi), []);
   }
 });
 
@@ -222,7 +228,7 @@ Deno.test("advice never names a part that is on, or asks the user for a tool tha
   await pi.prompt(TOOL_OUTPUT, call("work", { on: ["loaded"] }));
   pi.order({ sections: { clock: "Noon." } });
   await pi.prompt();
-  assert.equal((await viewOf(pi)).match(/Switch keep on/g).length, 1);
+  assert.equal((await viewOf(pi)).match(/Remove "keep": false/g).length, 1);
   await pi.restart({ parts: undefined });
-  assert.doesNotMatch(await viewOf(pi), /Switch|before the first prompt|defaultTools/);
+  assert.doesNotMatch(await viewOf(pi), /Remove|before the first prompt|defaultTools/);
 });

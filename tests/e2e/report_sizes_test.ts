@@ -1,4 +1,4 @@
-// The sizes, prices and seconds in the account, against what the server read.
+// These tests hold the sizes, prices and seconds in the report against what the server read.
 
 import assert from "node:assert/strict";
 import { analyzeSession } from "../../lib/core.ts";
@@ -6,21 +6,21 @@ import { assertNear, hosted } from "../support/hosted.ts";
 import { APIS, asksForSummary, call, start, UNPRICED } from "../support/pi.ts";
 import { afterWait, converse, readReport, viewOf, warnings } from "../support/report.ts";
 import { AGENTS_MD, lines, PIXEL, TOOL_OUTPUT } from "../support/samples.ts";
-import { since } from "../support/versions.ts";
+import { EMBEDDED_ONLY, since } from "../support/versions.ts";
 
-Deno.test("Esc during a re-read is in the account, as an estimate and without a warning", async () => {
+Deno.test("Esc during a re-read is in the report, as an estimate and without a warning", async () => {
   await using pi = await start({ parts: ["report"] });
   await converse(pi);
   pi.order({ sections: { clock: "Noon." } });
   await pi.prompt("Be aborted.", () => pi.rpc.send("abort").then(() => {}));
   assert.match(
     await viewOf(pi),
-    /~\d(\.\d)?k tokens .*"Be aborted\." aborted prompt, after prompt changed: section clock/,
+    /~\d(\.\d)?k tokens .*"Be aborted\." aborted prompt, after system prompt changed: section clock/,
   );
   assert.deepEqual(warnings(pi), []);
 });
 
-Deno.test("compactions are in the account, summary and kept messages apart", async () => {
+Deno.test("compactions are in the report, summary and kept messages apart", async () => {
   await using pi = await start({
     parts: ["report"],
     settings: { compaction: { enabled: false, keepRecentTokens: 5000 } },
@@ -35,11 +35,14 @@ Deno.test("compactions are in the account, summary and kept messages apart", asy
   const read = (requests) => requests.reduce((sum, request) => sum + pi.server.readings.get(request).read, 0);
   const { account, misses } = await readReport(pi);
   const [kept, summary] = ["kept", "summary"].map((kind) => account.find((line) => line.kind === kind));
-  assert.deepEqual([summary.count, summary.tokens, kept.count, misses.count], [2, read(pi.server.summaries), 2, 0]);
+  assert.equal(summary.count, 2);
+  assert.equal(summary.tokens, read(pi.server.summaries));
+  assert.equal(kept.count, 2);
+  assert.equal(misses.count, 0);
   assert(kept.tokens <= read(after) && kept.tokens > read(after) - 100);
   assert.match(
     await viewOf(pi),
-    /Switch summary on.*Halving compaction.keepRecentTokens \(now 5,000\)/,
+    /Remove "summary": false.*Halving compaction.keepRecentTokens \(now 5,000\)/,
   );
   assert.match(pi.statuses[0], /^sending ~7(\.\d)?k uncached tokens: compaction: kept messages$/);
 });
@@ -54,12 +57,14 @@ Deno.test("a system prompt that another extension changes in the payload is not 
   assert.match(warnings(pi).join(), /prompt changed.*pi had not changed it, so an extension did/);
 });
 
-Deno.test("pi's cache refreshes are in the account with what they were billed", async () => {
+Deno.test("pi's renewals are in the report with what they were billed", async () => {
   await using pi = await start(hosted({ promptCache: { short: 10.3 } }));
-  await pi.command("/system-pin keepalive");
+  // pi may decide on a renewal while a request is still open, and none is wanted before a first reply.
   await pi.prompt(TOOL_OUTPUT);
-  const refreshes = () => pi.entries.filter(({ kind }) => kind === "cache_warm");
-  await pi.until("a refresh", () => refreshes().length > 0);
+  await pi.command("/system-pin keepalive");
+  await pi.prompt();
+  const renewals = () => pi.entries.filter(({ kind }) => kind === "cache_warm");
+  await pi.until("a renewal", () => renewals().length > 0);
   await pi.restart(
     {},
     () => pi.rewrite((all) => all.forEach(({ message }) => message && (message.timestamp -= 60_000))),
@@ -67,8 +72,8 @@ Deno.test("pi's cache refreshes are in the account with what they were billed", 
   await pi.command("/system-pin keepalive off");
   const { read } = pi.server.readings.get(await pi.prompt());
   const { account, savedByWarming, requests } = await readReport(pi);
-  const billed = refreshes().reduce((sum, { usage }) => sum + usage.cost.total, 0);
-  assert.deepEqual(account.map(({ kind, cost }) => [kind, cost]), [["cache-warming", billed]]);
+  const billed = renewals().reduce((sum, { usage }) => sum + usage.cost.total, 0);
+  assert.deepEqual(account.map(({ kind, cost }) => ({ kind, cost })), [{ kind: "cache-warming", cost: billed }]);
   assert.equal(savedByWarming.tokens, requests.at(-1).promptTokens - read);
   assert.match(await viewOf(pi), /Saved +~\d[\d.]*k tokens \(~\$0\.\d+\) by \d renewal.*which cost/);
 });
@@ -88,11 +93,12 @@ Deno.test("a failed attempt, pi's summary and one from the cache each have their
   const [failed, used] = pi.requests.filter(asksForSummary);
   const { overheads } = await readReport(pi);
   const summaries = overheads.filter(({ kind }) => kind !== "kept");
-  assert.deepEqual(summaries.map(({ kind, tokens, fromCache, seconds }) => [kind, tokens, fromCache, seconds >= 0]), [
-    ["summary-attempt", read([failed]), "no-headings", true],
-    ["summary", read(pi.server.summaries), "no-headings", true],
-    ["summary", read([used]), true, true],
+  assert.deepEqual(summaries.map(({ kind, tokens, fromCache }) => ({ kind, tokens, fromCache })), [
+    { kind: "summary-attempt", tokens: read([failed]), fromCache: "no-headings" },
+    { kind: "summary", tokens: read(pi.server.summaries), fromCache: "no-headings" },
+    { kind: "summary", tokens: read([used]), fromCache: true },
   ]);
+  assert(summaries.every(({ seconds }) => seconds >= 0));
 });
 
 Deno.test("without its usage, a summary is estimated to within a tenth of pi's request", since("1.10.0"), async () => {
@@ -108,29 +114,39 @@ Deno.test("without its usage, a summary is estimated to within a tenth of pi's r
   }
   const old = pi.entries.map((entry) => entry.type === "compaction" ? { ...entry, usage: undefined } : entry);
   const summaries = analyzeSession(old).overheads.filter(({ kind }) => kind === "summary");
-  const ratios = summaries.map(({ tokens }, index) => tokens / sizes[index]);
-  assert.deepEqual(ratios.map((ratio) => Math.abs(ratio - 1) < 0.1), [true, true], `${ratios}`);
+  assert.equal(summaries.length, sizes.length);
+  for (const [index, { tokens }] of summaries.entries()) {
+    assert(Math.abs(tokens / sizes[index] - 1) < 0.1, `${tokens} were estimated, and ${sizes[index]} read`);
+  }
 });
 
-Deno.test("without prices, a re-read costs the seconds that it took, and a read-ahead is listed", async () => {
-  await using pi = await start({ model: UNPRICED, server: { name: "llama.cpp" } });
-  await converse(pi);
-  await pi.prompt("Slow.", () => new Promise((resolve) => setTimeout(resolve, 600, { evicted: true })));
-  assert((await readReport(pi)).findings[0].seconds > 0.5);
-  await pi.restart({}, () => pi.server.cache.clear());
-  pi.type();
-  await pi.until("the read-ahead", () => pi.saved("warm")[0]);
-  assert.match(await viewOf(pi), /tokens \(\d+ s\) at [-\d]+ [:\d]+, "Slow\." #3 no change seen.*"Slow\." read-ahead/);
-});
+Deno.test(
+  "without prices, a re-read costs the seconds that it took, and a prefill is listed",
+  EMBEDDED_ONLY,
+  async () => {
+    await using pi = await start({ model: UNPRICED, server: { name: "llama.cpp" } });
+    await converse(pi);
+    await pi.prompt("Slow.", () => {
+      pi.skip(30);
+      return { evicted: true };
+    });
+    const [slow] = (await readReport(pi)).findings;
+    assert(slow.seconds > 29, `${slow.seconds} s`);
+    await pi.restart({}, () => pi.server.cache.clear());
+    pi.type();
+    await pi.until("the prefill", () => pi.saved("warm")[0]);
+    assert.match(await viewOf(pi), /tokens \(\d+ s\) at [-\d]+ [:\d]+, "Slow\." #3 no change seen.*"Slow\." prefill/);
+  },
+);
 
-Deno.test("a note that ends with a reload is shown as a wait, and is not taken for a server that cuts", async () => {
+Deno.test("a note that ends with a reload is shown as a wait, and is not taken for truncation", async () => {
   await using pi = await start({ files: { "project/AGENTS.md": AGENTS_MD } });
   await pi.prompt(TOOL_OUTPUT);
   await pi.edit("project/AGENTS.md", `${AGENTS_MD}\nUse tabs.`);
   for (const word of ["One", "Two"]) await pi.prompt(lines(800, word));
   await pi.edit("project/AGENTS.md", `${AGENTS_MD}\nUse spaces.`);
   const { read } = pi.server.readings.get(await pi.prompt("Go on.", afterWait(pi)));
-  const [, thousands] = pi.statuses.join().match(/sending ~(\d+)k uncached tokens: note taken out/);
+  const [, thousands] = pi.statuses.join().match(/sending ~(\d+)k uncached tokens: added prompt text gone/);
   assertNear(1000 * thousands, read);
   assert.deepEqual(pi.saved("hazard"), []);
 });
@@ -160,5 +176,8 @@ Deno.test("the wait after a change of the head gives only a bound, since the pro
   await converse(pi);
   pi.order({ sections: { clock: "Noon." } });
   await pi.prompt("Go on.", afterWait(pi));
-  assert.match(pi.statuses.findLast(Boolean), /^sending up to ~\S+ uncached tokens: prompt changed: section clock$/);
+  assert.match(
+    pi.statuses.findLast(Boolean),
+    /^sending up to ~\S+ uncached tokens: system prompt changed: section clock$/,
+  );
 });

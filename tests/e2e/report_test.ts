@@ -86,11 +86,14 @@ for (const reportsCache of [true, false]) {
     const forced = { kind: "forced-prompt", section: "", added: true };
     assert.deepEqual(findings.map(({ cause }) => cause), [{ ...edit, added: true }, edit, forced]);
     assert(findings.every(({ tokens, estimated }) => tokens > 7000 && estimated === !reportsCache));
-    assert.deepEqual(warnings(pi).map((text) => text.match(/break, (.*?) changed/)[1]), ["AGENTS.md", "forced prompt"]);
+    const [ofFile, ofForced, ...others] = warnings(pi);
+    assert.match(ofFile, /AGENTS.md changed/);
+    assert.match(ofForced, /system prompt rewritten/);
+    assert.deepEqual(others, []);
 
     const view = await pi.command("/system-pin");
     assert.match(view, /AGENTS.md changed/);
-    assert.match(view, /forced prompt changed\n +Switch keep on/);
+    assert.match(view, /system prompt rewritten\n +Remove "keep": false/);
     assert.match(view, reportsCache ? /Misses +3/ : /may not report cached tokens[^]*~ marks an estimate/);
     await pi.restart();
     assert.equal(await pi.command("/system-pin"), view);
@@ -122,11 +125,11 @@ Deno.test("moves are expected, misses without a change are not blamed, and total
   await pi.prompt();
 
   const { findings, misses } = await readReport(pi);
-  assert.deepEqual(findings.map(({ request, cause, expected }) => [request, cause.kind, expected]), [
-    [4, "unknown", false],
-    [5, "idle", false],
-    [6, "model-switch", true],
-    [7, "tree", true],
+  assert.deepEqual(findings.map(({ request, cause: { kind }, expected }) => ({ request, kind, expected })), [
+    { request: 4, kind: "unknown", expected: false },
+    { request: 5, kind: "idle", expected: false },
+    { request: 6, kind: "model-switch", expected: true },
+    { request: 7, kind: "tree", expected: true },
   ]);
   assert.deepEqual(warnings(pi), []);
   assert.match(

@@ -1,4 +1,4 @@
-// The wrap of pi's runner, on each pi, and what happens without it.
+// These tests cover the wrap of pi's runner on each pi, and what happens without it.
 
 import assert from "node:assert/strict";
 import { asksForSummary, breaks, Pi, start } from "../support/pi.ts";
@@ -31,16 +31,18 @@ Deno.test("a session without the package, in the same process, sends what pi bui
       await pi.prompt(TOOL_OUTPUT);
     }
   }
-  assert.deepEqual([breaks(ours.requests), breaks(other.requests), other.saved("layout")], [[], [2], []]);
+  assert.deepEqual(breaks(ours.requests), []);
+  assert.deepEqual(breaks(other.requests), [2]);
+  assert.deepEqual(other.saved("layout"), []);
 });
 
-/** Has the package take pi's runner for wrapped, so that no wrap ever runs. */
+/** This extension has the package take pi's runner for wrapped, so that no wrap ever runs. */
 const UNWRAPPER = `
   import { ExtensionRunner } from "@earendil-works/pi-coding-agent";
   export default () => {};
   ExtensionRunner.prototype[Symbol.for("system-pin.runner")] = { runners: new WeakMap(), wraps: new WeakMap() };`;
 
-Deno.test("without the wrap, only trim and the account work, and /system-pin says why", async () => {
+Deno.test("without the wrap, only trim and the report work, and /system-pin says why", async () => {
   await using pi = new Pi({ last: true, insist: ["warm"] });
   pi.options.extensions = [pi.box.write("unwrapper.ts", UNWRAPPER)];
   await pi.open();

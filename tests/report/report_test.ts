@@ -45,10 +45,15 @@ Deno.test("a removed or inserted message is told from a rewritten one", () => {
   });
 });
 
-Deno.test("a prompt has only gained lines if the old ones are all there, in order, whatever the empty ones do", () => {
-  const after = ["A.\nC.\nB.", "A.\r\n\r\nB.\r\nC.", "B.\n\nA.", "A.\n\nB. C."];
-  assert.deepEqual(after.map((text) => markAdded({}, "A.\n\nB.\n", text).added), [true, true, undefined, undefined]);
-  assert.equal(markAdded({}, "```\nmake\n```", "```\nmake\nmake test\n```").added, undefined);
+Deno.test("a prompt counts as added to only if all its blocks are still there, whole and in order", () => {
+  const isAdded = (before, after) => markAdded({}, before, after).added === true;
+  const paragraphs = "A.\n\nB.\n";
+  assert(isAdded(paragraphs, "A.\n\nC.\n\nB."), "a new paragraph");
+  assert(isAdded(paragraphs, "A.\r\n\r\nB.\r\nC."), "an appended line, with CRLF");
+  assert(!isAdded(paragraphs, "A.\nC.\nB."), "a line that joins two paragraphs");
+  assert(!isAdded(paragraphs, "B.\n\nA."), "another order");
+  assert(!isAdded(paragraphs, "A.\n\nB. C."), "a longer line");
+  assert(!isAdded("```\nmake\n```", "```\nmake\nmake test\n```"), "a line inside a code block");
 });
 
 Deno.test("removed and reordered tools are named, also in Google's and Bedrock's shapes", () => {
@@ -89,7 +94,7 @@ Deno.test("miss totals equal pi's on random sessions, which stay as they are", a
   fc.assert(property, seeded(500));
 });
 
-/** A session with one miss for each cause. */
+/** Builds a session with one miss for each cause. */
 function sessionWith(causes) {
   const miss = assistant(1, { input: 123_000, cacheRead: 10 });
   const entry = (cause) => custom("break", toStored({ cause, tokens: 1, inferred: false, noticed: false }));
@@ -102,7 +107,8 @@ Deno.test("damaged entries are skipped, and counted", () => {
   const junk = [null, 7, {}, { type: "message" }, { type: "message", message: reply }, custom("break", { v: 1 })];
   let count = 0;
   const analysis = analyzeSession(entries.flatMap((entry) => [entry, ...junk]), { onDamaged: () => count++ });
-  assert.deepEqual([analysis, count], [analyzeSession(entries), entries.length * junk.length]);
+  assert.deepEqual(analysis, analyzeSession(entries));
+  assert.equal(count, entries.length * junk.length);
 });
 
 Deno.test("control characters in a tool or file name show as text", () => {
@@ -145,17 +151,11 @@ Deno.test("the view has the hit rate, a bar for each of the last 24 requests, an
 Deno.test("subcommands complete", () => {
   let complete;
   registerCommand({ registerCommand: (_name, command) => complete = command.getArgumentCompletions }, {});
-  assert.deepEqual(
-    ["", "r", "x", "refresh", "keepalive", "keepalive o"].map((typed) => complete(typed).map(({ value }) => value)),
-    [
-      ["all", "diff", "help", "json", "keepalive", "keepalive off", "refresh"],
-      ["refresh"],
-      [],
-      [],
-      [],
-      ["keepalive off"],
-    ],
-  );
+  const offeredFor = (typed) => complete(typed).map(({ value }) => value);
+  assert.deepEqual(offeredFor(""), ["all", "diff", "help", "json", "keepalive", "keepalive off", "refresh"]);
+  assert.deepEqual(offeredFor("r"), ["refresh"]);
+  assert.deepEqual(offeredFor("keepalive o"), ["keepalive off"]);
+  for (const typed of ["x", "refresh", "keepalive"]) assert.deepEqual(offeredFor(typed), []);
 });
 
 Deno.test("a change of a cached option is named on each API that has it", () => {
@@ -178,8 +178,6 @@ Deno.test("every cause, and one from a later release, is shown with advice that 
     width: 78,
     height: Infinity,
   });
-  assert.deepEqual([analysis.account.length, lines.filter((line) => /undefined|NaN/.test(line) || line.length > 78)], [
-    kinds.length,
-    [],
-  ]);
+  assert.equal(analysis.account.length, kinds.length);
+  assert.deepEqual(lines.filter((line) => /undefined|NaN/.test(line) || line.length > 78), []);
 });

@@ -1,8 +1,8 @@
-// What summaries and renewals cost in the account, and what they saved.
+// These tests cover what summaries and renewals cost in the report, and what they saved.
 
 import assert from "node:assert/strict";
 import { renderSavings, renderSize } from "../../lib/report/text/render.ts";
-import { account, MINUTE, ours, STATED, words } from "../support/sessions.ts";
+import { MINUTE, ours, reportOn, STATED, words } from "../support/sessions.ts";
 import { assistant, result, unpriced, user } from "../support/entries.ts";
 
 const compaction = (timestamp, firstKeptEntryId, rest) => ({
@@ -16,7 +16,7 @@ const summariesOf = ({ overheads }) => overheads.filter(({ kind }) => kind.inclu
 
 Deno.test("a summary without usage is estimated from what pi sends for it", () => {
   const content = [{ type: "thinking", thinking: words(9000) }, { type: "text", text: words(1000) }];
-  const analysis = account([
+  const analysis = reportOn([
     user(0, words(4000)),
     assistant(0, { input: 10, cacheRead: 4000, content }),
     result(0, "read", words(9000)),
@@ -27,28 +27,30 @@ Deno.test("a summary without usage is estimated from what pi sends for it", () =
     user(0, words(6000)),
     { type: "branch_summary", summary: "", parentId: "e6", timestamp: new Date(3).toISOString() },
   ]);
-  const rounded = ({ tokens, estimated }) => [Math.round(tokens / 100) * 100, estimated];
-  assert.deepEqual(summariesOf(analysis).map(rounded), [[5500, true], [2300, true], [6000, true]]);
-  const [first] = summariesOf(analysis);
-  assert.deepEqual([first.preventedBy, renderSize(first)], ["summary", "~5.5k tokens (~$0.02)"]);
+  const toHundreds = ({ tokens }) => Math.round(tokens / 100) * 100;
+  const [first, second, ofBranch] = summariesOf(analysis);
+  assert.equal(toHundreds(first), 5500);
+  assert.equal(toHundreds(second), 2300);
+  assert.equal(toHundreds(ofBranch), 6000);
+  assert(summariesOf(analysis).every(({ estimated }) => estimated));
+  assert.equal(first.preventedBy, "summary");
+  assert.equal(renderSize(first), "~5.5k tokens (~$0.02)");
   assert.equal(analysis.adviseOn(first).share.toFixed(2), "0.93");
 });
 
 Deno.test("a summary is not called preventable after an overflow, a switch of model or a move in the tree", () => {
   const preventedBy = (...between) => {
     const start = [user(0, words(4000)), assistant(0, { input: 10, cacheRead: 4000 })];
-    return summariesOf(account([...start, ...between, compaction(1, "e1")]))[0].preventedBy;
+    return summariesOf(reportOn([...start, ...between, compaction(1, "e1")]))[0].preventedBy;
   };
   const detours = [assistant(0, { stopReason: "error" }), { type: "model_change" }, { type: "label", parentId: "e0" }];
-  assert.deepEqual([preventedBy(), ...detours.map((one) => preventedBy(one))], [
-    "summary",
-    ...Array(3).fill(undefined),
-  ]);
+  assert.equal(preventedBy(), "summary");
+  for (const detour of detours) assert.equal(preventedBy(detour), undefined);
 });
 
 Deno.test("a summary is not called preventable where the cache would not have helped", () => {
   const preventedBy = (usage, at, rest) =>
-    summariesOf(account([user(0, words(4000)), assistant(0, usage), compaction(at, "e1", rest)]))[0].preventedBy;
+    summariesOf(reportOn([user(0, words(4000)), assistant(0, usage), compaction(at, "e1", rest)]))[0].preventedBy;
   const cached = { input: 10, cacheRead: 4000 };
   assert.equal(preventedBy(cached, 1), "summary");
   assert.equal(preventedBy(cached, 60 * MINUTE), undefined);
@@ -59,7 +61,7 @@ Deno.test("a summary is not called preventable where the cache would not have he
 
 Deno.test("a summary from the cache is shown with what it saved against pi's", () => {
   const { usage } = assistant(0, { input: 1000, cacheRead: 50_000 });
-  const analysis = account([
+  const analysis = reportOn([
     assistant(0, { input: 10, cacheRead: 50_000 }),
     compaction(1, "e0", { fromHook: true, usage }),
     ours("summary", { kind: "compaction", aloneTokens: 43_000, read: { tokens: 1000, cost: 0.018 } }),
@@ -71,7 +73,7 @@ Deno.test("attempts count against what summaries saved, and only those that the 
   const read = { tokens: 2000, cost: 0 };
   const attempt = (outcome, ahead) => ours("attempt", { outcome, ahead, read, ms: 30_000 });
   const { usage } = unpriced(assistant(0, { input: 20_000 }));
-  const analysis = account([
+  const analysis = reportOn([
     unpriced(assistant(0, { cacheRead: 50_000 })),
     attempt("aborted", true),
     attempt("ahead", true),
@@ -84,14 +86,14 @@ Deno.test("attempts count against what summaries saved, and only those that the 
   assert.deepEqual(analysis.overheads.map((item) => `${renderSize(item)}: ${analysis.adviseOn(item).text}`), [
     "2k tokens: It was not used: it was interrupted.",
     "2k tokens: The next compaction's summary was written while you were away.",
-    "no miss counted: It was asked for at the end of the cached conversation.",
+    "no miss counted: It was written from the cached conversation.",
     "2k tokens (30 s): It was not used: the model called a tool, which did not run.",
     "20k tokens (50 s): Not from the cache: the model called a tool, which did not run.",
   ]);
   assert.deepEqual(analysis.savedBySummary, { count: 1, tokens: 34_000, cost: 0 });
 });
 
-Deno.test("renewals are in the account, against the expiries that they prevented", () => {
+Deno.test("renewals are in the report, against the expiries that they prevented", () => {
   const refresh = (minutes) => ({
     type: "usage",
     kind: "cache_warm",
@@ -99,7 +101,7 @@ Deno.test("renewals are in the account, against the expiries that they prevented
     timestamp: new Date(minutes * MINUTE).toISOString(),
   });
   const after = (minutes, usage) =>
-    account([assistant(0, { cacheWrite: 100_000 }), refresh(4.5), assistant(minutes * MINUTE, usage)], {
+    reportOn([assistant(0, { cacheWrite: 100_000 }), refresh(4.5), assistant(minutes * MINUTE, usage)], {
       model: STATED,
     });
   const hit = { cacheRead: 100_000, cacheWrite: 100 };
@@ -116,7 +118,7 @@ Deno.test("one token is not plural", () => {
 
 Deno.test("without prices, a saving is in seconds once a read has been timed", () => {
   const saving = (...watch) =>
-    renderSavings([account([
+    renderSavings([reportOn([
       ...watch,
       unpriced(assistant(0, { input: 50_000 })),
       compaction(0, "e0", { fromHook: true }),

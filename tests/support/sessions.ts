@@ -1,4 +1,4 @@
-// Made-up sessions, and their account.
+// These helpers make up sessions, and report on them.
 
 import assert from "node:assert/strict";
 import { analyzeSession } from "../../lib/core.ts";
@@ -12,8 +12,8 @@ export const STATED = { cost: PRICES, promptCache: { short: 300, long: 3600 } };
 export const NOT_INSTALLED = { keep: "unknown", summary: "unknown", warm: "unknown" };
 export const DEFAULTS = { keep: "working", summary: "working", warm: "idle" };
 
-/** The analysis, and its last finding with the words for it. */
-export function account(items, { model, ...setup } = {}) {
+/** Returns the analysis, and its last finding with the words for it. */
+export function reportOn(items, { model, ...setup } = {}) {
   const findModel = () => model;
   const analysis = analyzeSession(branchOf(...items), { findModel, onDamaged: (entry) => assert.fail(entry.id) });
   const adviseOn = (item) => advise(item, { parts: NOT_INSTALLED, cacheWarming: "streaming", findModel, ...setup });
@@ -27,7 +27,7 @@ export const sawBreak = (cause) => ours("break", { cause, tokens: 1, inferred: f
 export const sawNoBreak = ours("watch", { compared: true, waitMs: 1 });
 export const words = (tokens) => "four".repeat(tokens);
 
-/** A hit, then `between`, then a miss of `tokens` whose prompt is `growth` longer. */
+/** Builds a hit, then `between`, then a miss of `tokens` whose prompt is `growth` longer. */
 export function missAfter(minutes, { tokens = 100_000, growth = 100, between = [user(1)], ...fields } = {}) {
   const reply = (at, usage) => assistant(at, { ...usage, ...fields });
   return [

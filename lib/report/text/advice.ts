@@ -1,4 +1,4 @@
-// What this user can do about a re-read, where that depends on the model or on the settings.
+// This file says what this user can do about a re-read, where that depends on the model or on the settings.
 
 import type { Finding, KnownModel, Overhead, Reread } from "../../analysis/types.ts";
 import { findLifetime, isClaude } from "../../cache/lifetime.ts";
@@ -9,6 +9,7 @@ import { lacksCacheFormat, setsTemplateArguments, wireOf } from "../../wire/apis
 import { FALLBACK_REASONS } from "../../session/fallbacks.ts";
 import { showExtension } from "./names.ts";
 import { findReason } from "./new_heads.ts";
+import { describeSuspect } from "./shapes.ts";
 
 const PI_TOOLS = ["read", "bash", "powershell", "edit", "write", "grep", "find", "ls"];
 
@@ -19,20 +20,29 @@ const REMOTE_PACKAGE = /^(npm:|git:|https?:\/\/|ssh:\/\/)[\w@/.:+-]+$/;
 const MAX_WARMING_MS = 30 * 60_000;
 /** A cache of an hour is written at 2 times the input price, not 1.25, which takes back most of the 1.15 saved. */
 const LONG_RETENTION_SHARE = 0.35;
-/** About what is left after a compaction with pi's defaults. */
+/** About this much is left after a compaction with pi's defaults. */
 const COMPACTED_TOKENS = 25_000;
 
-const IN_TRANSIT =
-  "pi had not changed it, so an extension did. /system-pin diff shows what, and `system-pin check` which.";
+const IN_TRANSIT = "pi had not changed it, so an extension did. /system-pin diff shows the change.";
 const BETWEEN_SESSIONS = "Make such changes between sessions.";
 
-/** "idle" is on, and not at work in this session. "unknown" is for a session file that is read from a shell. */
+const SWA_FULL = "A sliding-window model can rewind if llama-server has --swa-full.";
+
+const SWITCH_PREFILL_ON = 'With "systemPin": {"warm": true} the server reads it while you are away.';
+const PREFILL: Record<PartState, string> = {
+  off: SWITCH_PREFILL_ON,
+  idle: SWITCH_PREFILL_ON,
+  working: "system-pin has the server read it while you are away, if the pause is long enough.",
+  unknown: "system-pin has a llama.cpp server read it while you are away.",
+};
+
+/** An "idle" part is on, and not at work in this session. "unknown" is for a session file that is read from a shell. */
 export type PartState = "off" | "idle" | "working" | "unknown";
 
 /** What advice depends on. */
 export interface Setup {
   parts: Record<"keep" | "summary" | "warm", PartState>;
-  /** By `provider/id`. */
+  /** Looks a model up by `provider/id`. */
   findModel(model: string): KnownModel | undefined;
   cacheWarming: string;
   keepRecentTokens?: number;
@@ -74,64 +84,60 @@ export function adviseOnHead({ cause, newHead, inTransit, preventedBy }: Finding
   if (inTransit && newHead !== "changed") return adviseOnTransit(cause);
   if (reason) return explain(reason);
   if (!preventedBy || parts.keep === "idle") return suggest(BETWEEN_SESSIONS);
-  if (parts.keep === "working") return explain("keep was not at work then.");
-  const action = parts.keep === "off" ? "Switch keep on" : "Install system-pin";
-  return suggest(`${action}: it sends such text with your prompt, and the cache holds.`);
+  if (parts.keep === "working") return explain("system-pin was not running then, or was switched off.");
+  return suggest(
+    `${describeEnabling("keep", parts.keep)} to have such text sent with your prompt, so the cache holds.`,
+  );
+}
+
+function describeEnabling(part: keyof Setup["parts"], state: PartState): string {
+  return state === "off" ? `Remove "${part}": false from the systemPin setting` : "Install system-pin";
 }
 
 export function adviseOnTool({ cause, inTransit }: Finding): Advice {
   if (inTransit) return adviseOnTransit(cause);
-  const { added, removed } = cause.tools ??
-    { added: cause.kind === "tool-added" ? [cause.tool ?? ""] : [], removed: [] };
-  const canPreload = added.length > 0 && removed.length === 0 && added.every((name) => PI_TOOLS.includes(name));
+  const added = listOnlyAdded(cause);
+  const canPreload = added.length > 0 && added.every((name) => PI_TOOLS.includes(name));
   if (!canPreload) {
     return suggest("Any change of tools costs a re-read. Make it early in a session, or after /compact.");
   }
-  return suggest(
-    `Name ${added.join(", ")} in pi's defaultTools, to have ${added.length > 1 ? "them" : "it"} from the start.`,
-  );
+  const pronoun = added.length > 1 ? "them" : "it";
+  return suggest(`Name ${added.join(", ")} in pi's defaultTools, to have ${pronoun} from the start.`);
 }
 
-export function adviseOnReasoning({ model, api, ownServer, cachedTokens }: Finding, setup: Setup): Advice {
+/** Lists the tools that came, unless one went as well. */
+function listOnlyAdded({ kind, tool, tools }: Cause): string[] {
+  if (tools) return tools.removed.length > 0 ? [] : tools.added;
+  return kind === "tool-added" && tool ? [tool] : [];
+}
+
+export function adviseOnReasoning(finding: Finding, setup: Setup): Advice {
+  const { model, api, ownServer } = finding;
   if (!wireOf(api)?.settingsAt.template) return explain("The provider drops old reasoning at each new prompt.");
   const setting = /qwen/i.test(model) ? 'compat.thinkingFormat "qwen-chat-template"' : "compat.chatTemplateKwargs";
-  const inPause = {
-    off: 'With "systemPin": {"warm": true} the server reads it while you are away.',
-    idle: 'With "systemPin": {"warm": true} the server reads it while you are away.',
-    working: "warm now has the server read it while you are away.",
-    unknown: "system-pin has a llama.cpp server read it while you are away.",
-  }[setup.parts.warm];
-  const sentences = [
-    setsTemplateArguments(setup.findModel(model))
-      ? "Its template drops it despite the model's compat settings."
-      : `If the template has a switch to keep it, set that with ${setting} in models.json.`,
-    cachedTokens === 0 && "A sliding-window model can wind back if llama-server has --swa-full.",
-    ownServer && inPause,
-  ];
-  return suggest(sentences.filter(Boolean).join(" "));
+  const onTemplate = setsTemplateArguments(setup.findModel(model))
+    ? "The chat template drops it despite the model's compat settings."
+    : `If the chat template has a switch to keep it, set that with ${setting} in models.json.`;
+  return suggest(ownServer ? `${onTemplate} ${PREFILL[setup.parts.warm]}` : onTemplate);
 }
 
-/** When a miss came and where the cache ended are all that is known of it. */
-export function adviseOnUnknown({ observed, atPrompt, cachedTokens, ownServer }: Finding): Advice {
-  const server = ownServer ? "the server restarted or slept" : "the provider sent it to another machine";
-  if (!atPrompt) {
-    return explain(`Suspects: the tool calls a model itself, as a subagent does, or ${server}.`);
-  }
-  if (observed) {
-    return explain(`Suspects: another request took the cache, or ${server}.`);
-  }
-  const change = cachedTokens > 0
-    ? "a change from that place on"
-    : "a system prompt or tools that differ from prompt to prompt";
-  return explain(
-    `Suspects: ${change}, which \`system-pin check\` finds in an extension, or a cache lost in the pause.`,
-  );
+export function adviseOnRewrite({ shape }: Finding, { parts }: Setup): Advice {
+  const sentences = ["The model's chat template does this at each new prompt.", PREFILL[parts.warm]];
+  if (shape === "nothing") sentences.push(SWA_FULL);
+  return suggest(sentences.join(" "));
+}
+
+export function adviseOnUnknown({ suspects = [], ownServer }: Finding): Advice {
+  const phrases = suspects.map((suspect) => describeSuspect(suspect, ownServer));
+  if (phrases.length === 0) return explain("Nothing shows why.");
+  const list = `${phrases.length > 1 ? "Suspects" : "Suspect"}: ${phrases.join("; ")}.`;
+  return explain(suspects.includes("no-rewind") ? `${list} ${SWA_FULL}` : list);
 }
 
 export function adviseOnTruncation({ observed }: Finding): Advice {
   const loss = observed
     ? "The model is losing history."
-    : "Unless an extension pruned them, the model is losing history.";
+    : "Unless an extension pruned old messages, the model is losing history.";
   const cure =
     "Raise the server's context length (Ollama: OLLAMA_CONTEXT_LENGTH), or lower contextWindow in models.json.";
   return suggest(`${loss} ${cure}`);
@@ -149,7 +155,7 @@ export function adviseOnCaching({ marked, model, api }: Finding, setup: Setup): 
     );
   }
   return suggest(
-    'Claude behind a gateway needs cache markers. Set compat.cacheControlFormat to "anthropic" in models.json.',
+    'Claude behind a gateway needs cache breakpoints. Set compat.cacheControlFormat to "anthropic" in models.json.',
   );
 }
 
@@ -175,15 +181,15 @@ export function adviseOnPause(finding: Finding, setup: Setup): Advice {
 
 export function adviseOnSummary(overhead: Overhead, { parts }: Setup): Advice {
   const { fromCache, preventedBy } = overhead;
-  if (fromCache === true) return explain("It was asked for at the end of the cached conversation.");
+  if (fromCache === true) return explain("It was written from the cached conversation.");
   if (fromCache && Object.hasOwn(FALLBACK_REASONS, fromCache)) {
     return explain(`Not from the cache: ${FALLBACK_REASONS[fromCache as FallbackReason]}.`);
   }
   if (!preventedBy || parts.summary === "working" || parts.summary === "idle") {
     return explain("It was written with a request of its own, which shares no cache with the conversation.");
   }
-  const action = parts.summary === "off" ? "Switch summary on" : "Install system-pin";
-  return suggest(`${action}: it has the summary written from the cached conversation.`, findNetShare(overhead));
+  const action = describeEnabling("summary", parts.summary);
+  return suggest(`${action} to have summaries written from the cache.`, findNetShare(overhead));
 }
 
 export function adviseOnAttempt({ fromCache }: Overhead): Advice {

@@ -1,15 +1,16 @@
-// The bytes of a break, for `/system-pin diff` and for `system-pin check`.
+// This file shows the bytes of a break, for `/system-pin diff` and for `system-pin check`.
 
 import { printable, shorten } from "../../text.ts";
 
 const LINES_AROUND = 2;
 const WIDTH = 74;
-/** How much of a long line is shown before the first character that differs. */
+/** This much of a long line is shown before the first character that differs. */
 const LEAD_CHARS = 30;
 
-/** A few lines around the first difference, as a unified diff has them. */
+/** Renders a few lines around the first difference, as a unified diff has them. */
 export function renderDifference(before: string, after: string): string[] {
-  const [old, fresh] = [before, after].map((text) => text.split("\n"));
+  const old = before.split("\n");
+  const fresh = after.split("\n");
   const differing = old.findIndex((line, index) => line !== fresh[index]);
   const row = differing < 0 ? old.length : differing;
   let column = 0;

@@ -1,4 +1,4 @@
-// Each reason for which keep starts a new head. To a user, that is an update of the system prompt.
+// This table explains each reason for which keep starts a new head. To a user, that is an update of the system prompt.
 
 import type { HeadReason } from "../../session/entries.ts";
 
@@ -8,26 +8,36 @@ interface ReasonRow {
   avoidable: boolean;
 }
 
-const given = (advice: string): ReasonRow => ({ advice, avoidable: false });
+const unavoidable = (advice: string): ReasonRow => ({ advice, avoidable: false });
 const avoidable = (advice: string): ReasonRow => ({ advice, avoidable: true });
 
 const REASONS: Record<HeadReason, ReasonRow> = {
-  "first-request": given("keep had not seen a request to this model yet."),
-  "history": given("The start of the conversation had changed, which loses the cache anyway."),
-  "patched": given("This model gets pi's own updates of the system prompt."),
-  "refresh": given("You asked for the whole system prompt, with /system-pin refresh."),
-  "cut": given("The server drops old messages, and would drop notes too. Lower contextWindow."),
-  "notes-size": given("Sending the new text with your prompt would have cost more than it saves."),
-  "no-breakpoint": given("This provider takes no cache breakpoint, so text that changes stays in the system prompt."),
-  "settled": given("The message with a note kept changing or going, so the note went into the system prompt."),
-  "own-prompt": given("A change to your own system prompt always takes effect in full."),
-  "changed": given("Text that changes or goes is taken out. An extension's text then goes with your prompts instead."),
+  "first-request": unavoidable("system-pin had not seen a request to this model yet."),
+  "history": unavoidable("The start of the conversation had changed, which loses the cache anyway."),
+  "patched": unavoidable("This model gets pi's own updates of the system prompt."),
+  "refresh": unavoidable("You asked for the whole system prompt, with /system-pin refresh."),
+  "cut": unavoidable(
+    "The server may truncate old messages, so all new text went into the system prompt. Lower contextWindow.",
+  ),
+  "notes-size": unavoidable("Sending the new text with your prompt would have cost more than it saves."),
+  "no-breakpoint": unavoidable(
+    "This provider takes no cache breakpoint, so text that changes stays in the system prompt.",
+  ),
+  "settled": unavoidable(
+    "The message that carried the new text kept changing, so that text went into the system prompt.",
+  ),
+  "own-prompt": unavoidable("A change to your own system prompt always takes effect in full."),
+  "changed": unavoidable(
+    "Changed or deleted text costs one re-read. From then on, an extension's text is sent with your prompts.",
+  ),
   "tools": avoidable("The tools changed too, which costs a re-read. Change them between sessions."),
-  "replaced": avoidable("An extension replaces pi's prompt. If it added to it, keep could move what changes."),
-  "mid-run": avoidable("It came in the middle of a run, or with only an image. New lines go with a prompt's text."),
+  "replaced": avoidable(
+    "An extension replaces pi's prompt. Have it append its text, which system-pin can then send cheaply.",
+  ),
+  "mid-run": avoidable("It came in the middle of a run, or with only an image. Make such changes between prompts."),
 };
 
-/** The row for a reason from a session file, which another release may have written. */
+/** Finds the row for a reason from a session file, which another release may have written. */
 export function findReason(reason: string | undefined): ReasonRow | undefined {
   return reason !== undefined && Object.hasOwn(REASONS, reason) ? REASONS[reason as HeadReason] : undefined;
 }

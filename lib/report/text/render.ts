@@ -1,18 +1,23 @@
-// The account as text, for `/system-pin` and for the shell.
+// This file renders the parts of the report that `/system-pin` and the shell share.
 
 import { sumTotals } from "../../analysis/analyze.ts";
-import type { AccountLine, Analysis, Reread, Total } from "../../analysis/types.ts";
+import type { AccountLine, Analysis, Finding, Reread, Total } from "../../analysis/types.ts";
 import { sum } from "../../numbers.ts";
 import { describeTokens, formatDuration, plural, printable, shorten, wrap } from "../../text.ts";
 import { sumLines } from "./totals.ts";
 import type { Setup } from "./advice.ts";
 import { advise, describe, isFinding, type Item } from "./wording.ts";
 
-/** Causes that say themselves how they are known, or that no comparison would show. */
+/** These causes say themselves how they are known, or no comparison would show them. */
 const NEVER_OBSERVED = [
   "model-switch",
   "fallback-model",
   "tree",
+  "template-rewrite",
+  "server-restart",
+  "server-sleep",
+  "model-unloaded",
+  "partial-block",
   "no-caching",
   "idle",
   "slow-tool",
@@ -20,20 +25,22 @@ const NEVER_OBSERVED = [
   "unknown",
 ];
 
-/** In money where there are prices, and otherwise in the waiting that was measured. */
+/** The cost is in money where there are prices, and otherwise in the waiting that was measured. */
 export function renderSize(
   { tokens, cost, seconds = 0, estimated }: Pick<Reread, "tokens" | "cost" | "seconds" | "estimated">,
 ): string {
   const about = estimated ? "~" : "";
   const money = cost < 0.005 ? "<$0.01" : `${about}$${cost.toFixed(2)}`;
-  if (tokens === 0) return cost > 0 ? money : estimated ? "size not recorded" : "no miss counted";
-  const price = cost > 0 ? money : seconds >= 0.5 && formatDuration(seconds * 1000);
-  return `${about}${describeTokens(tokens)}${price ? ` (${price})` : ""}`;
+  if (tokens === 0 && cost > 0) return money;
+  if (tokens === 0) return estimated ? "size not recorded" : "no miss counted";
+  const size = about + describeTokens(tokens);
+  if (cost > 0) return `${size} (${money})`;
+  return seconds >= 0.5 ? `${size} (${formatDuration(seconds * 1000)})` : size;
 }
 
-/** At most `rows` of them, under a heading. */
-export function renderTotalsByKind(account: readonly AccountLine[], rows: number): string[] {
-  const lines = account.filter(hasSize);
+/** Renders a heading and at most `rows` lines. The last of them sums up the kinds that do not fit. */
+export function renderTotalsByKind(totals: readonly AccountLine[], rows: number): string[] {
+  const lines = totals.filter(hasSize);
   if (lines.length === 0) return ["Nothing was read again, as far as the provider's figures show."];
   const shown = lines.length > rows ? lines.slice(0, rows - 1) : [...lines];
   const rest = lines.slice(shown.length);
@@ -52,28 +59,34 @@ export function hasSize({ tokens, cost }: Pick<Total, "tokens" | "cost">): boole
   return tokens > 0 || cost > 0;
 }
 
-/** One line for each thing that has saved something, or was meant to. All are estimates. */
+/** Renders one line for each thing that has saved something, or was meant to. All are estimates. */
 export function renderSavings(sessions: readonly Omit<Analysis, "requests">[]): string[] {
   const add = (field: "saved" | "savedBySummary" | "savedByWarming"): Total & { size: string } => {
     const total = sumTotals(sessions.map((session) => session[field]));
     const seconds = sum(sessions, (session) => session[field].tokens * (session.secondsPerToken ?? 0));
     return { ...total, size: renderSize({ ...total, seconds, estimated: true }) };
   };
-  const [saved, bySummary, byWarming] = [add("saved"), add("savedBySummary"), add("savedByWarming")];
-  const warming = sumLines(sessions.flatMap(({ account }) => account).filter(({ kind }) => kind === "cache-warming"));
-  const price = warming.cost > 0 ? `, which cost ${renderSize({ ...warming, tokens: 0 })}` : "";
-  return [
-    saved.count > 0 && `${saved.size} by avoiding ${plural(saved.count, "miss", "misses")}`,
-    bySummary.tokens > 0 && `${bySummary.size} by ${plural(bySummary.count, "summary", "summaries")} from the cache`,
-    warming.count > 0 &&
-    `${byWarming.count > 0 ? byWarming.size : "nothing"} by ${plural(warming.count, "renewal")}${price}`,
-  ].filter((line) => line !== false);
+  const saved = add("saved");
+  const bySummary = add("savedBySummary");
+  const byWarming = add("savedByWarming");
+  const renewals = sumLines(sessions.flatMap(({ account }) => account).filter(({ kind }) => kind === "cache-warming"));
+
+  const lines: string[] = [];
+  if (saved.count > 0) lines.push(`${saved.size} by avoiding ${plural(saved.count, "miss", "misses")}`);
+  if (bySummary.tokens > 0) {
+    lines.push(`${bySummary.size} by ${plural(bySummary.count, "summary", "summaries")} from the cache`);
+  }
+  if (renewals.count > 0) {
+    const gain = byWarming.count > 0 ? byWarming.size : "nothing";
+    const price = renewals.cost > 0 ? `, which cost ${renderSize({ ...renewals, tokens: 0 })}` : "";
+    lines.push(`${gain} by ${plural(renewals.count, "renewal")}${price}`);
+  }
+  return lines;
 }
 
 export function renderItem(item: Item, setup: Setup, width: number): string[] {
   const number = isFinding(item) ? `#${item.request} ` : "";
-  const isInferred = isFinding(item) && !item.observed && !NEVER_OBSERVED.includes(item.cause.kind);
-  const mark = isFinding(item) && item.expected ? " (expected)" : isInferred ? " (inferred)" : "";
+  const mark = isFinding(item) ? markFinding(item) : "";
   // Swedish dates are ISO dates.
   const time = new Date(item.timestamp).toLocaleString("sv", { dateStyle: "short", timeStyle: "short" });
   const facts = `  ${renderSize(item)} at ${time}`;
@@ -83,6 +96,11 @@ export function renderItem(item: Item, setup: Setup, width: number): string[] {
     ...indent(`${number}${describe(item)}${mark}`, width),
     ...indent(advise(item, setup).text, width),
   ];
+}
+
+function markFinding({ expected, observed, cause }: Finding): string {
+  if (expected) return " (expected)";
+  return observed || NEVER_OBSERVED.includes(cause.kind) ? "" : " (inferred)";
 }
 
 export function indent(text: string, width: number): string[] {

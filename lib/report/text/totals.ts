@@ -3,7 +3,7 @@ import type { AccountLine } from "../../analysis/types.ts";
 import { sum } from "../../numbers.ts";
 import { type Item, kindOf, labelOf } from "./wording.ts";
 
-/** One line for each kind, the largest first. */
+/** Returns one line for each kind, the largest first. */
 export function totalByKind(items: readonly Item[]): AccountLine[] {
   const lines = [...Map.groupBy(items, kindOf)].map(([kind, group]) => ({
     kind,

@@ -1,12 +1,13 @@
-// How a finding or an overhead reads.
+// This file puts a finding or an overhead into words.
 
 import type { Finding, Overhead } from "../../analysis/types.ts";
 import { type Cause, isInPrompt } from "../../session/cause.ts";
-import { describeTokens, fileName, formatDuration } from "../../text.ts";
+import { fileName, formatDuration } from "../../text.ts";
 import { type Advice, adviseOnCulprit, type Setup } from "./advice.ts";
-import { CAUSES, given, NOT_COMPARED, OVERHEADS, type Row } from "./kinds.ts";
+import { CAUSES, NOT_COMPARED, OVERHEADS, type Row, unavoidable } from "./kinds.ts";
 import { showExtensions, showName } from "./names.ts";
 import { findReason } from "./new_heads.ts";
+import { describeCacheEnd } from "./shapes.ts";
 
 export type Item = Finding | Overhead;
 
@@ -17,7 +18,7 @@ export function isFinding(item: Item): item is Finding {
 /** A session may have been written by a later release, which knows more kinds. */
 function rowOf({ cause, observed }: Pick<Finding, "cause" | "observed">): Row<Finding> {
   if (cause.kind === "unknown" && !observed) return NOT_COMPARED;
-  return Object.hasOwn(CAUSES, cause.kind) ? CAUSES[cause.kind] : given(showName(cause.kind), "");
+  return Object.hasOwn(CAUSES, cause.kind) ? CAUSES[cause.kind] : unavoidable(showName(cause.kind), "");
 }
 
 export function kindOf(item: Item): string {
@@ -46,24 +47,28 @@ export function describe(item: Item): string {
   if (!isFinding(item)) {
     return item.breakCause ? `${labelOf(item)}, after ${describeCause(item.breakCause)}` : labelOf(item);
   }
-  const { cause, newHead, cachedTokens, lifetimeMs } = item;
+  const { cause, newHead, lifetimeMs } = item;
   if (cause.kind === "new-head" && newHead === "refresh") return `${labelOf(item)}: /system-pin refresh`;
   if (cause.idleMs) return `${describeCause(cause)}; the cache ${lifetimeMs ? "" : "probably "}expired`;
-  if (cause.kind === "reasoning-dropped" && cachedTokens === 0) {
-    return `${labelOf(item)}, and the model cannot wind back`;
-  }
   return cause.kind === "unknown" ? `${labelOf(item)}, ${describeShape(item)}` : describeCause(cause);
 }
 
-/** When a miss came, and where the cache ended. */
-export function describeShape({ atPrompt, afterTool, cachedTokens }: Finding): string {
+/** Says when a miss came, and where the cache ended. */
+export function describeShape({ atPrompt, afterTool, shape = "partway", cachedTokens }: Finding): string {
   const when = atPrompt ? "at a new prompt" : `after ${afterTool ? showName(afterTool) : "a tool"}`;
-  return `${when}, with ${cachedTokens > 0 ? `only ${describeTokens(cachedTokens)}` : "nothing"} cached`;
+  return `${when}, ${describeCacheEnd(shape, cachedTokens)}`;
 }
 
 export function describeCause(cause: Cause): string {
   const change = describeChange(cause);
   return cause.extensions?.length ? `${change}, by ${showExtensions(cause.extensions)}` : change;
+}
+
+function describeTools(added: readonly string[], removed: readonly string[]): string {
+  const lists: string[] = [];
+  if (added.length > 0) lists.push(`added: ${added.map(showName).join(", ")}`);
+  if (removed.length > 0) lists.push(`removed: ${removed.map(showName).join(", ")}`);
+  return `tools ${lists.join("; ")}`;
 }
 
 function describeChange(cause: Cause): string {
@@ -75,12 +80,7 @@ function describeChange(cause: Cause): string {
     return kind === "model-switch" ? `${label} to ${showName(model)}` : `${label}: ${showName(model)} answered`;
   }
   if (kind === "history-changed" && position) return `${label}: message ${position} or a later one`;
-  if (cause.tools) {
-    const { added, removed } = cause.tools;
-    const list = (verb: string, names: string[]): string[] =>
-      names.length > 0 ? [`${verb}: ${names.map(showName).join(", ")}`] : [];
-    return `tools ${[...list("added", added), ...list("removed", removed)].join("; ")}`;
-  }
+  if (cause.tools) return describeTools(cause.tools.added, cause.tools.removed);
   if (position) {
     const what = role === "tool" ? `${showName(tool ?? "tool")} result` : showName(customType ?? role ?? "");
     return `${label}: message ${position} (${what})`;
