@@ -2,12 +2,13 @@
 
 import type { FileEntry } from "@earendil-works/pi-coding-agent";
 import { measureSpeed } from "../cache/cost.ts";
+import { NOISE_FLOOR_TOKENS } from "../cache/miss.ts";
 import { sum } from "../numbers.ts";
 import { toRead } from "../session/entries.ts";
 import { countPromptTokens, modelOf } from "../session/messages.ts";
 import { findCause, findPatch } from "./causes.ts";
 import { countSharedTokens, type Evidence, gatherEvidence } from "./evidence.ts";
-import { countMissedTokens, extraCostPerToken, NOISE_FLOOR_TOKENS } from "./misses.ts";
+import { countMissedTokens, extraCostPerToken } from "./misses.ts";
 import { countSaved, countSavedByWarming, priceOf, toAborted, toFinding, toKept } from "./rereads.ts";
 import { sizeSide, weighSummary } from "./sides.ts";
 import { type Side, Timeline } from "./timeline.ts";

@@ -1,9 +1,8 @@
 // This is pi's rule for counting misses (core/cache-stats.js), which pi does not export. A test holds the two equal.
 
 import type { Usage } from "@earendil-works/pi-ai";
+import { countMissed } from "../cache/miss.ts";
 import { countPromptTokens, usesCache } from "../session/messages.ts";
-
-export const NOISE_FLOOR_TOKENS = 1024;
 
 /** The last request or cache-warming replay that reported usage. */
 export interface Baseline {
@@ -25,8 +24,8 @@ export function reportsCache(baseline: Baseline | undefined, usage: Usage): bool
 
 export function countMissedTokens(baseline: Baseline | undefined, usage: Usage): number {
   if (!baseline || !reportsCache(baseline, usage)) return 0;
-  const missed = Math.min(baseline.promptTokens, countPromptTokens(usage)) - usage.cacheRead;
-  return missed > NOISE_FLOOR_TOKENS ? missed : 0;
+  const expected = Math.min(baseline.promptTokens, countPromptTokens(usage));
+  return countMissed(expected, usage.cacheRead);
 }
 
 /** Returns what a token costs more when it is read than when it is cached. `cacheReadPrice` is per million. */

@@ -1,12 +1,12 @@
 // This file works out the size and price of each re-read.
 
 import type { Usage } from "@earendil-works/pi-ai";
+import { NOISE_FLOOR_TOKENS } from "../cache/miss.ts";
 import { type Cause, isInPrompt } from "../session/cause.ts";
 import { countPromptTokens, guessTokens, isBilled, modelOf } from "../session/messages.ts";
 import { PI_SECTIONS, PREAMBLE } from "../session/sections.ts";
 import { thinksByBudget } from "../wire/apis.ts";
 import { type Evidence, judgeAt, wasCompared } from "./evidence.ts";
-import { NOISE_FLOOR_TOKENS } from "./misses.ts";
 import { listSuspects } from "./suspects.ts";
 import type { Step } from "./timeline.ts";
 import type { Finding, KnownModel, Overhead, Reread } from "./types.ts";

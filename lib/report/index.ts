@@ -2,7 +2,7 @@
 
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { NOISE_FLOOR_TOKENS } from "../analysis/misses.ts";
+import { NOISE_FLOOR_TOKENS } from "../cache/miss.ts";
 import { type Status, type Statuses, working } from "../pi/status.ts";
 import type { CacheForecast } from "../requests/cache_forecast.ts";
 import type { Comparer } from "../requests/comparer.ts";
@@ -66,7 +66,8 @@ export class Report {
     const wire = wireOf(reply.api);
     const marked = wire !== undefined && comparer.read(sent, wire).sent.items.some(hasBreakpoint);
     const waitMs = (this.#firstTokenAt ?? Date.now()) - sent.sentAt;
-    record(this.pi, "system-pin.watch", { compared: comparison.kind !== "not-compared", marked, waitMs });
+    const compared = comparison.kind !== "not-compared";
+    record(this.pi, "system-pin.watch", { compared, marked, waitMs, serverSaid: sent.serverSaid });
   }
 
   /** Call it once the reply has been saved. */
