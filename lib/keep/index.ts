@@ -8,6 +8,7 @@ import { sameJson } from "../json.ts";
 import type { Notices } from "../pi/notices.ts";
 import type { BasePromptTracker } from "../pi/prompt.ts";
 import { idle, type Status, working } from "../pi/status.ts";
+import { findLastSent } from "../requests/record.ts";
 import type { Requests } from "../requests/requests.ts";
 import type { ServerMemory } from "../servers/memory.ts";
 import { type HeadReason, isOurs, record, saveLines } from "../session/entries.ts";
@@ -16,8 +17,9 @@ import { plural } from "../text.ts";
 import { abilitiesOf, wireOf } from "../wire/apis.ts";
 import { Arranger, type Situation } from "./arrange.ts";
 import { findLimits } from "./limits.ts";
-import { foldRefreshed } from "./patches.ts";
+import { foldRefreshed, hasUnfoldedPatches } from "./patches.ts";
 import type { Layout } from "./plan.ts";
+import { isEdited, type Preview, previewEdit } from "./preview.ts";
 import { findLayout, isRefreshDue, liftNote, readLayout } from "./saved.ts";
 import { renderLayoutEntry } from "./transcript.ts";
 
@@ -25,6 +27,8 @@ interface Needs {
   notices: Notices;
   requests: Requests;
   base: BasePromptTracker;
+  /** Whether the server might drop old messages of this payload, and any note with them. */
+  mayBeTruncated?(payload: unknown, ctx: ExtensionContext): boolean;
   memory: ServerMemory;
 }
 
@@ -48,7 +52,7 @@ export class Keep {
     const situation = this.#describe(ctx);
     if (!situation) return undefined;
     if (this.needs.requests.isReplay(payload, ctx)) return this.#repeat(payload, situation);
-    const arrangement = this.#arranger.arrange(payload, situation);
+    const arrangement = this.#arranger.arrange(payload, this.#guardAgainstTruncation(situation, payload, ctx));
     this.#unsaved = arrangement && { layout: arrangement.layout, last: situation.last };
     this.needs.requests.markNoteRemoved(arrangement?.noteRemovedAt);
     return arrangement?.payload;
@@ -69,8 +73,44 @@ export class Keep {
     if (!situation) return undefined;
     const lifted = situation.objection ? undefined : liftNote(situation.last, situation.branch);
     const ahead = { ...situation, last: lifted ?? situation.last, isAhead: true };
-    const arrange = (payload: unknown): unknown => this.#arranger.arrange(payload, ahead)?.payload;
+    const arrange = (payload: unknown): unknown =>
+      this.#arranger.arrange(payload, this.#guardAgainstTruncation(ahead, payload, ctx))?.payload;
     return { arrange, lift: lifted && (() => this.#save(lifted, situation.last, ctx)) };
+  }
+
+  /**
+   * Says what an edit of pi's own prompt, a refresh or the risk of truncation will do to the head at the next prompt.
+   * It does not look at tools or at a compaction, and saves nothing. It returns undefined where keep cannot tell.
+   */
+  previewNextPrompt(ctx: ExtensionContext): Preview | undefined {
+    const { requests, base } = this.needs;
+    const entries = ctx.sessionManager.getEntries();
+    const sent = findLastSent(entries);
+    const described = base.isKnown && ctx.isIdle() ? this.#describe(ctx) : undefined;
+    if (!sent || !described?.last) return undefined;
+    const { last, model } = described;
+    if (last.basis.model !== model) return "new-head";
+
+    const situation = { ...described, base: base.read() };
+    const edited = isEdited(situation.base, entries);
+    if (edited === undefined) return undefined;
+    const { objection } = requests.last
+      ? this.#guardAgainstTruncation(situation, requests.last.wanted, ctx)
+      : situation;
+    if (objection === "refresh") return this.hasTextToFold(ctx) ? "new-head" : "same-head";
+    if (this.#sendsPatches(ctx)) return "same-head";
+    if (objection === "cut") return edited || last.notes.length > 0 ? "new-head" : "same-head";
+    return edited ? previewEdit(situation, last, entries) : "same-head";
+  }
+
+  /** Whether `/system-pin refresh` would change the next request. */
+  hasTextToFold(ctx: ExtensionContext): boolean {
+    const { base } = this.needs;
+    const situation = base.isKnown ? this.#describe(ctx) : undefined;
+    if (!situation?.last) return false;
+    if (situation.last.notes.length > 0) return true;
+    if (this.#sendsPatches(ctx) && hasUnfoldedPatches(situation.branch)) return true;
+    return ctx.isIdle() && isEdited(base.read(), ctx.sessionManager.getEntries()) === true;
   }
 
   status(ctx: ExtensionContext): Status {
@@ -87,6 +127,17 @@ export class Keep {
     const last = this.#unsaved?.layout ?? situation.last;
     const asThen = last && { ...situation, last, ownPrompt: last.basis.ownPrompt, objection: undefined };
     return asThen && this.#arranger.arrange(payload, asThen)?.payload;
+  }
+
+  #guardAgainstTruncation(situation: Situation, payload: unknown, ctx: ExtensionContext): Situation {
+    if (situation.objection || !this.needs.mayBeTruncated?.(payload, ctx)) return situation;
+    return { ...situation, objection: "cut" };
+  }
+
+  /** Whether the last request had pi's patches in place. After a restart, only its record shows a forced prompt. */
+  #sendsPatches(ctx: ExtensionContext): boolean {
+    const wasForced = findLastSent(ctx.sessionManager.getEntries())?.forced === true;
+    return abilitiesOf(ctx.model).patches && !this.needs.requests.isFolded && !wasForced;
   }
 
   #describe(ctx: ExtensionContext): Situation | undefined {
