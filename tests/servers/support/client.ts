@@ -27,6 +27,8 @@ export class Client {
   readonly open: Set<Request> = new Set();
   /** The requests that the server has begun to write a reply to. */
   readonly begun: Set<Request> = new Set();
+  /** How many chunks of output the server has sent for each request. A chunk is about one token. */
+  readonly outputChunks: WeakMap<Request, number> = new WeakMap();
   /** The requests whose reply pi did not wait for to its end. */
   readonly aborted: Set<Request> = new Set();
 

@@ -58,6 +58,8 @@ export class ToyOllama extends ServerProgram implements RealServer {
       OLLAMA_HOST: `127.0.0.1:${this.port}`,
       OLLAMA_NO_CLOUD: "1",
       OLLAMA_DEBUG: "1",
+      // A second model then takes the place of the first, as a real one does on most machines.
+      OLLAMA_MAX_LOADED_MODELS: "1",
       OLLAMA_CONTEXT_LENGTH: String(context),
       ...keepAlive && { OLLAMA_KEEP_ALIVE: keepAlive },
     }, "/api/version");

@@ -75,6 +75,7 @@ export class Relay {
       return request.body.return_progress ? [event] : [];
     }
     client.begun.add(request);
+    client.outputChunks.set(request, (client.outputChunks.get(request) ?? 0) + 1);
     await this.#measure();
     return this.#output.kind === "scripted" ? this.#script(chunk, this.#output.message).map(toEvent) : [event];
   }

@@ -1,0 +1,51 @@
+// Ollama silently drops the oldest messages that do not fit its window, which is smaller than pi believes.
+
+import assert from "node:assert/strict";
+import { lines } from "../support/samples.ts";
+import { isPrefill, startOllama, startPi } from "./support/pi.ts";
+
+const RULE = "Never touch the migrations.";
+const AGENTS_MD = `# Rules\n\n${lines(20)}`;
+
+/** Returns the text that the model was given for each request since the rule was added. */
+async function outgrowWindow(pi) {
+  await pi.prompt("The oldest message.");
+  await pi.edit("project/AGENTS.md", `${AGENTS_MD}\n\n# Database\n\n${RULE}`);
+  const earlier = pi.requests.length;
+  // Each result has 9 KB.
+  const calls = Array.from({ length: 6 }, () => pi.callFor(lines(190, "Line")));
+  await pi.prompt("Read all six files.", ...calls);
+  return pi.requests.slice(earlier).filter((request) => !isPrefill(request)).map((one) => pi.server.prompts.get(one));
+}
+
+Deno.test("a rule that is added in mid-session reaches the model when Ollama truncates", async (t) => {
+  await using ollama = await startOllama({ context: 16_384 });
+  let noticesBeforeLoss;
+  const onReading = (request) => {
+    const hasLostNothing = pi.server.prompts.get(request).includes("The oldest message.");
+    if (hasLostNothing) noticesBeforeLoss = pi.notices;
+  };
+  await using pi = await startPi(ollama, { files: { "project/AGENTS.md": AGENTS_MD }, server: { onReading } });
+  const prompts = await outgrowWindow(pi);
+
+  await t.step("every request has the rule, though the last has lost the message that first held it", () => {
+    assert.doesNotMatch(prompts.at(-1), /Read all six/);
+    assert.equal(prompts.filter((prompt) => !prompt.includes(RULE)).length, 0);
+  });
+
+  await t.step("one warning gives both windows and the setting, before anything is lost", () => {
+    const isWarning = (notice) => notice.includes("contextWindow");
+    assert.equal(pi.notices.filter(isWarning).length, 1);
+    const warning = noticesBeforeLoss.find(isWarning) ?? "";
+    assert.match(warning, /16,?384|16(\.4)?k/);
+    assert.match(warning, /128,?000|128k/);
+  });
+});
+
+Deno.test("there is no warning where pi knows Ollama's window", async () => {
+  await using ollama = await startOllama({ context: 32_768 });
+  await using pi = await startPi(ollama, { model: { contextWindow: 32_768 } });
+  await pi.prompt();
+  await pi.prompt();
+  assert.deepEqual(pi.notices, []);
+});
