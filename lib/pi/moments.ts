@@ -1,4 +1,4 @@
-// The moments before and after all extensions' handlers. pi has no events for them, so they come from runner.ts.
+// pi has no events for the moments before and after all extensions' handlers, so this file makes them with runner.ts.
 
 import type { AssistantMessage, ProviderHeaders } from "@earendil-works/pi-ai";
 import type {
@@ -12,6 +12,7 @@ import type {
   SessionBeforeTreeResult,
 } from "@earendil-works/pi-coding-agent";
 import type { Message } from "../session/messages.ts";
+import { type Observer, startProbes } from "./probes.ts";
 import { attachWraps, wrapRunner, type Wraps } from "./runner.ts";
 
 export const NO_WRAP = "it cannot act before or after other extensions on this pi";
@@ -40,6 +41,7 @@ export class Moments {
   runner?: ExtensionRunner;
 
   readonly #handlers: Partial<Handlers> = {};
+  #endProbes?: () => void;
 
   constructor(pi: ExtensionAPI) {
     wrapRunner();
@@ -50,7 +52,10 @@ export class Moments {
     pi.on("session_start", attach);
     // An SDK program that binds no extensions has no `session_start`.
     pi.on("agent_start", attach);
-    pi.on("session_shutdown", (_event, ctx) => void attachWraps(ctx, {}));
+    pi.on("session_shutdown", (_event, ctx) => {
+      this.#endProbes?.();
+      attachWraps(ctx, {});
+    });
     // pi skips an event that nobody handles.
     pi.on("before_provider_request", () => {});
     pi.on("before_provider_headers", () => {});
@@ -61,6 +66,12 @@ export class Moments {
   /** A moment has one handler, so that the order of what happens at it stands in one place. */
   on<Moment extends keyof Handlers>(moment: Moment, handler: Handlers[Moment]): void {
     this.#handlers[moment] = handler;
+  }
+
+  /** From now on, `observer` sees a request between any two extensions too. Returns false if this pi cannot show that. */
+  observeEachExtension(observer: Observer): boolean {
+    this.#endProbes ??= this.runner && startProbes(this.runner, observer);
+    return this.#endProbes !== undefined;
   }
 }
 

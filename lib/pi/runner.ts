@@ -36,7 +36,7 @@ interface Registry {
 type Emit = (this: ExtensionRunner, input: unknown, ...rest: unknown[]) => Promise<unknown>;
 type Prototype = Record<Method, Emit> & { [REGISTRY]?: Registry };
 
-/** Wraps the methods, once in a process. It leaves a pi that lacks one of them alone. */
+/** Wraps the methods, unless this or an older release has done so in this process. It leaves a pi that lacks one of them alone. */
 export function wrapRunner(): void {
   const prototype = getPrototype();
   if (prototype[REGISTRY] || METHODS.some((name) => typeof prototype[name] !== "function")) return;
@@ -55,12 +55,18 @@ export function wrapRunner(): void {
   }
 }
 
-/** Call it from a handler. It returns the session's runner, or undefined if the wrap did not see that event. */
+/** A handler calls this. It returns the session's runner, or undefined if the wrap did not see that event. */
 export function attachWraps(ctx: ExtensionContext, wraps: Partial<Wraps>): ExtensionRunner | undefined {
   const registry = getPrototype()[REGISTRY];
   const runner = registry?.runners.get(ctx.sessionManager);
   if (runner) registry?.wraps.set(runner, wraps);
   return runner;
+}
+
+/** Has the session's wraps run also for the calls that go to a stand-in for its runner. */
+export function shareWraps(runner: ExtensionRunner, standIn: ExtensionRunner): void {
+  const registry = getPrototype()[REGISTRY];
+  registry?.wraps.set(standIn, registry.wraps.get(runner) ?? {});
 }
 
 function getPrototype(): Prototype {

@@ -1,7 +1,8 @@
-// Records what each request has cost and why, and warns of a miss that the user can avoid.
+// This file records what each request has cost and why, and warns of a miss that the user can avoid.
 
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { Break } from "../analysis/compare.ts";
 import { NOISE_FLOOR_TOKENS } from "../cache/miss.ts";
 import { type Status, type Statuses, working } from "../pi/status.ts";
 import type { CacheForecast } from "../requests/cache_forecast.ts";
@@ -15,11 +16,13 @@ import { hasBreakpoint } from "../wire/breakpoints.ts";
 import { analyzeLive, describeSetup } from "./live.ts";
 import { renderDifference } from "./text/difference.ts";
 import { describeCause } from "./text/wording.ts";
-import { composeWarning, deservesWarning, renderWarningEntry, warn } from "./warnings.ts";
+import { deservesWarning, renderWarningEntry, warn, warnOfBreak } from "./warnings.ts";
 
 /** A warning needs no more of the session than this. */
 const RECENT_ENTRIES = 200;
 const MISSES_FOR_WARNING = 3;
+
+const TEXT_IS_GONE = "The earlier request was before pi started or reloaded, so its text is gone.";
 
 interface Needs {
   requests: Requests;
@@ -29,10 +32,12 @@ interface Needs {
 }
 
 export class Report {
-  /** The last break and its bytes, as `/system-pin diff` shows them. They are held in memory only. */
+  /** These are the lines of `/system-pin diff`. They quote the request, and so are held in memory only. */
   lastBreak?: string[];
   #firstTokenAt?: number;
   #hasReadMuch = false;
+  /** Whether the last break came too early for its extension to be named, while a later one can be. */
+  #isNamePending = false;
 
   constructor(private readonly pi: ExtensionAPI, private readonly needs: Needs) {
     pi.registerEntryRenderer("system-pin.warning", renderWarningEntry);
@@ -52,14 +57,8 @@ export class Report {
     const sent = requests.current;
     if (!sent || reply.stopReason === "error") return;
     const comparison = comparer.compare(ctx, reply);
-    if (comparison.kind === "break") {
-      const { cause, tokens, texts } = comparison;
-      record(this.pi, "system-pin.break", { cause, tokens, inferred: false });
-      const bytes = texts
-        ? renderDifference(...texts)
-        : ["The earlier request was before pi started or reloaded, so its text is gone."];
-      this.lastBreak = [describeCause(cause), ...bytes];
-    }
+    this.#isNamePending = false;
+    if (comparison.kind === "break") this.#recordBreak(comparison);
     const hasReadMuch = toRead(reply.usage).tokens > NOISE_FLOOR_TOKENS;
     this.#hasReadMuch = isAnswer(reply) && hasReadMuch;
     if (!hasReadMuch) return;
@@ -70,7 +69,7 @@ export class Report {
     record(this.pi, "system-pin.watch", { compared, marked, waitMs, serverSaid: sent.serverSaid });
   }
 
-  /** Call it once the reply has been saved. */
+  /** The pipeline calls this once the reply has been saved. */
   warnOfMiss(ctx: ExtensionContext): void {
     if (!this.#hasReadMuch) return;
     this.#hasReadMuch = false;
@@ -80,7 +79,7 @@ export class Report {
     if (!finding || !ctx.model) return;
     if (deservesWarning(finding)) {
       const setup = describeSetup(pi, this.needs.readStatuses(ctx), ctx);
-      return warn(pi, ctx, finding.cause.kind, composeWarning(finding, setup));
+      return warnOfBreak(pi, ctx, finding, setup, this.#isNamePending);
     }
     const { misses = 0 } = this.needs.cacheForecast.readEvidence(ctx.model, ctx);
     if (misses < MISSES_FOR_WARNING || finding.cause.kind !== "unknown") return;
@@ -92,6 +91,17 @@ export class Report {
     // A virtual model's reply names the real API.
     const canCompare = !model || model.api === "pi-virtual" || wireOf(model.api);
     return working(canCompare ? "" : "but cannot compare requests on this API");
+  }
+
+  #recordBreak({ cause: change, tokens, texts }: Break): void {
+    const verdict = this.needs.comparer.findCulprits(change);
+    const cause = verdict.kind === "named" ? { ...change, extensions: verdict.extensions } : change;
+    // A restart or a `/reload` reads the user's own system prompt and skills anew.
+    const mayBeUsersEdit = change.kind === "section" && !this.needs.requests.last;
+    this.#isNamePending = verdict.kind === "not-traced" && !mayBeUsersEdit;
+    record(this.pi, "system-pin.break", { cause, tokens, inferred: false });
+    const lines = texts ? renderDifference(...texts) : [TEXT_IS_GONE];
+    this.lastBreak = [describeCause(cause), ...lines];
   }
 }
 

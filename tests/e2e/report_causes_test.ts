@@ -127,7 +127,7 @@ Deno.test("a changing block before the history is named, shown each time, and wa
   await pi.prompt("Go on.", afterWait(pi));
   assert.deepEqual(await kindsIn(pi), ["leading-block", "leading-block"]);
   assert.equal(warnings(pi).length, 1);
-  assert.match(warnings(pi)[0], /add that at the end/);
+  assert.match(warnings(pi)[0], /block before the history: message 1/);
   assert.deepEqual(
     pi.statuses.map((text) => text && /^sending ~7(\.\d)?k uncached tokens: block before the history/.test(text)),
     [true, undefined, true, undefined],

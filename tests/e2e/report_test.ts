@@ -32,10 +32,11 @@ for (const api of APIS) {
     await using pi = await start({ api, parts: ["keep", "report"], extensions: [meddler] });
     await pi.prompt(TOOL_OUTPUT, call("work", { on: ["grep"], output: TOOL_OUTPUT }));
     await pi.prompt("Shorten!", work, work);
+    const rewritten = { kind: "message-rewritten", role: "tool", tool: "work", extensions: ["<inline:3>"] };
     assert.deepEqual(await causesIn(pi), [
       { request: 2, kind: "tool-added", tool: "grep" },
-      { request: 4, kind: "message-rewritten", role: "tool", tool: "work", position: 3 },
-      { request: 5, kind: "message-rewritten", role: "tool", tool: "work", position: 7 },
+      { request: 4, ...rewritten, position: 3 },
+      { request: 5, ...rewritten, position: 7 },
     ]);
     assert.deepEqual(breaks(pi.requests), [2, 4, 5]);
     assert.equal(warnings(pi).length, 2);

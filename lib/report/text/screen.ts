@@ -1,7 +1,7 @@
-// `/system-pin` as text.
+// This file renders the screen of `/system-pin`.
 
 import type { Setup } from "./advice.ts";
-import type { Analysis } from "../../analysis/types.ts";
+import type { Analysis, Finding } from "../../analysis/types.ts";
 import { hasSize, renderItem, renderSavings, renderSize, renderTotalsByKind } from "./render.ts";
 import { describe, isFinding, type Item } from "./wording.ts";
 import type { Status, Statuses } from "../../pi/status.ts";
@@ -14,7 +14,7 @@ const BARS = "▁▂▃▄▅▆▇█";
 
 export interface Screen {
   width: number;
-  /** Infinite to list every finding. */
+  /** With an infinite height, every finding is listed. */
   height: number;
 }
 
@@ -22,7 +22,7 @@ export function describePart({ state, text }: Status): string {
   return state === "working" ? ["on", text].filter(Boolean).join(", ") : text;
 }
 
-/** Statuses that simply work need no words, unless the screen is to list everything. */
+/** A part that simply works needs no words, unless the screen is to list everything. */
 export function renderParts(parts: Statuses, { width, height }: Screen): string[] {
   const shown = Object.entries(parts).filter(([, { text, quiet }]) => height === Infinity || text && !quiet);
   return flow(shown.map(([name, status]) => printable(`${name} ${describePart(status)}`)), " · ", width);
@@ -49,21 +49,30 @@ export function renderAnalysis(analysis: Analysis, setup: Setup, { width, height
   const lines = [...totals, ...renderTotalsByKind(account, MAX_CAUSES)];
   const blocks = pickCostliest(items).map((item) => renderItem(item, setup, width));
   if (blocks.length === 0) return lines;
-  let count = 0;
-  while (count < blocks.length && lines.length + 1 + blocks.slice(0, count + 1).flat().length <= height) count++;
+  const room = height - lines.length - 1;
+  const count = blocks.filter((_block, index) => blocks.slice(0, index + 1).flat().length <= room).length;
   if (count === 0) return [...lines, "What you can do is in /system-pin all."];
   const heading = count < items.length ? "Costliest (more in /system-pin all)" : "Costliest";
   return [...lines, heading, ...blocks.slice(0, count).flat()];
 }
 
-/** The worst of each cause. One that recurs would fill the list with the same advice. */
+/** Picks the worst item of each cause, because one that recurs would fill the list with the same advice. */
 function pickCostliest(items: readonly Item[]): Item[] {
   const causeOf = (item: Item): string => describe(item).replace(/\d[\d.]*\w?/g, "");
-  const ranked = items.filter(hasSize).filter(isActionable).toSorted((a, b) => b.cost - a.cost || b.tokens - a.tokens);
+  const candidates = preferNamed(items.filter(hasSize).filter(isActionable));
+  const ranked = candidates.toSorted((a, b) => b.cost - a.cost || b.tokens - a.tokens);
   return [...Map.groupBy(ranked, causeOf).values()].map(([worst]) => worst);
 }
 
-/** Neither what the user asked for, nor what went well. */
+/** An extension's first breaks come before it can be named, and must not push out the later ones that name it. */
+function preferNamed(items: readonly Item[]): Item[] {
+  const named = items.filter(isFinding).filter(({ cause }) => cause.extensions);
+  const isOutdated = ({ cause }: Finding): boolean =>
+    !cause.extensions && !cause.file && named.some((other) => other.cause.kind === cause.kind);
+  return items.filter((item) => !isFinding(item) || !isOutdated(item));
+}
+
+/** The user can do nothing about what they asked for, or about what went well. */
 function isActionable(item: Item): boolean {
   if (isFinding(item)) return !item.expected;
   return ["summary", "branch-summary", "kept"].includes(item.kind) && item.fromCache !== true;
