@@ -3,6 +3,7 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
+import type { Duplex } from "node:stream";
 import { json } from "node:stream/consumers";
 import { API, type ScriptedCall, streamReply } from "../../wire/scripted.ts";
 import { TURN_HEADER } from "./probe.ts";
@@ -23,6 +24,7 @@ export class ScriptedModel {
   readonly #server = createServer((request, response) => this.#answer(request, response).catch(() => response.end()));
 
   async listen(): Promise<void> {
+    this.#server.on("connect", (_request, socket) => refuseTunnel(socket));
     await once(this.#server.listen(0, "127.0.0.1"), "listening");
   }
 
@@ -43,7 +45,7 @@ export class ScriptedModel {
   }
 
   async #answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    // As a proxy, it refuses a request for any other server. Node closes a tunnel, since nothing listens for one.
+    // As a proxy, it refuses a request for any other server.
     if (request.headers.host !== new URL(this.url).host) {
       response.writeHead(403).end("system-pin check lets no extension reach another server.");
       return;
@@ -58,4 +60,10 @@ export class ScriptedModel {
     response.setHeader("content-type", "text/event-stream");
     response.end(streamReply(payload, this.payloads.size, call));
   }
+}
+
+/** A client takes a refusal as final. If the connection were only closed, npm would try again for over a minute. */
+function refuseTunnel(socket: Duplex): void {
+  socket.on("error", () => {});
+  socket.end("HTTP/1.1 403 Forbidden\r\nConnection: close\r\nContent-Length: 0\r\n\r\n");
 }
