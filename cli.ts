@@ -1,5 +1,5 @@
 /**
- * The shell command. `system-pin` reads pi's session files, and says what cache misses have cost and why.
+ * This is the shell command. `system-pin` reads pi's session files, and says what cache misses have cost and why.
  * `system-pin check` runs extensions against a scripted model, and says which of them break the cache.
  *
  * @module
@@ -62,7 +62,7 @@ const runtime = await loadModels();
  * ```
  *
  * @param args The command line, after the command's name.
- * @returns The exit status: 2 for a wrong argument or a missing path, 1 if no file could be read, and otherwise 0.
+ * @returns The exit code: 2 for a wrong argument or a missing path, 1 if no file could be read, and otherwise 0.
  */
 export function main(args: string[]): number {
   try {
@@ -86,7 +86,7 @@ export function main(args: string[]): number {
  * ```
  *
  * @param args The command line, after the command's name.
- * @returns The exit status. That of `check` is 1 for a break, 0 for none, and 2 if it could not tell.
+ * @returns The exit code. That of `check` is 1 for a break, 0 for none, and 2 if it could not tell.
  */
 export async function run(args: string[]): Promise<number> {
   const index = args.findIndex((arg) => !arg.startsWith("-"));

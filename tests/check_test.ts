@@ -1,4 +1,4 @@
-// `system-pin check`, with real pi on PATH. tests/install runs it from the tarball, on Node.
+// These tests run `system-pin check` with real pi on PATH. tests/install runs it from the tarball, on Node.
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
@@ -14,7 +14,7 @@ const IS_LINUX = Deno.build.os === "linux";
 const quote = (words) => words.map((word) => `'${word}'`).join(" ");
 const writeScript = (box, name, body) => chmodSync(box.write(name, `#!/bin/sh\n${body}\n`), 0o755);
 
-/** Puts real pi on PATH, and returns the variables that the command needs for that. */
+/** This puts real pi on PATH, and returns the variables that the command needs for that. */
 function preparePi(box) {
   writeScript(box, "bin/pi", `exec ${quote(launcher(CURRENT))} "$@"`);
   mkdirSync(box.path("tmp"), { recursive: true });
@@ -64,6 +64,30 @@ const BREAKERS = {
   editor: (pi, count = 0) =>
     pi.on("before_provider_request", ({ payload }) => void (payload.messages[0].content += `\nCall ${count++}.`)),
 };
+
+/** This extension adds a random number to a tool's description in the payload. */
+const nonce = (pi) =>
+  pi.on("before_provider_request", ({ payload }) => {
+    const [first, ...others] = payload.tools;
+    const description = `${first.function.description} ${Math.random()}`;
+    return { ...payload, tools: [{ ...first, function: { ...first.function, description } }, ...others] };
+  });
+
+/** This extension puts a message that pi never saves before the conversation, in the third request only. */
+const hinter = (pi, count = 0) =>
+  pi.on("context", ({ messages }) => {
+    if (++count === 3) return { messages: [{ role: "user", content: "A hint.", timestamp: 0 }, ...messages] };
+  });
+
+Deno.test("check finds an edited tool and an unsaved message, and its advice fits each", async () => {
+  using box = new Sandbox();
+  const { byName } = await checkAsJson(box, ...save(box, { nonce, hinter }), ...TWO_PROMPTS);
+  const [edit] = byName.nonce.breaks;
+  assert.deepEqual(edit.cause, { kind: "tool-redefined", tool: "read" });
+  assert.match(edit.advice, /in words that stay the same/);
+  assert.equal(byName.hinter.brokenRequests, 2);
+  for (const { advice } of byName.hinter.breaks) assert.match(advice, /pi\.sendMessage/);
+});
 
 Deno.test("check names each extension that breaks the cache, and the worst comes first", async () => {
   using box = new Sandbox();
@@ -127,7 +151,7 @@ const undoer = (pi, count = 0) =>
     return { systemPrompt: `${systemPrompt}\n\n<style>\n${style}\n</style>${addition}` };
   });
 
-/** Writes a package that loads the real system-pin beside the extension. */
+/** This writes a package that loads the real system-pin beside the extension. */
 function bundleWithSystemPin(box, name, extension) {
   const files = save(box, { extension }, name);
   box.write(`${name}/package.json`, { pi: { extensions: [...files, join(ROOT, "mod.ts")] } });
@@ -183,7 +207,7 @@ for (const { byDefault, decision, isChecked } of TRUST_CASES) {
   });
 }
 
-/** Installs a package whose first two files break the cache only together. The user has switched its third off. */
+/** This installs a package whose first two files break the cache only together. The user has switched its third off. */
 function installPackage(box) {
   const folder = "agent/npm/node_modules/pair";
   const sender = (pi, count = 0) => pi.on("input", () => pi.events.emit("count", ++count));
@@ -239,7 +263,7 @@ Deno.test("--prompt plays the user's own prompts and commands", async () => {
   assert.match(out, /Request 3: tools removed: bash, edit, write/);
 });
 
-Deno.test("an extension that fails to load or throws is named, and the status is 2", async () => {
+Deno.test("an extension that fails to load or throws is named, and the exit code is 2", async () => {
   using box = new Sandbox();
   const thrower = (pi) => pi.on("context", () => JSON.parse("Broken"));
   box.write("unbuilt/package.json", { pi: { extensions: ["./dist/index.js"] } });
@@ -262,7 +286,7 @@ Deno.test("an extension that hangs is ended, with what it has started", async ()
   assert.equal(spawnSync("pgrep", ["-f", box.dir], { encoding: "utf8" }).stdout, "");
 });
 
-Deno.test("a missing pi, a missing extension and a wrong timeout each get a message, and the status is 2", async () => {
+Deno.test("a missing pi, a missing extension and a wrong timeout each get a message, and the exit code is 2", async () => {
   using box = new Sandbox();
   const [path] = save(box, { counter });
   const cases = [
@@ -514,6 +538,22 @@ Deno.test("an extension that calls the user's model itself does not reach it, an
   }`;
   const { code } = await user.check(PLAIN, extension);
   assert.equal(code, 0);
+});
+
+Deno.test("a tunnel to another server is refused with a status, which a client does not retry", async () => {
+  await using user = new User();
+  const extension = `async () => {
+    const { connect } = await import("node:net");
+    const { text } = await import("node:stream/consumers");
+    const proxy = new URL(process.env.HTTPS_PROXY);
+    const { host } = new URL(URL_OF_MINE);
+    const socket = connect(Number(proxy.port), proxy.hostname);
+    socket.write("CONNECT " + host + " HTTP/1.1\\r\\nHost: " + host + "\\r\\n\\r\\n");
+    const answer = await text(socket);
+    if (!answer.startsWith("HTTP/1.1 403 ")) throw new Error("The proxy answered: " + answer);
+  }`;
+  const { out } = await user.check(PLAIN, extension);
+  assert.match(out, /^ok /);
 });
 
 Deno.test("an extension cannot start another pi through the wrapper", OWN_VERSIONS, async () => {

@@ -1,4 +1,4 @@
-// The command, on session files. tests/install runs it from the tarball.
+// These tests run the command on session files. tests/install runs it from the tarball.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
@@ -13,7 +13,7 @@ const run = (box, ...args) => runCommand(box, args, { TZ: "UTC" });
 const runAsJson = async (box, ...args) => JSON.parse((await run(box, "--json", ...args)).out);
 const proseOf = async (box, ...args) => (await run(box, ...args)).out.replace(/\s+/g, " ");
 
-/** Returns a reply whose cost has the total that pi would have saved. */
+/** This reply's cost has the total that pi would have saved. */
 function assistant(timestamp, tokens) {
   const reply = withoutTotal(timestamp, tokens);
   const { cost } = reply.usage;
@@ -41,7 +41,7 @@ const SESSION = toFile({}, ENTRIES);
 
 const DAY_MS = 86_400_000;
 
-/** Returns a session whose second request, at `time`, has missed the cache for 10,000 tokens. */
+/** This session's second request, at `time`, has missed the cache for 10,000 tokens. */
 function missAt(time, edit = (reply) => reply) {
   const replies = [time - 1000, time].map((at) => edit(assistant(at, { cacheWrite: 10_000 })));
   return toFile({}, branchOf(user(time - 1000), replies[0], user(time), replies[1]));
@@ -76,14 +76,14 @@ Deno.test("the causes follow, the costliest first and each with what to do, and 
   box.write("project/old.jsonl", readFileSync(join(ROOT, "tests/fixtures/pi_0.73.jsonl"), "utf8"));
   const { out } = await run(box, ".");
   const [_opening, causes, table, costliest] = out.split("\n\n");
-  assert.match(causes, /9k tokens.* in 1 request: prompt changed\n.*\n +Install system-pin[^]*8k.*: tool added/);
+  assert.match(causes, /9k tokens.* in 1 request: system prompt changed\n.*\n +Install system-pin[^]*8k.*: tool added/);
   assert.match(causes.replace(/\s+/g, " "), /8k.*: tool added .*early in a session.*5k.*summary.*4k.*keepRecentTokens/);
   assert.match(
     table,
     /Requests +Cached +Spent +Re-reads +Savable +Model\n +4 +11% +\$0\.14 +\$0\.09 +~\$0\.05 +p\/m\n/,
   );
   assert.match(table, /\n +2 +0% +\$0\.08 +\$0\.04 +- +p\/other/);
-  assert.match(costliest, /\n +26k tokens.*mostly: prompt changed\n.*one\.jsonl/);
+  assert.match(costliest, /\n +26k tokens.*mostly: system prompt changed\n.*one\.jsonl/);
   assert(out.includes("late\\u0007"));
   assert.doesNotMatch(out, /[^\P{Cc}\n]/u);
 });
@@ -106,6 +106,15 @@ Deno.test("what was spent is what pi's /session adds up: output, summaries, side
     "p/m": 321,
     "p/side": 4000,
   });
+});
+
+Deno.test("an aborted prompt is among the causes, but is no part of what was spent", async () => {
+  using box = new Sandbox();
+  const aborted = assistant(2, { stopReason: "aborted" });
+  const entries = branchOf(user(1), assistant(1, { cacheWrite: 2000 }), user(2, "word ".repeat(40_000)), aborted);
+  const prose = await proseOf(box, box.write("one.jsonl", toFile({}, entries)));
+  assert.match(prose, /\(~\$0\.\d\d\) in 1 request: aborted prompt/);
+  assert.doesNotMatch(prose, /of that/);
 });
 
 Deno.test("the JSON's verdict has no upper bound", async () => {

@@ -1,16 +1,16 @@
-// What a session has spent. It adds up the same entries as pi's `/session`.
+// This file lists what a session has spent, from the same entries as pi's `/session`.
 
 import type { Usage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { isReply, modelKey, modelOf } from "../session/messages.ts";
 
-/** One call of a model: a turn, a summary, a side request or the work of a tool. */
+/** A charge is for one call of a model: a turn, a summary, a side request or the work of a tool. */
 export interface Charge {
   entryId: string;
-  /** The model, as `provider/id`. */
+  /** The name has the form `provider/id`. */
   model: string;
   timestamp: number;
-  /** The price of its input and output, in dollars. */
+  /** Its input and output cost this many dollars. */
   cost: number;
 }
 

@@ -1,4 +1,4 @@
-// Runs the report on session files with the arguments that cli.ts has parsed.
+// This file runs the report on session files, with the arguments that cli.ts has parsed.
 
 import { existsSync } from "node:fs";
 import { join } from "node:path";
@@ -19,13 +19,13 @@ export interface ReportFlags {
   since?: string;
 }
 
-/** Loads pi's catalogue and the user's models.json. It reads no credentials, asks no server and writes no file. */
+/** The models are those of pi's catalogue and models.json. This reads no credentials, asks no server and writes no file. */
 export function loadModels(): Promise<ModelRuntime> {
   const stores = { credentials: new InMemoryCredentialStore(), modelsStore: new InMemoryModelsStore() };
   return ModelRuntime.create({ ...stores, refreshOnCreate: false });
 }
 
-/** Returns the exit status. */
+/** The result is the exit code. */
 export function runReport(wanted: readonly string[], flags: ReportFlags, runtime: ModelRuntime): number {
   const since = flags.since === undefined ? undefined : parseSince(flags.since, Date.now());
   const missing = wanted.find((path) => !existsSync(path));

@@ -1,35 +1,35 @@
-// The figures of session files, for each model.
+// This file adds up the figures of session files for each model.
 
 import { sumTotals } from "../analysis/analyze.ts";
 import type { Analysis, Total } from "../analysis/types.ts";
 import { sum } from "../numbers.ts";
-import type { Item } from "../report/text/wording.ts";
+import { isFinding, type Item } from "../report/text/wording.ts";
 import type { Charge } from "./charges.ts";
 import { sumSureSavings } from "./verdict.ts";
 
 export interface Size {
   tokens: number;
-  /** What the tokens cost extra, in dollars. */
+  /** The tokens cost this many dollars more than they would have from the cache. */
   cost: number;
-  /** How long they took to read, as far as that was measured. */
+  /** They took this long to read, as far as that was measured. */
   seconds: number;
   estimated: boolean;
 }
 
 export interface ModelReport {
-  /** The model, as `provider/id`. */
+  /** The name has the form `provider/id`. */
   model: string;
   requests: number;
   promptTokens: number;
   cachedTokens: number;
-  /** The price of all input and output, in dollars. It is zero for a model without prices. */
+  /** All input and output cost this many dollars. It is zero for a model without prices. */
   spent: number;
   readAgain: Size;
   /** This package would surely have saved this much. */
   savable: Total;
 }
 
-/** Reports on each model of one session. */
+/** The arguments are those of one session. */
 export function reportModels(
   charges: readonly Charge[],
   requests: Analysis["requests"],
@@ -47,13 +47,18 @@ export function reportModels(
       promptTokens: sum(itsRequests, ({ promptTokens }) => promptTokens),
       cachedTokens: sum(itsRequests, ({ cachedTokens }) => cachedTokens),
       spent: sum(itsCharges, ({ cost }) => cost),
-      readAgain: sumSizes(itsItems),
+      readAgain: sumSizes(itsItems.filter(isInBill)),
       savable: sumSureSavings(itsItems),
     };
   });
 }
 
-/** Gives one report for each model. The model whose re-reads cost most comes first. */
+/** pi records no price for an aborted prompt, so its estimate cannot be a part of what was spent. */
+function isInBill(item: Item): boolean {
+  return isFinding(item) || item.kind !== "aborted";
+}
+
+/** The result has one report for each model. The model whose re-reads cost most comes first. */
 export function sumModels(reports: readonly ModelReport[]): ModelReport[] {
   const sums = [...Map.groupBy(reports, ({ model }) => model)].map(([model, group]) => ({
     model,
@@ -76,7 +81,7 @@ export function sumSizes(sizes: readonly (Size | Item)[]): Size {
   };
 }
 
-/** Sorts the costliest first. Among those without a price, the largest comes first. */
+/** The costliest comes first. Among those without a price, the largest comes first. */
 export function compareSizes(a: Size | Item, b: Size | Item): number {
   return b.cost - a.cost || b.tokens - a.tokens;
 }

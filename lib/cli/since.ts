@@ -1,11 +1,11 @@
-// Reads the value of `--since`.
+// This file reads the value of `--since`.
 
 const HOUR_MS = 3_600_000;
 const UNIT_MS: Record<string, number> = { h: HOUR_MS, d: 24 * HOUR_MS, w: 7 * 24 * HOUR_MS };
 
 export const SINCE_FORMS = "--since takes a date such as 2026-01-31, or a span such as 12h, 7d or 4w";
 
-/** Returns milliseconds since 1970. A date begins at midnight in the user's time zone, and a span counts back from `now`. */
+/** The result is in milliseconds since 1970. A date begins at the user's midnight, and a span counts back from `now`. */
 export function parseSince(text: string, now: number): number {
   const span = /^(\d+)([hdw])$/.exec(text);
   if (span) {

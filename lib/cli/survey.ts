@@ -1,4 +1,4 @@
-// Reads many session files, one at a time, and adds up their figures.
+// This file reads many session files, one at a time, and adds up their figures.
 
 import { readdirSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
@@ -20,17 +20,17 @@ export interface SessionReport extends Omit<Analysis, "requests"> {
   requests: number;
   promptTokens: number;
   cachedTokens: number;
-  /** The price of the requests' input, in dollars. */
+  /** The requests' input cost this many dollars. */
   promptCost: number;
-  /** The price of all input and output, in dollars. */
+  /** All input and output cost this many dollars. */
   spent: number;
   period?: Period;
   models: ModelReport[];
-  /** How many lines and entries were skipped. */
+  /** This many lines and entries were skipped. */
   damagedEntries: number;
 }
 
-/** The times of the first and the last call of a model, in milliseconds since 1970. */
+/** A period runs from the first call of a model to the last. Its times are in milliseconds since 1970. */
 export interface Period {
   from: number;
   to: number;

@@ -8,7 +8,7 @@ export function readWidth(): number {
   return process.stdout.columns || DEFAULT_WIDTH;
 }
 
-/** Replaces the last text that it showed. It shows nothing unless the user is watching, and an empty text clears it. */
+/** Each text replaces the last, and an empty one clears the line. Only a terminal shows them. */
 export function showProgress(text: string): void {
   if (!process.stderr.isTTY) return;
   // A text that wrapped could not be cleared again.

@@ -1,16 +1,17 @@
-// What this package would surely have saved of the re-reads in session files.
+// This file estimates what system-pin would surely have saved of the re-reads in session files.
 
 import type { Total } from "../analysis/types.ts";
 import { sum } from "../numbers.ts";
+import { findNetShare } from "../report/text/advice.ts";
 import { isFinding, type Item } from "../report/text/wording.ts";
 
 /** The result is an estimate, less what preventing the re-reads would have cost. */
 export function sumSureSavings(items: readonly Item[]): Total {
-  const prevented = items.filter((item) => isSurelyPrevented(item) && findSavedShare(item) > 0);
+  const prevented = items.filter((item) => isSurelyPrevented(item) && findNetShare(item) > 0);
   return {
     count: prevented.length,
-    tokens: sum(prevented, (item) => item.tokens * findSavedShare(item)),
-    cost: sum(prevented, (item) => item.cost * findSavedShare(item)),
+    tokens: sum(prevented, (item) => item.tokens * findNetShare(item)),
+    cost: sum(prevented, (item) => item.cost * findNetShare(item)),
   };
 }
 
@@ -18,8 +19,4 @@ export function sumSureSavings(items: readonly Item[]): Total {
 function isSurelyPrevented(item: Item): boolean {
   if (item.preventedBy === undefined) return false;
   return isFinding(item) ? item.cause.added === true : true;
-}
-
-function findSavedShare({ cost, preventionCost = 0 }: Item): number {
-  return cost > 0 ? 1 - preventionCost / cost : 1;
 }

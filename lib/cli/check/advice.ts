@@ -1,4 +1,4 @@
-// What the author of an extension can do instead of breaking the cache.
+// This file says what the author of an extension can do instead of breaking the cache.
 
 import type { Cause } from "../../session/cause.ts";
 
@@ -24,6 +24,9 @@ export function adviseAuthor({ kind }: Cause): string {
       return "Return the message from before_agent_start, or send it with pi.sendMessage. pi then saves it in its place.";
     case "message-reverted":
       return "Change a prompt in the `input` event, which saves the change.";
+    case "message-removed":
+      return "Leave sent messages in their place. If the message is your own, send it with pi.sendMessage, " +
+        "which saves it. If you must prune, do it rarely and much at a time.";
     default:
       return "Leave sent messages as they are. Shorten a tool's result as it arrives, before it is saved. " +
         "If you must prune, do it rarely and much at a time.";

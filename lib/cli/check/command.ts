@@ -1,9 +1,9 @@
-// Runs `system-pin check` with the arguments that cli.ts has parsed.
+// This file runs `system-pin check`, with the arguments that cli.ts has parsed.
 
 import process from "node:process";
 import { printJson, printProblem, readWidth, showProgress } from "../terminal.ts";
 import { CONVERSATION } from "./conversation.ts";
-import { checkExtensions, type Progress, toExitStatus } from "./index.ts";
+import { checkExtensions, type Progress, toExitCode } from "./index.ts";
 import { renderProgress, renderResults } from "./render.ts";
 import { findSubject, listInstalled, type Subject } from "./subjects.ts";
 
@@ -16,7 +16,7 @@ export interface CheckFlags {
   timeout: string;
 }
 
-/** Returns the exit status. */
+/** The result is the exit code. */
 export async function runCheck(wanted: readonly string[], flags: CheckFlags): Promise<number> {
   if (process.platform === "win32") throw new Error("Cannot check extensions on Windows. Use WSL.");
   const timeoutSeconds = parseTimeout(flags.timeout);
@@ -36,7 +36,7 @@ export async function runCheck(wanted: readonly string[], flags: CheckFlags): Pr
 
   if (flags.json) printJson({ extensions: results });
   else console.log(renderResults(results, readWidth()));
-  return toExitStatus(results);
+  return toExitCode(results);
 }
 
 function parseTimeout(text: string): number {

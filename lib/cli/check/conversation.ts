@@ -1,4 +1,4 @@
-// The conversation that `check` plays, and the project that it works on.
+// This file holds the conversation that `check` plays, and the project that it works on.
 //
 // A pruner acts only once there are many large tool results, or many tokens. So eight of the twelve results have about
 // 11,000 tokens, which is just under pi's limit for one. Pruners also look for a file that was read twice and for a call
@@ -34,7 +34,6 @@ export const CONVERSATION: readonly Exchange[] = [
   { prompt: "Check it against the billing job.", call: bash("cat logs/billing.log") },
 ];
 
-/** Returns the content of each file, by its path in the project. */
 export function listProjectFiles(): [path: string, content: string][] {
   return JOBS.map((job) => [`logs/${job}.log`, writeLog(job)]);
 }

@@ -1,4 +1,4 @@
-// The variables of a trial: those that start the `pi` on PATH, and those that the extension under test sees.
+// A trial has two sets of variables. One starts the `pi` on PATH, and the extension under test sees the other.
 
 import { delimiter, join, resolve } from "node:path";
 import process from "node:process";

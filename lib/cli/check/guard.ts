@@ -1,4 +1,4 @@
-// An extension that `check` loads first. Only inside pi can it be seen what a wrapper has made of the command.
+// The guard is an extension that `check` loads first, because only pi sees what a wrapper has made of the command.
 
 import type { Environment } from "./environment.ts";
 

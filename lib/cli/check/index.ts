@@ -26,7 +26,7 @@ export interface CheckResult extends Judgement {
 export interface Progress {
   finished: number;
   name: string;
-  /** The prompt that is being played, from 1. It is 0 while pi starts. */
+  /** This is the number of the prompt that is being played, from 1. It is 0 while pi starts. */
   prompt: number;
 }
 
@@ -90,7 +90,7 @@ function compareResults(a: CheckResult, b: CheckResult): number {
   return WORST_FIRST.indexOf(a.verdict) - WORST_FIRST.indexOf(b.verdict) || b.tokens - a.tokens;
 }
 
-export function toExitStatus(results: readonly CheckResult[]): number {
+export function toExitCode(results: readonly CheckResult[]): number {
   const verdicts = results.map(({ verdict }) => verdict);
   if (verdicts.includes("breaks")) return 1;
   return verdicts.includes("unknown") ? 2 : 0;

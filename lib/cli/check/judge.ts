@@ -1,4 +1,4 @@
-// Finds the requests of a trial that broke the cache, and what they cost with pi alone and with system-pin.
+// This file finds the requests that broke the cache, and what they cost with pi alone and with system-pin.
 
 import { convertToLlm } from "@earendil-works/pi-coding-agent";
 import { type Break, findBreak, readRequest, type Request } from "../../analysis/compare.ts";
@@ -22,19 +22,19 @@ export interface Sizes {
   tokensWithSystemPin: number;
 }
 
-/** All breaks of one kind. The first of them stands as the example. */
+/** A group has all breaks of one kind. The first of them stands as the example. */
 export interface BreakGroup extends Sizes {
-  /** The number of the first request with such a break, from 1. */
+  /** This is the number of the first request with such a break, from 1. */
   request: number;
-  /** How many requests have such a break. */
+  /** This many requests have such a break. */
   count: number;
   cause: Cause;
   description: string;
-  /** A few lines around the first byte that differs, as in a unified diff. */
+  /** These lines surround the first byte that differs, as in a unified diff. */
   difference: string[];
-  /** What the extension's author can do instead. */
+  /** This says what the extension's author can do instead. */
   advice: string;
-  /** Whether system-pin makes these breaks clearly cheaper. */
+  /** This is true if system-pin makes these breaks clearly cheaper. */
   softenedByKeep: boolean;
 }
 
@@ -51,7 +51,7 @@ interface Comparison extends Sizes {
   found?: Break;
 }
 
-/** Throws if no prompt could be compared with an earlier one. */
+/** This throws if no prompt could be compared with an earlier one. */
 export function judgeTrial(trial: Trial): Judgement {
   const comparisons = compareTurns(trial);
   const broken = comparisons.filter((one): one is Required<Comparison> => one.found !== undefined);
@@ -90,7 +90,7 @@ function compareTurns({ turns, saved }: Trial): Comparison[] {
   return comparisons;
 }
 
-/** Returns the payloads that keep would have sent. It starts afresh in each session that a command has opened. */
+/** The result has the payloads that keep would have sent. keep starts afresh in each session that a command has opened. */
 function arrangeTurns(turns: readonly Turn[]): unknown[] {
   const arranged = new Map<Turn, unknown>();
   for (const session of Map.groupBy(turns, ({ sessionId }) => sessionId).values()) {

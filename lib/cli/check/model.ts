@@ -1,4 +1,4 @@
-// A scripted model on loopback, which keeps the requests of the conversation.
+// The scripted model listens on loopback, and keeps the requests of the conversation.
 
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";

@@ -1,4 +1,4 @@
-// An extension that `check` loads before the one under test. It changes nothing that a model reads.
+// The probe is an extension that `check` loads before the one under test. It changes nothing that a model reads.
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 
@@ -11,9 +11,9 @@ export interface TurnFacts {
   sessionId: string;
   branch: SessionEntry[];
   startsRun: boolean;
-  /** Whether an extension has returned a whole system prompt. */
+  /** This is true if an extension has returned a whole system prompt. */
   forced: boolean;
-  /** The system prompt that pi had built, before any extension. */
+  /** pi had built this system prompt, before any extension. */
   basePrompt: string;
 }
 

@@ -1,4 +1,4 @@
-// The `pi` on PATH, in RPC mode.
+// This file runs the `pi` on PATH, and talks to it over RPC.
 
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
@@ -86,7 +86,7 @@ export class PiProcess {
   }
 }
 
-/** Returns `pid` and its descendants. Any of them may lead a process group, which a pi that hangs cannot end itself. */
+/** `pid` and each of its descendants may lead a process group, which a pi that hangs cannot end itself. */
 function listProcessTree(pid: number): number[] {
   const table = spawnSync("ps", ["-A", "-o", "pid=,ppid="], { encoding: "utf8" }).stdout ?? "";
   const rows = table.trim().split("\n").map((row) => row.trim().split(/\s+/).map(Number));

@@ -1,4 +1,4 @@
-// The results of `check` as text.
+// This file writes the results of `check` as text.
 
 import { indent } from "../../report/text/render.ts";
 import { describeTokens, formatTokens, plural, printable } from "../../text.ts";

@@ -1,4 +1,4 @@
-// Fills the scratch folder of a trial, and says how to start pi in it.
+// This file fills the scratch folder of a trial, and says how to start pi in it.
 
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";

@@ -1,4 +1,4 @@
-// Chooses the extensions to check: those that the user names, or those that pi would load in the current folder.
+// `check` takes the extensions that the user names, or else those that pi would load in the current folder.
 
 import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
@@ -12,7 +12,7 @@ import {
   SettingsManager,
 } from "@earendil-works/pi-coding-agent";
 
-/** One extension, or one package with all of its extensions. */
+/** A subject is one extension, or one package with all of its extensions. */
 export interface Subject {
   /** An installed package has the name that `pi list` shows, and anything else has its path. */
   name: string;

@@ -1,4 +1,4 @@
-// Plays a conversation in pi with one extension or package, in scratch folders.
+// A trial plays a conversation in pi with one extension or package, in scratch folders.
 
 import { spawnSync } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
@@ -26,7 +26,7 @@ export interface TrialOptions {
   signal: AbortSignal;
 }
 
-/** One request of the conversation. */
+/** A turn is one request of the conversation. */
 export interface Turn extends TurnFacts {
   payload: unknown;
 }
@@ -35,7 +35,7 @@ export interface Trial {
   turns: Turn[];
   /** The session held these messages at the end. */
   saved: Message[];
-  /** The extension's commands, each with its slash. */
+  /** The extension has these commands, each with its slash. */
   commands: string[];
 }
 
@@ -116,7 +116,7 @@ async function waitUntilIdle(pi: PiProcess, model: ScriptedModel): Promise<void>
   }
 }
 
-/** Throws unless pi reports the scripted model, so that no prompt goes to another. */
+/** This throws unless pi reports the scripted model, so that no prompt goes to another. */
 async function readState(pi: PiProcess, model: ScriptedModel): Promise<Fields> {
   const state = await pi.send("get_state");
   const { provider, id, baseUrl } = asRecord(state.model);

@@ -1,4 +1,4 @@
-// The causes of re-reads, each with what the user can do about it.
+// This part of the report lists the causes of re-reads, each with what the user can do about it.
 
 import type { Setup } from "../../report/text/advice.ts";
 import { showExtensions } from "../../report/text/names.ts";
@@ -20,7 +20,7 @@ export function renderCauses(sessions: readonly SessionReport[], setup: Setup, w
   return [`Causes, the costliest first${legend}`, ...causes.flatMap((cause) => renderCause(cause, setup, width))];
 }
 
-/** Groups the items that have the same text. The costliest group comes first. */
+/** Items with the same text form a group. The costliest group comes first. */
 function groupItems(all: readonly Item[], toText: (item: Item) => string): Group[] {
   const groups = [...Map.groupBy(all, toText)].map(([text, items]) => ({ text, items, ...sumSizes(items) }));
   return groups.sort(compareSizes);

@@ -1,4 +1,4 @@
-// The report on session files as text, from top to bottom.
+// This file writes the report on session files as text, from top to bottom.
 
 import { sumTotals } from "../../analysis/analyze.ts";
 import { sum } from "../../numbers.ts";

@@ -1,4 +1,4 @@
-// The report's table by model.
+// This part of the report is the table by model.
 
 import { formatTokens, printable } from "../../text.ts";
 import type { ModelReport, Size } from "../models.ts";
