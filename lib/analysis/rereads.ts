@@ -102,8 +102,8 @@ function wouldMove({ newHead, lastRun }: Step, cause: Cause, earlier: Set<string
 function priceWarming({ step, model, lifetime, missed }: Evidence, { idleMs }: Cause): number | undefined {
   if (!idleMs || !model || lifetime.source !== "stated") return undefined;
   if ((step.thinking ?? "off") !== "off" && thinksByBudget({ ...model, api: step.reply.api })) return undefined;
-  const refreshes = Math.floor(idleMs / (lifetime.ms * WARMING_INTERVAL));
-  return refreshes * (missed + step.reply.usage.cacheRead) * model.cost.cacheRead / 1_000_000;
+  const renewals = Math.floor(idleMs / (lifetime.ms * WARMING_INTERVAL));
+  return renewals * (missed + step.reply.usage.cacheRead) * model.cost.cacheRead / 1_000_000;
 }
 
 function estimateLoss(step: Step, cause: Cause): number {

@@ -47,7 +47,7 @@ interface Events {
   edited?: boolean;
   /** The model changed, or a request failed, as one does that overflows the window. */
   disrupted?: boolean;
-  /** pi's timer refreshed the cache. */
+  /** pi's timer renewed the cache. */
   warmed?: boolean;
   /** The tool call that took longest. */
   slowest?: { tool: string; ms: number };

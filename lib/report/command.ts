@@ -1,5 +1,8 @@
+// This file is the command `/system-pin`. Nothing that it shows reaches the model.
+
 import process from "node:process";
 import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
+import type { AutocompleteItem } from "@earendil-works/pi-tui";
 import type { Analysis } from "../analysis/types.ts";
 import { show } from "../pi/notices.ts";
 import type { Statuses } from "../pi/status.ts";
@@ -15,16 +18,23 @@ import type { WindowWarnings } from "./window.ts";
 /** Enter picks the first completion, so that must not be one that costs anything. */
 const SUBCOMMANDS = {
   "all": "List every cache miss",
-  "diff": "Show the bytes of the last break",
+  "diff": "Show what last broke the cache, before and after",
   "help": "List these commands",
   "json": "Show the data as JSON",
-  "keepalive": "Renew a hosted cache while you are away",
+  "keepalive": "Renew the cache in pauses until pi quits, /new too",
   "keepalive off": "Stop renewing it",
-  "refresh": "Send the whole system prompt, without notes",
+  "refresh": "Send the whole system prompt in one piece again",
 };
 const DESCRIPTION = "Show the state of the prompt cache, and its misses";
 
-/** What pi's editor and footer take of the terminal, and the margins of its chat. */
+const SETTINGS_HELP = [
+  "A renewal costs a cached read. These settings spend money too. They go under",
+  '"systemPin" in your global settings.json, and do not work in a project\'s:',
+  '  "keepalive": true        Renew the cache in pauses, in every session',
+  '  "compactWhenIdle": true  Compact just before a hosted cache expires',
+];
+
+/** pi's editor and footer take these rows of the terminal, and the margins of its chat take these columns. */
 const CHROME = { columns: 2, rows: 7 };
 const NOT_FAINT = "\x1b[22m";
 
@@ -42,10 +52,7 @@ export function registerCommand(pi: ExtensionAPI, needs: Needs): void {
     "": (ctx) => renderScreen(ctx, measureScreen(ctx)),
     "all": (ctx) => renderScreen(ctx, { ...measureScreen(ctx), height: Infinity }),
     "diff": () => report.lastBreak ?? ["No request has broken the cache since pi started or reloaded."],
-    "help": () =>
-      [["", DESCRIPTION], ...Object.entries(SUBCOMMANDS)].map(([name, text]) =>
-        `/system-pin ${name.padEnd(15)}${text}`
-      ),
+    "help": renderHelp,
     "json": renderJson,
     "keepalive": (ctx) => [`system-pin: ${keepAlive(true, ctx)}`],
     "keepalive off": (ctx) => [`system-pin: ${keepAlive(false, ctx)}`],
@@ -54,11 +61,7 @@ export function registerCommand(pi: ExtensionAPI, needs: Needs): void {
 
   pi.registerCommand("system-pin", {
     description: DESCRIPTION,
-    // While a completion is on offer, Enter accepts it and runs nothing. So a whole subcommand gets none.
-    getArgumentCompletions: (prefix) =>
-      Object.entries(SUBCOMMANDS)
-        .filter(([name]) => name.startsWith(prefix.trim()) && !Object.hasOwn(SUBCOMMANDS, prefix.trim()))
-        .map(([name, description]) => ({ value: name, label: name, description })),
+    getArgumentCompletions: listCompletions,
     handler: (args, ctx) => Promise.resolve(run(args.trim().replace(/\s+/g, " "), ctx)),
   });
 
@@ -83,8 +86,8 @@ export function registerCommand(pi: ExtensionAPI, needs: Needs): void {
     const remarks = [...warnings, ...renderParts(parts, screen)];
     const room = { ...screen, height: screen.height - 1 - remarks.length };
     const analysis = analyzeIfOn(parts, ctx);
-    const account = analysis ? renderAnalysis(analysis, describeSetup(pi, parts, ctx), room) : [];
-    return [row("Now", describeNow(ctx)), ...account, ...remarks];
+    const findings = analysis ? renderAnalysis(analysis, describeSetup(pi, parts, ctx), room) : [];
+    return [row("Now", describeNow(ctx)), ...findings, ...remarks];
   }
 
   function renderJson(ctx: ExtensionContext): string[] {
@@ -97,10 +100,10 @@ export function registerCommand(pi: ExtensionAPI, needs: Needs): void {
 
   function refresh(ctx: ExtensionContext): string[] {
     if (readStatuses(ctx).keep.state === "off") {
-      return ["system-pin: keep is off, so every request has the whole system prompt."];
+      return ['system-pin: There is nothing to refresh. With "keep": false, the system prompt is always sent whole.'];
     }
     record(pi, "system-pin.reset", { reason: "refresh" });
-    return ["system-pin: The next request will have the whole system prompt, without notes.", describeNow(ctx)];
+    return ["system-pin: The next request will have the whole system prompt in one piece.", describeNow(ctx)];
   }
 
   function describeNow(ctx: ExtensionContext): string {
@@ -109,6 +112,20 @@ export function registerCommand(pi: ExtensionAPI, needs: Needs): void {
     const state = prospect ? describeProspect(pi, ctx, forecast, prospect, measurePrompt(ctx)) : UNKNOWN.text;
     return readStatuses(ctx).warm.state !== "off" && isKeptAlive(ctx) ? `${state} · keep-alive on` : state;
   }
+}
+
+function renderHelp(): string[] {
+  const commands = [["", DESCRIPTION], ...Object.entries(SUBCOMMANDS)];
+  const lines = commands.map(([name, text]) => `/system-pin ${name.padEnd(15)}${text}`);
+  return [...lines, "", ...SETTINGS_HELP];
+}
+
+function listCompletions(typed: string): AutocompleteItem[] {
+  const prefix = typed.trim();
+  // While a completion is on offer, Enter accepts it and runs nothing. So a whole subcommand gets none.
+  if (Object.hasOwn(SUBCOMMANDS, prefix)) return [];
+  const matching = Object.entries(SUBCOMMANDS).filter(([name]) => name.startsWith(prefix));
+  return matching.map(([name, description]) => ({ value: name, label: name, description }));
 }
 
 function analyzeIfOn({ report }: Statuses, ctx: ExtensionContext): Analysis | undefined {

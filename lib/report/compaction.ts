@@ -1,4 +1,4 @@
-// What a compaction would cost now.
+// This file estimates what a compaction would cost now.
 
 import type { Api, Model } from "@earendil-works/pi-ai";
 import {
@@ -15,11 +15,14 @@ import { openSettings } from "../pi/settings.ts";
 import { countConversationTokens, countTokens } from "../pi/tokens.ts";
 import { guessTokens } from "../session/messages.ts";
 
-/** What a summary is taken to come to, and the size of pi's instruction for one. */
+/** These are typical sizes of a summary, and of pi's instruction for one. */
 export const SUMMARY_TOKENS = 1_000;
 const INSTRUCTION_TOKENS = 300;
 
-/** pi's request for a summary and the prompt after it, both uncached. `tokens` is the provider's count of the context. */
+/**
+ * Prices pi's request for a summary and the prompt after it, both uncached. `tokens` is the provider's count of the
+ * context, to which pi's estimates are scaled.
+ */
 export function priceCompactingFirst(
   pi: ExtensionAPI,
   ctx: ExtensionContext,

@@ -74,7 +74,8 @@ export class Report {
     if (!this.#hasReadMuch) return;
     this.#hasReadMuch = false;
     const { pi } = this;
-    const { requests, findings } = analyzeLive(ctx, listRecent(ctx.sessionManager.getEntries()));
+    const entries = listRecent(ctx.sessionManager.getEntries());
+    const { requests, findings } = analyzeLive(ctx, entries);
     const finding = findings.find(({ request }) => request === requests.length);
     if (!finding || !ctx.model) return;
     if (deservesWarning(finding)) {
@@ -83,8 +84,8 @@ export class Report {
     }
     const { misses = 0 } = this.needs.cacheForecast.readEvidence(ctx.model, ctx);
     if (misses < MISSES_FOR_WARNING || finding.cause.kind !== "unknown") return;
-    const doubt = "The provider or a router may have stopped caching. More in /system-pin.";
-    warn(pi, ctx, "missing", `The last ${plural(misses, "request")} missed the cache, with no change seen. ${doubt}`);
+    const what = `The last ${plural(misses, "request")} missed the cache, with no change seen.`;
+    warn(pi, ctx, "missing", `${what} The provider or a router may have stopped caching. More in /system-pin.`);
   }
 
   status({ model }: ExtensionContext): Status {

@@ -1,4 +1,4 @@
-// The analysis of the running session, and what its advice depends on.
+// This file analyzes the running session, and gathers the facts that its advice depends on.
 
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Analysis } from "../analysis/types.ts";
@@ -6,7 +6,7 @@ import { analyzeSession } from "../core.ts";
 import { openSettings, openSettingsFiles, readRetention } from "../pi/settings.ts";
 import type { Statuses } from "../pi/status.ts";
 import { splitModelKey } from "../session/messages.ts";
-import type { Setup } from "./text/advice.ts";
+import { readPauseSettings, type Setup } from "./text/advice.ts";
 
 export function analyzeLive({ sessionManager, modelRegistry }: ExtensionContext, entries: SessionEntry[]): Analysis {
   const header = sessionManager.getHeader();
@@ -17,10 +17,12 @@ export function analyzeLive({ sessionManager, modelRegistry }: ExtensionContext,
 }
 
 export function describeSetup(pi: ExtensionAPI, { keep, summary, warm }: Statuses, ctx: ExtensionContext): Setup {
+  const files = openSettingsFiles(ctx);
   return {
+    ...readPauseSettings(files.getGlobalSettings()),
     parts: { keep: keep.state, summary: summary.state, warm: warm.state },
     findModel: (model) => ctx.modelRegistry.find(...splitModelKey(model)),
-    cacheWarming: openSettingsFiles(ctx).getCacheWarmingMode(),
+    cacheWarming: files.getCacheWarmingMode(),
     keepRecentTokens: openSettings(pi, ctx).getCompactionKeepRecentTokens(ctx.model),
   };
 }

@@ -73,7 +73,7 @@ function pointsToExtension({ cause, inTransit }: Finding): boolean {
   return inTransit || isInMessages;
 }
 
-export function composeWarning(finding: Finding, setup: Setup): string {
+function composeWarning(finding: Finding, setup: Setup): string {
   const sentences = [describeBreak(finding), advise(finding, setup).text, "More in /system-pin."];
   return sentences.filter(Boolean).join(" ");
 }

@@ -81,7 +81,7 @@ export interface Cause {
   /** The length of the pause, in milliseconds. */
   idleMs?: number;
   /**
-   * The extension that made the change, or all that could not be told apart. A package has the name that `pi list`
+   * The extension that made the change, or each that made such a change. A package has the name that `pi list`
    * shows, and any other extension has its path. It is missing if no extension was seen to make the change.
    */
   extensions?: string[];

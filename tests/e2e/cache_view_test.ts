@@ -144,5 +144,5 @@ Deno.test("plan mode's tools are all named, and its saved message is not called 
   await pi.prompt();
   await pi.prompt();
   assert.doesNotMatch(await viewOf(pi), /unsaved/);
-  assert.match(await pi.command("/system-pin help"), /\/system-pin diff +Show the bytes/);
+  assert.match(await pi.command("/system-pin help"), /\/system-pin diff +Show what last broke the cache/);
 });

@@ -54,7 +54,8 @@ Deno.test("a system prompt that another extension changes in the payload is not 
   };
   await using pi = await start({ extensions: [stamper] });
   await pi.prompt(TOOL_OUTPUT, call("work"));
-  assert.match(warnings(pi).join(), /prompt changed.*pi had not changed it, so an extension did/);
+  assert.match(warnings(pi).join(), /prompt changed.*looks like an extension's work/);
+  assert.match(await viewOf(pi), /prompt changed.*pi had not changed it, so an extension did/);
 });
 
 Deno.test("pi's renewals are in the report with what they were billed", async () => {

@@ -211,3 +211,29 @@ Deno.test("the costliest come in order, without what was asked for or went well"
   const [, costliest] = (await pi.command("/system-pin")).split("Costliest");
   assert.deepEqual([...costliest.matchAll(/^ {2}\S.*\n +(?:#\d+ )?(\w+)/gm)].map(([, word]) => word), ["idle", "no"]);
 });
+
+Deno.test("help fits 80 columns, and says how long keepalive lasts and which settings spend money", async () => {
+  await using pi = await start();
+  const help = await pi.command("/system-pin help");
+  assert.match(help, /keepalive .*until pi quits, \/new too/);
+  assert.match(help, /global settings\.json[^]*"keepalive": true[^]*"compactWhenIdle": true/);
+  assert.deepEqual(help.split("\n").filter((line) => line.length > 78), []);
+});
+
+Deno.test("advice on a pause leaves out a setting that is on in the user's own file, and not in a project's", async () => {
+  const systemPin = { compactWhenIdle: true };
+  const viewAfterPause = async (options) => {
+    await using pi = await start({ ...hosted(), ...options });
+    await pi.prompt(TOOL_OUTPUT.repeat(5));
+    await pi.restart(
+      {},
+      () => pi.rewrite((all) => all.forEach(({ message }) => message && (message.timestamp -= 1e7))),
+    );
+    await pi.prompt("Back.", { evicted: true });
+    return await pi.command("/system-pin");
+  };
+  assert.match(await viewAfterPause({ files: { "project/.pi/settings.json": { systemPin } } }), /compactWhenIdle/);
+  const view = await viewAfterPause({ settings: { systemPin } });
+  assert.match(view, /\/compact before/);
+  assert.doesNotMatch(view, /compactWhenIdle/);
+});

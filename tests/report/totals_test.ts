@@ -78,13 +78,28 @@ Deno.test("a pause that pi's timer cannot bridge gets other advice, with a small
   const thinks = { type: "thinking_level_change", thinkingLevel: "high" };
   const adaptive = { model: { ...STATED, compat: { forceAdaptiveThinking: true } } };
   // Each line starts with the share that is saved. Four renewals cost $0.30, where the miss costs $0.93.
-  assert.match(adviceAfter(20, large), /^0.68 With pi's cacheWarming/);
-  assert.match(adviceAfter(20, large, adaptive, thinks), /^0.68 With pi's cacheWarming/);
+  assert.match(adviceAfter(20, large), /^0.68 Set pi's cacheWarming/);
+  assert.match(adviceAfter(20, large, adaptive, thinks), /^0.68 Set pi's cacheWarming/);
   assert.match(adviceAfter(20, large, {}, thinks), /^0.35 With PI_CACHE_RETENTION/);
   assert.match(adviceAfter(20, large, { cacheWarming: "idle" }), /^0.68 \/system-pin keepalive/);
   assert.match(adviceAfter(45, large), /^0.35 With PI_CACHE_RETENTION/);
   assert.match(adviceAfter(600, large), /^0.90 \/compact before/);
   assert.match(adviceAfter(600, { tokens: 9000 }), /^0.00 /);
+});
+
+Deno.test("advice on a pause names the setting for it, unless that is on already or cannot work", () => {
+  const adviceAfter = (minutes, setup) => {
+    const items = missAfter(minutes, { tokens: 250_000, api: "anthropic-messages" });
+    return reportOn(items, { model: STATED, cacheWarming: "idle", ...setup }).words;
+  };
+  assert.match(adviceAfter(20), /\/system-pin keepalive .*"keepalive": true} in your global settings/);
+  assert.doesNotMatch(adviceAfter(20, { keepalive: true }), /keepalive/);
+  assert.match(adviceAfter(20, { keepalive: true, cacheWarming: "off" }), /Set pi's cacheWarming to "idle"\.$/);
+
+  assert.match(adviceAfter(600), /"compactWhenIdle": true} in your global settings/);
+  assert.doesNotMatch(adviceAfter(600, { compactWhenIdle: true }), /compactWhenIdle/);
+  const withoutLifetime = adviceAfter(600, { model: { cost: STATED.cost } });
+  assert.match(withoutLifetime, /\/compact before a long pause makes the miss after it smaller\.$/);
 });
 
 Deno.test("an expiry inside a tool call names the slowest tool, and a quick tool is not blamed for a pause", () => {

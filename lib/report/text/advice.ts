@@ -2,6 +2,7 @@
 
 import type { Finding, KnownModel, Overhead, Reread } from "../../analysis/types.ts";
 import { findLifetime, isClaude } from "../../cache/lifetime.ts";
+import { asRecord } from "../../json.ts";
 import type { Cause } from "../../session/cause.ts";
 import type { FallbackReason } from "../../session/entries.ts";
 import { formatDuration } from "../../text.ts";
@@ -24,6 +25,7 @@ const LONG_RETENTION_SHARE = 0.35;
 const COMPACTED_TOKENS = 25_000;
 
 const IN_TRANSIT = "pi had not changed it, so an extension did. /system-pin diff shows the change.";
+const BY_EXTENSION = "The extension changes this between requests. /system-pin diff shows how.";
 const BETWEEN_SESSIONS = "Make such changes between sessions.";
 
 const SWA_FULL = "A sliding-window model can rewind if llama-server has --swa-full.";
@@ -39,23 +41,32 @@ const PREFILL: Record<PartState, string> = {
 /** An "idle" part is on, and not at work in this session. "unknown" is for a session file that is read from a shell. */
 export type PartState = "off" | "idle" | "working" | "unknown";
 
-/** What advice depends on. */
+/** Advice depends on these facts about the user's pi. */
 export interface Setup {
   parts: Record<"keep" | "summary" | "warm", PartState>;
   /** Looks a model up by `provider/id`. */
   findModel(model: string): KnownModel | undefined;
   cacheWarming: string;
   keepRecentTokens?: number;
+  /** Whether the user's own settings file has `"keepalive": true`, and `"compactWhenIdle": true`. */
+  keepalive?: boolean;
+  compactWhenIdle?: boolean;
 }
 
 export interface Advice {
   text: string;
-  /** The most of the re-read that following it would have saved, from 0 to 1. */
+  /** Following the advice would have saved at most this share of the re-read, from 0 to 1. */
   share: number;
 }
 
 export const suggest = (text: string, share = 1): Advice => ({ text, share });
 export const explain = (text: string): Advice => ({ text, share: 0 });
+
+/** `global` is the user's own settings file, since a project's may not switch on what spends money. */
+export function readPauseSettings(global: object): Pick<Setup, "keepalive" | "compactWhenIdle"> {
+  const { keepalive, compactWhenIdle } = asRecord(asRecord(global).systemPin);
+  return { keepalive: keepalive === true, compactWhenIdle: compactWhenIdle === true };
+}
 
 export function findNetShare({ cost, preventionCost = 0 }: Reread): number {
   return cost > 0 ? 1 - preventionCost / cost : 1;
@@ -67,7 +78,7 @@ export function adviseOnCulprit(extensions: readonly string[], { text }: Advice)
 }
 
 function describeSwitchingOff([first, ...others]: readonly string[]): string {
-  if (others.length > 0) return "To find out which, switch them off one at a time with `pi config`.";
+  if (others.length > 0) return "To see which matters, switch them off one at a time with `pi config`.";
   if (REMOTE_PACKAGE.test(first)) {
     return `To switch it off, use \`pi config\` or \`pi remove ${showExtension(first)}\`.`;
   }
@@ -75,15 +86,16 @@ function describeSwitchingOff([first, ...others]: readonly string[]): string {
 }
 
 function adviseOnTransit({ extensions }: Cause): Advice {
-  if (extensions?.length) return suggest("An extension changes this between requests. /system-pin diff shows how.");
-  return suggest(IN_TRANSIT);
+  return suggest(extensions?.length ? BY_EXTENSION : IN_TRANSIT);
 }
 
 export function adviseOnHead({ cause, newHead, inTransit, preventedBy }: Finding, { parts }: Setup): Advice {
   const reason = findReason(newHead)?.advice;
   if (inTransit && newHead !== "changed") return adviseOnTransit(cause);
   if (reason) return explain(reason);
-  if (!preventedBy || parts.keep === "idle") return suggest(BETWEEN_SESSIONS);
+  if (!preventedBy || parts.keep === "idle") {
+    return suggest(cause.extensions?.length ? BY_EXTENSION : BETWEEN_SESSIONS);
+  }
   if (parts.keep === "working") return explain("system-pin was not running then, or was switched off.");
   return suggest(
     `${describeEnabling("keep", parts.keep)} to have such text sent with your prompt, so the cache holds.`,
@@ -95,7 +107,7 @@ function describeEnabling(part: keyof Setup["parts"], state: PartState): string 
 }
 
 export function adviseOnTool({ cause, inTransit }: Finding): Advice {
-  if (inTransit) return adviseOnTransit(cause);
+  if (inTransit || cause.extensions?.length) return adviseOnTransit(cause);
   const added = listOnlyAdded(cause);
   const canPreload = added.length > 0 && added.every((name) => PI_TOOLS.includes(name));
   if (!canPreload) {
@@ -160,23 +172,51 @@ export function adviseOnCaching({ marked, model, api }: Finding, setup: Setup): 
 }
 
 export function adviseOnPause(finding: Finding, setup: Setup): Advice {
-  const { cause: { kind, idleMs = 0 }, model, tokens, ownServer, preventionCost } = finding;
+  const { cause, tokens, ownServer, lifetimeMs } = finding;
   if (ownServer) return suggest("The server has let its cache go. Keep the model loaded (Ollama: OLLAMA_KEEP_ALIVE).");
-  if (preventionCost !== undefined && idleMs <= MAX_WARMING_MS && finding.cost > preventionCost) {
-    const first = setup.cacheWarming === "idle" ? "" : 'With pi\'s cacheWarming set to "idle", ';
-    return suggest(
-      `${first}/system-pin keepalive bridges up to ${formatDuration(MAX_WARMING_MS)}.`,
-      findNetShare(finding),
-    );
+  const bridge = suggestRenewals(finding, setup) ?? suggestLongRetention(finding, setup);
+  if (bridge) return bridge;
+  if (cause.kind === "slow-tool") {
+    return suggest("Have the model run so long a task in the background, and check on it.");
   }
-  const long = findLifetime({ model, promptCache: setup.findModel(model)?.promptCache, retention: "long" });
-  if (long.isLong && idleMs <= long.ms) {
-    const text = `With PI_CACHE_RETENTION=long the cache lasts ${formatDuration(long.ms)}, and each write costs more.`;
-    return suggest(text, LONG_RETENTION_SHARE);
-  }
-  if (kind === "slow-tool") return suggest("Have the model run so long a task in the background, and check on it.");
   if (tokens <= COMPACTED_TOKENS) return explain("A provider keeps its cache only for a while.");
-  return suggest("/compact before a long pause makes the miss after it smaller.", 1 - COMPACTED_TOKENS / tokens);
+
+  const share = 1 - COMPACTED_TOKENS / tokens;
+  const byHand = "/compact before a long pause makes the miss after it smaller.";
+  const canCompactWhenIdle = lifetimeMs !== undefined && setup.parts.summary !== "off" && !setup.compactWhenIdle;
+  if (!canCompactWhenIdle) return suggest(byHand, share);
+  return suggest(`${byHand} ${describeSetting("compactWhenIdle")} does that for you.`, share);
+}
+
+function suggestRenewals(finding: Finding, setup: Setup): Advice | undefined {
+  const { cause: { idleMs = 0 }, cost, preventionCost } = finding;
+  if (preventionCost === undefined || idleMs > MAX_WARMING_MS || cost <= preventionCost) return undefined;
+  const steps: string[] = [];
+  if (setup.cacheWarming !== "idle") steps.push('Set pi\'s cacheWarming to "idle".');
+  if (setup.parts.warm === "off") steps.push(`${describeEnabling("warm", "off")}.`);
+  if (!setup.keepalive) {
+    steps.push(`/system-pin keepalive renews the cache for up to ${formatDuration(MAX_WARMING_MS)} of a pause.`);
+    steps.push(`${describeSetting("keepalive")} does that in every session.`);
+  }
+  return steps.length > 0 ? suggest(steps.join(" "), findNetShare(finding)) : undefined;
+}
+
+function suggestLongRetention({ cause: { idleMs = 0 }, model }: Finding, setup: Setup): Advice | undefined {
+  const long = findLifetime({ model, promptCache: setup.findModel(model)?.promptCache, retention: "long" });
+  if (!long.isLong || idleMs > long.ms) return undefined;
+  const text = `With PI_CACHE_RETENTION=long the cache lasts ${formatDuration(long.ms)}, and each write costs more.`;
+  return suggest(text, LONG_RETENTION_SHARE);
+}
+
+function describeSetting(name: "keepalive" | "compactWhenIdle"): string {
+  return `"systemPin": {"${name}": true} in your global settings`;
+}
+
+export function adviseOnUnloading(_finding: Finding, { keepalive }: Setup): Advice {
+  const cure = "Ollama drops the cache with the model. Raise OLLAMA_KEEP_ALIVE.";
+  if (keepalive) return suggest(cure);
+  const limit = formatDuration(MAX_WARMING_MS);
+  return suggest(`${cure} /system-pin keepalive, or ${describeSetting("keepalive")}, keeps it for up to ${limit}.`);
 }
 
 export function adviseOnSummary(overhead: Overhead, { parts }: Setup): Advice {

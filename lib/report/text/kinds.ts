@@ -23,6 +23,9 @@ export function unavoidable<Item>(label: string, why: string | Advise<Item>): Ro
   return { label, avoidable: false, advise: typeof why === "string" ? () => explain(why) : why };
 }
 
+const EDITS_HISTORY =
+  "An extension edits old messages, so all later ones are read again. See if it can be set to do so less often.";
+
 export const CAUSES: Record<Cause["kind"], Row<Finding>> = {
   "tool-added": avoidable("tool added", advice.adviseOnTool),
   "tool-redefined": avoidable("tool redefined", advice.adviseOnTool),
@@ -34,14 +37,29 @@ export const CAUSES: Record<Cause["kind"], Row<Finding>> = {
   ),
   "section": avoidable("system prompt changed", advice.adviseOnHead),
   "forced-prompt": avoidable("system prompt rewritten", advice.adviseOnHead),
-  "message-rewritten": avoidable("old message rewritten", "An extension edits history. Have it do so rarely."),
-  "message-reverted": avoidable("newest prompt reverted", "An extension edits the newest prompt. Have it save that."),
-  "message-unsaved": avoidable("unsaved message", "An extension adds messages to one request. Have it save them."),
-  "message-removed": avoidable("old message removed", "An extension prunes history. Have it do so rarely."),
-  "message-inserted": avoidable("message inserted", "An extension inserts into history. Have it add at the end."),
-  "leading-block": avoidable("block before the history", "An extension puts text first. Have it add that at the end."),
-  "history-changed": avoidable("history changed", "An extension edits history. Have it do so rarely."),
-  "context-edit": avoidable("saved context edit", "An extension saved a context_edit. Have it do so rarely."),
+  "message-rewritten": avoidable("old message rewritten", EDITS_HISTORY),
+  "message-reverted": avoidable(
+    "newest prompt reverted",
+    "An extension edits your newest prompt and does not save the edit. Its author can have it saved.",
+  ),
+  "message-unsaved": avoidable(
+    "unsaved message",
+    "An extension adds a message that is gone from the next request. Its author can have it saved.",
+  ),
+  "message-removed": avoidable(
+    "old message removed",
+    "An extension drops old messages, so all later ones are read again. See if it can be set to do so less often.",
+  ),
+  "message-inserted": avoidable(
+    "message inserted",
+    "An extension puts a message among the old ones. Its author can have it added at the end.",
+  ),
+  "leading-block": avoidable(
+    "block before the history",
+    "An extension puts changing text before the conversation. Its author can have it added at the end.",
+  ),
+  "history-changed": avoidable("history changed", EDITS_HISTORY),
+  "context-edit": avoidable("saved context edit", EDITS_HISTORY),
   "thinking-level": avoidable("thinking level changed", "This model caches per thinking level. Choose one and stay."),
   "template-arguments": avoidable("template arguments changed", "Keep compat.chatTemplateKwargs the same."),
   "tool-choice": avoidable("tool choice changed", "An extension sets which tool must be called, which is cached too."),
@@ -63,10 +81,7 @@ export const CAUSES: Record<Cause["kind"], Row<Finding>> = {
     "server slept",
     () => suggest("llama-server empties its cache when it sleeps. Raise its --sleep-idle-seconds."),
   ),
-  "model-unloaded": unavoidable(
-    "model unloaded",
-    () => suggest("Ollama drops the cache with the model. Raise OLLAMA_KEEP_ALIVE, or use /system-pin keepalive."),
-  ),
+  "model-unloaded": unavoidable("model unloaded", advice.adviseOnUnloading),
   "partial-block": unavoidable("after the last whole block", "The server caches whole blocks only. This is normal."),
   "reasoning-dropped": avoidable("template drops reasoning", advice.adviseOnReasoning),
   "truncated": avoidable("server truncates history", advice.adviseOnTruncation),

@@ -14,7 +14,7 @@ export function showExtension(name: string): string {
   return shorten(printable(String(name)), MAX_EXTENSION_CHARS);
 }
 
-/** Several extensions are named only when they could not be told apart. */
+/** Several extensions are named only when each changed the same part of the request. */
 export function showExtensions(names: readonly string[]): string {
   return names.map(showExtension).join(" or ");
 }

@@ -32,7 +32,7 @@ const REASONS: Record<HeadReason, ReasonRow> = {
   ),
   "tools": avoidable("The tools changed too, which costs a re-read. Change them between sessions."),
   "replaced": avoidable(
-    "An extension replaces pi's prompt. Have it append its text, which system-pin can then send cheaply.",
+    "An extension replaces pi's prompt. If its author has it append its text, system-pin can send that cheaply.",
   ),
   "mid-run": avoidable("It came in the middle of a run, or with only an image. Make such changes between prompts."),
 };

@@ -1,3 +1,5 @@
+// This file adds up the findings and overheads by their kind.
+
 import { sumTotals } from "../../analysis/analyze.ts";
 import type { AccountLine } from "../../analysis/types.ts";
 import { sum } from "../../numbers.ts";
