@@ -1,4 +1,5 @@
-// Plays a recorded session through keep's own arranger, without pi. `system-pin check` learns from it what keep would save.
+// This file plays a recorded session through keep's own arranger, without pi. `system-pin check` learns from it what
+// keep would save.
 
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";

@@ -6,17 +6,18 @@ import { type Block, listEnclosing, type Section } from "../session/outline.ts";
 const TEXT_END = 0;
 const EMPTY_LINE = 1;
 
-/** The hash of each block in order. A number is negative if its line ends in a carriage return. */
+/** A shape has the hash of each block in order. A number is negative if its line ends in a carriage return. */
 export type Shape = number[];
 
 /** If the prompt's first block has moved out of the head, the empty lines after it go too. */
 export function toShape(head: readonly Block[]): Shape {
   const shape: Shape = [];
-  const addEmptyLine = (line: string): number => shape.push(line === "\r" ? -EMPTY_LINE : EMPTY_LINE);
+  const toNumber = (emptyLine: string): number => emptyLine === "\r" ? -EMPTY_LINE : EMPTY_LINE;
+  const addEmptyLines = (lines: readonly string[]): void => lines.forEach((line) => shape.push(toNumber(line)));
   for (const [index, block] of head.entries()) {
-    if (index > 0 || block.position === 0) block.gap.forEach(addEmptyLine);
+    if (index > 0 || block.position === 0) addEmptyLines(block.gap);
     shape.push(block.endsInReturn ? -block.hash : block.hash);
-    block.trail.forEach(addEmptyLine);
+    addEmptyLines(block.trail);
     if (head[index + 1]?.textIndex !== block.textIndex) shape.push(TEXT_END);
   }
   return shape;
@@ -29,7 +30,7 @@ export function listHashes(shape: Shape): number[] {
 /** Returns the blocks that have these hashes, in order, or undefined unless all are there. */
 export function findBlocks(blocks: Iterable<Block>, hashes: readonly number[]): Block[] | undefined {
   const found: Block[] = [];
-  /** For each open element, how many blocks had been found before it. */
+  // For each open element, this holds how many blocks had been found before it.
   const foundBefore = new Map<Section, number>();
   for (const block of blocks) {
     if (found.length === hashes.length && foundBefore.size === 0) break;

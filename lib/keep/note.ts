@@ -8,7 +8,7 @@ const PLAIN_TAG = { opener: "<instructions>", closer: "</instructions>" };
 
 export interface NoteText {
   text: string;
-  /** How many of its characters are also in the head or in an earlier note. */
+  /** This many of its characters are also in the head or in an earlier note. */
   repeatedChars: number;
 }
 

@@ -9,26 +9,29 @@ import { type NoteText, writeNote } from "./note.ts";
 
 /** A note is read again whenever it moves, so one that is larger than this must not outweigh the conversation. */
 const SMALL_NOTE_CHARS = 4_096;
+/** A note of this size costs too little to be worth a new head, however often it moves. */
 const TINY_NOTE_CHARS = 512;
 /** A note may always repeat this much. */
 const SMALL_REPEAT_CHARS = 1_024;
 
-/** How the last request that the provider read was laid out. */
+/** A layout says where the blocks of a request's system prompt went. */
 export interface Layout {
   basis: LayoutKey;
   head: Shape;
   notes: Note[];
   reason?: HeadReason;
   change?: NoteChange;
+  /** This estimates what was read again because a note was taken out. */
+  rereadTokens?: number;
 }
 
-/** What notes may cost on the model at hand. */
+/** The limits say what notes may cost on the model at hand. */
 export interface Limits {
   /** All notes together may repeat this much of the prompt. */
   maxRepeatedChars: number;
   /** A repeated character costs as much as this many that are read once. */
   repeatCost: number;
-  /** False for a provider that could not resume from just before a note, once that note is taken out. */
+  /** This is false for a provider that could not resume from just before a note, once that note is taken out. */
   resumesBeforeNote: boolean;
 }
 
@@ -81,11 +84,12 @@ export function choosePlan(last: Layout, turn: Turn, listEarlier: () => Layout[]
   const promptChars = sum(turn.blocks, ({ text }) => text.length);
   if (!plan.reason || turn.isConversationShorter(promptChars)) return plan;
   const returns = listEarlier().map((earlier) => planRequest(earlier, turn));
-  const exact = returns.find((one) => one.kind === "moved" && !one.reason && !one.change);
+  const exact = returns.find((earlier) => earlier.kind === "moved" && !earlier.reason && !earlier.change);
   return exact ? { ...exact, reason: plan.reason } : plan;
 }
 
 function planRequest(last: Layout, turn: Turn): Plan {
+  if (last.basis.ownPrompt !== turn.basis.ownPrompt) return { kind: "as-built", reason: "own-prompt" };
   const oldHashes = listHashes(last.head);
   const loss = findLoss(last.basis, turn.basis);
   const kept = loss ? undefined : findBlocks(turn.blocks, oldHashes);
@@ -103,17 +107,18 @@ function planRequest(last: Layout, turn: Turn): Plan {
   const leaves = reason === "changed" || !endedHashes.isSubsetOf(wantedHashes);
   const change = nameChange(arrives, leaves, ended.length > 0);
 
-  if (last.basis.ownPrompt !== turn.basis.ownPrompt) return { kind: "as-built", reason: "own-prompt" };
-  if (head.length === 0 || rest.length > 0 && isReplaced(turn)) return { kind: "as-built", reason: "replaced" };
+  if (head.length === 0) return { kind: "as-built", reason: "replaced" };
   if (rest.length > 0) {
+    if (isReplaced(turn)) return { kind: "as-built", reason: "replaced" };
     // A tool result must not carry instructions.
-    if (!turn.newest || arrives && !turn.startsRun) return { kind: "as-built", reason: "mid-run" };
+    const arrivesMidRun = arrives && !turn.startsRun;
+    if (!turn.newest || arrivesMidRun) return { kind: "as-built", reason: "mid-run" };
     placements.push({ anchor: turn.newest, blocks: rest, isNew: true });
   }
   const noteRemovedAt = kept && ended.map(({ anchor }) => anchor).find(turn.hasMessage)?.at;
   const notes = writeNotes(placements);
   const move: Move = { kind: "moved", head, shape: kept && last.head, reason, notes, noteRemovedAt, change };
-  const objection = rest.length > 0 && weighNewNote(move, arrives, last, turn);
+  const objection = rest.length > 0 ? weighNewNote(move, arrives, last, turn) : undefined;
   return objection ? { kind: "as-built", reason: objection } : move;
 }
 
@@ -153,6 +158,7 @@ function isOwn({ section, text }: Block, { ownTexts }: Turn, loss?: HeadReason):
   return section.isInPiSection && (isWrittenAnew || ownTexts.has(text));
 }
 
+/** A prompt that has less than half of pi's own blocks is taken for another prompt. */
 function isReplaced(turn: Turn): boolean {
   const own = turn.blocks.filter((block) => isOwn(block, turn));
   return own.length < turn.ownTexts.size / 2;
@@ -166,7 +172,7 @@ function weighNewNote(move: Move, arrives: boolean, last: Layout, turn: Turn): H
   const followsChange = reason !== undefined || noteRemovedAt !== undefined;
   if (followsChange && !limits.resumesBeforeNote) return "no-breakpoint";
 
-  // Beside an extension that drops or edits a note's message each time, text that stays the same would be read each time.
+  // An extension may drop or edit a note's message at every prompt. Text that stays the same then belongs in the head.
   const movesAgain = reason === last.reason && !change && !last.change;
   const isWorthSettling = reason ? reason === "history" && turn.startsRun : text.length > TINY_NOTE_CHARS;
   if (movesAgain && isWorthSettling) return "settled";

@@ -1,4 +1,4 @@
-// The layout that a model's cache holds, as the session has it.
+// This file reads from the session which layout a model's cache holds.
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { sameJson } from "../json.ts";
@@ -14,6 +14,9 @@ import {
 import { isPrompt, listSince } from "../session/messages.ts";
 import type { Layout } from "./plan.ts";
 
+/** A note with this anchor waits for the next prompt. */
+const NO_MESSAGE = { at: -1, sum: 0 };
+
 /**
  * A server holds the model's latest head, on whichever branch that was sent. Under the same head, this branch knows
  * best where its notes are. A model that has had no request gets another's layout, which shows what has changed before.
@@ -23,16 +26,17 @@ export function findLayout(
   branch: readonly SessionEntry[],
   model: string,
 ): LayoutData | undefined {
-  const isModels = ({ basis }: Partial<LayoutData>): boolean => basis?.model === model;
-  const latest = findData(entries, "system-pin.layout", isModels);
-  const onBranch = findData(branch, "system-pin.layout", isModels);
+  const isForModel = ({ basis }: Partial<LayoutData>): boolean => basis?.model === model;
+  const latest = findData(entries, "system-pin.layout", isForModel);
+  const onBranch = findData(branch, "system-pin.layout", isForModel);
   if (!latest) return findData(entries, "system-pin.layout");
   return onBranch?.head === latest.head ? onBranch : latest;
 }
 
-/** For each head that has had notes on this basis, its latest layout with any. A refresh has ended those before it. */
+/** Returns the latest layout with notes for each head on this basis. A refresh has ended those before it. */
 export function listEarlier(branch: readonly SessionEntry[], basis: LayoutKey): Layout[] {
-  const layouts = listData(listSince(branch, (entry) => isEntry(entry, "system-pin.reset")), "system-pin.layout");
+  const sinceRefresh = listSince(branch, (entry) => isEntry(entry, "system-pin.reset"));
+  const layouts = listData(sinceRefresh, "system-pin.layout");
   const noted = layouts.filter((layout) => layout.notes.length > 0 && sameJson(layout.basis, basis));
   const byHead = Map.groupBy(noted.reverse(), ({ head }) => head);
   return [...byHead.values()].flatMap(([latest]) => readLayout(branch, latest) ?? []);
@@ -51,12 +55,13 @@ export function isRefreshDue(entries: readonly SessionEntry[], model: string): b
   return last !== undefined && isEntry(last, "system-pin.reset");
 }
 
-/** The layout with its newest note in no message, if the text has changed at each of the last two prompts. */
+/** Returns the layout with its newest note in no message, if the text has changed at each of the last two prompts. */
 export function liftNote(layout: Layout | undefined, branch: readonly SessionEntry[]): Layout | undefined {
   const note = layout?.notes.at(-1);
   const promptAt = branch.findLastIndex((entry) => entry.type === "message" && isPrompt(entry));
   const runs = [branch.slice(promptAt), listSince(branch.slice(0, promptAt), isPrompt)];
   const changes = runs.every((run) => findData(run, "system-pin.layout", ({ change }) => change === "changes"));
-  if (!layout || !changes || !note || note.anchor.at < 0) return undefined;
-  return { ...layout, reason: undefined, notes: layout.notes.with(-1, { ...note, anchor: { at: -1, sum: 0 } }) };
+  if (!layout || !changes || !note || note.anchor.at === NO_MESSAGE.at) return undefined;
+  const notes = layout.notes.with(-1, { ...note, anchor: NO_MESSAGE });
+  return { ...layout, reason: undefined, notes };
 }

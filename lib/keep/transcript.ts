@@ -1,15 +1,28 @@
+// This file draws the dim line that tells the user where new text of the system prompt has gone.
+
 import type { EntryRenderer } from "@earendil-works/pi-coding-agent";
 import { Text } from "@earendil-works/pi-tui";
-import { type NoteChange, parseEntry } from "../session/entries.ts";
+import { type LayoutData, type NoteChange, parseEntry } from "../session/entries.ts";
+import { describeTokens } from "../text.ts";
 
-const LINES: Record<NoteChange, string> = {
-  begins: "New text of the system prompt goes with this prompt, as a note, so that the cache holds.",
-  changes: "Text of the system prompt has changed, and goes with this prompt, as a note.",
-  ends: "A note is no longer wanted, and has been taken out.",
+/** `rereadTokens` estimates the conversation from a note that was taken out up to the newest prompt. */
+export type SavedLayout = LayoutData & { rereadTokens?: number };
+
+const EVENTS: Record<NoteChange, string> = {
+  begins: "New text of the system prompt is sent with this message",
+  changes: "Text of the system prompt has changed and is sent with this message",
+  ends: "Text that was added to the system prompt is gone again",
 };
 
 /** Text that changes at every prompt gets its line once. */
 export const renderLayoutEntry: EntryRenderer = (entry, _options, theme) => {
-  const { change, repeats } = parseEntry(entry, "system-pin.layout") ?? {};
-  return change && !repeats ? new Text(theme.fg("dim", LINES[change]), 1, 0) : undefined;
+  const layout: SavedLayout | undefined = parseEntry(entry, "system-pin.layout");
+  if (!layout?.change || layout.repeats) return undefined;
+  return new Text(theme.fg("dim", `${EVENTS[layout.change]}${describeCost(layout)}.`), 1, 0);
 };
+
+function describeCost({ change, reason, rereadTokens }: SavedLayout): string {
+  if (reason) return ". This request re-reads the conversation";
+  if (rereadTokens) return `, so about the last ${describeTokens(rereadTokens)} are read once more`;
+  return change === "begins" ? ", so that the cache holds" : "";
+}

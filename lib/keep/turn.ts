@@ -1,4 +1,4 @@
-// Reads from a payload and its branch what a plan needs.
+// This file reads what a plan needs from a payload and its branch.
 
 import { contentText } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
@@ -9,12 +9,17 @@ import type { Wire } from "../wire/adapter.ts";
 import { listTexts } from "../wire/read.ts";
 import type { Turn } from "./plan.ts";
 
-type Conversation = Pick<Turn, "startsRun" | "newest" | "hasMessage" | "isConversationShorter">;
+export interface Conversation extends Pick<Turn, "startsRun" | "newest" | "hasMessage" | "isConversationShorter"> {
+  /** Estimates the tokens from the message at this position up to the newest prompt. */
+  countTokensSince(position: number): number;
+}
 
 export function readConversation(wire: Wire, items: readonly Fields[], branch: readonly SessionEntry[]): Conversation {
   const promptAt = branch.findLastIndex(isPrompt);
-  const textsAt = (at: number): string[] =>
-    items[at] && wire.roleOf(items[at]) === "user" ? listTexts(wire, items[at]) : [];
+  const textsAt = (at: number): string[] => {
+    const isFromUser = at in items && wire.roleOf(items[at]) === "user";
+    return isFromUser ? listTexts(wire, items[at]) : [];
+  };
   const toAnchor = (at: number): Anchor => ({ at, sum: checksum(textsAt(at)) });
 
   // Extensions may add messages of their own around the prompt, and may reword it.
@@ -29,10 +34,11 @@ export function readConversation(wire: Wire, items: readonly Fields[], branch: r
     newest: newestAt < 0 || isOlder ? undefined : toAnchor(newestAt),
     hasMessage: ({ at, sum }) => toAnchor(at).sum === sum,
     isConversationShorter: (characters) => guessTokens(items) * CHARACTERS_PER_TOKEN < characters,
+    countTokensSince: (position) => Math.round(guessTokens(items.slice(position, newestAt))),
   };
 }
 
-/** The text of the user's message among the prompts that end at `last`, or else that of the last. */
+/** Returns the text of the user's message among the prompts that end at `last`, or else that of the last. */
 function readPrompt(branch: readonly SessionEntry[], last: number): string {
   const first = branch.findLastIndex((entry, index) => index < last && isReply(entry)) + 1;
   const prompts = branch.slice(first, last + 1).filter(isPrompt);

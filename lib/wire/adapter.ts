@@ -1,16 +1,16 @@
 import type { Fields } from "../json.ts";
 
-/** A "marker" is an item of pi-ai's own that sets the effort of the next reply. */
-export type Role = "system" | "user" | "assistant" | "tool" | "marker";
+/** An "effort" item is one of pi-ai's own, which sets the thinking level of the next reply. */
+export type Role = "system" | "user" | "assistant" | "tool" | "effort";
 
-/** The options of a request that are part of what a provider caches. */
+/** These options of a request are part of what a provider caches. */
 export type Setting = "thinking" | "template" | "toolChoice" | "cacheKey";
 
-/** What a model can be told without a new head. */
+/** Abilities say what a model can be told without a new head. */
 export interface Abilities {
   /** It takes system messages mid-conversation. If not, it is a folding model. */
   patches: boolean;
-  /** Which changes of its tools it takes mid-conversation. */
+  /** It takes these changes of its tools mid-conversation. */
   tools: "none" | "additions" | "changes";
 }
 
@@ -21,27 +21,27 @@ export interface Call {
   name: unknown;
 }
 
-/** A tool's result. Some APIs name the tool, and some give only the call's id. */
+/** In a tool's result, some APIs name the tool, and some give only the call's id. */
 export interface Result extends Call {
   block: unknown;
 }
 
-/** One shape of payload, as `before_provider_request` sees it. Paths are dotted. */
+/** A wire describes one shape of payload, as `before_provider_request` sees it. Paths are dotted. */
 export interface Wire {
-  /** The conversation. System items at its start belong to the head. */
+  /** The conversation is here. System items at its start belong to the head. */
   itemsAt: string;
-  /** The system prompt, where it is not such an item. */
+  /** The system prompt is here, unless it is such an item. */
   systemAt?: string;
-  /** The cap on the reply's tokens, under each name that it may have. */
+  /** The cap on the reply's tokens has one of these names. */
   outputLimitAt: string[];
-  /** The smallest cap that the API takes, if that is not 1. */
+  /** The API takes no smaller cap than this. It is 1 by default. */
   minOutputLimit?: number;
-  /** The tokens set aside for thinking, which the cap must exceed. */
+  /** The cap must exceed this budget of tokens for thinking. */
   thinkingBudgetAt?: string;
-  /** The request's `AbortSignal`, where the payload carries it. */
+  /** Some payloads carry the request's `AbortSignal`. */
   signalAt?: string;
   settingsAt: Partial<Record<Setting, string[]>>;
-  /** The keys that lead from an item, or from the system prompt, to the text in it. */
+  /** These keys lead from an item, or from the system prompt, to the text in it. */
   textKeys: string[];
   /** Whether pi-ai sends the session's id as a cache key unless told not to. */
   keysCache?: boolean;
@@ -49,11 +49,11 @@ export interface Wire {
   roleOf(item: Fields): Role;
   listCalls(item: Fields): Call[];
   listResults(item: Fields): Result[];
-  /** The head's tools, each as the object that has its `name`, `description` and `strict`. */
+  /** Returns the head's tools, each as the object that has its `name`, `description` and `strict`. */
   listTools(payload: Fields, leading: Fields[]): Fields[];
-  /** What the model reads of an item, where an item holds more than that. */
+  /** Returns what the model reads of an item, where an item holds more than that. */
   view?(item: Fields): Fields;
-  /** The same system item with its text in one piece, where it has it in several fields. */
+  /** Returns the same system item with its text in one piece, where it has it in several fields. */
   flatten?(item: Fields): Fields;
   abilities(compat: Fields): Abilities;
 }

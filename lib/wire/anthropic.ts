@@ -1,4 +1,4 @@
-// Anthropic's Messages. Tool results are blocks of a user message.
+// This adapter reads Anthropic's Messages API. Tool results are blocks of a user message.
 
 import { type Fields, listRecords } from "../json.ts";
 import { FOLDING, type Role, type Wire } from "./adapter.ts";
@@ -8,7 +8,7 @@ function listBlocks(item: Fields, type: string): Fields[] {
 }
 
 function roleOf(item: Fields): Role {
-  if (item.role === "system") return item.output_config ? "marker" : "system";
+  if (item.role === "system") return item.output_config ? "effort" : "system";
   if (item.role === "assistant") return "assistant";
   return listBlocks(item, "tool_result").length > 0 ? "tool" : "user";
 }

@@ -22,7 +22,7 @@ const WIRES: ReadonlyMap<string | undefined, Wire> = new Map([
   ["pi-messages", piMessages],
 ]);
 
-/** Undefined for an API that an extension has brought. */
+/** Returns undefined for an API that an extension has brought. */
 export function wireOf(api: string | undefined): Wire | undefined {
   return WIRES.get(api);
 }
@@ -33,7 +33,7 @@ export function abilitiesOf(model: Partial<Pick<Model<Api>, "api" | "compat">> |
   return wireOf(model?.api)?.abilities(compat) ?? declared;
 }
 
-/** Whether pi-ai leaves out Anthropic's cache markers, and would send them with `compat.cacheControlFormat`. */
+/** Whether pi-ai leaves out Anthropic's cache breakpoints, and would send them with `compat.cacheControlFormat`. */
 export function lacksCacheFormat(api: string, model: Pick<Model<Api>, "compat"> | undefined): boolean {
   return wireOf(api) === completions && !asRecord(model?.compat).cacheControlFormat;
 }

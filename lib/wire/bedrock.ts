@@ -1,4 +1,5 @@
-// Bedrock's Converse. A block has one key, which says what it is, and tool results sit in a user message.
+// This adapter reads Bedrock's Converse API. A block has one key, which says what it is. Tool results sit in a user
+// message.
 
 import { asRecord, type Fields, getAt, isRecord, listRecords } from "../json.ts";
 import { FOLDING, type Role, type Wire } from "./adapter.ts";

@@ -1,4 +1,4 @@
-// OpenAI's Chat Completions, and Mistral's variant of it with camelCase keys.
+// These adapters read OpenAI's Chat Completions, and Mistral's variant of it with camelCase keys.
 
 import { asRecord, type Fields, listRecords } from "../json.ts";
 import { type Call, FOLDING, type Role, type Wire } from "./adapter.ts";

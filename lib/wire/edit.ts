@@ -1,8 +1,8 @@
-// Changed copies of a payload. What does not change is shared, so bytes and signals in it stay what they are.
+// These functions return changed copies of a payload. What does not change is shared, so that bytes and signals in it
+// stay what they are.
 
 import { type Fields, getAt, isRecord, listRecords, setAt } from "../json.ts";
 import type { Wire } from "./adapter.ts";
-import { markBefore } from "./breakpoints.ts";
 import { countLeading } from "./read.ts";
 
 /** Puts `texts` in the places of those that `listSystemTexts` gives. */
@@ -18,20 +18,21 @@ export function replaceSystemTexts(wire: Wire, payload: unknown, texts: readonly
   return setAt(edited, wire.itemsAt, [...leading, ...items.slice(count)]);
 }
 
-/** Puts each text in front of that of its message, and a cache marker before others. Positions count after the head. */
+/** Puts each text in front of that of its message. Positions count from the first item after the head. */
 export function prefixMessages(
   wire: Wire,
   payload: unknown,
   prefixes: readonly { at: number; text: string }[],
-  marked: readonly number[],
 ): unknown {
+  if (prefixes.length === 0) return payload;
   const items = listRecords(getAt(payload, wire.itemsAt));
   const leading = countLeading(wire, items);
   for (const { at, text } of prefixes.toReversed()) {
     let seen = 0;
-    items[leading + at] = editTexts(wire, items[leading + at], (own) => seen++ === 0 ? `${text}\n\n${own}` : own);
+    const prefixFirst = (own: string): string => seen++ === 0 ? `${text}\n\n${own}` : own;
+    items[leading + at] = editTexts(wire, items[leading + at], prefixFirst);
   }
-  return markBefore(wire, setAt(payload, wire.itemsAt, items), marked.map((at) => leading + at));
+  return setAt(payload, wire.itemsAt, items);
 }
 
 function editTexts<Value>(wire: Wire, value: Value, edit: (text: string) => string): Value {

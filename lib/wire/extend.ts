@@ -1,15 +1,16 @@
-// Payloads for side requests.
+// These functions build the payloads of side requests.
 
 import { getAt, listRecords, setAt } from "../json.ts";
 import type { Wire } from "./adapter.ts";
 import { removeBreakpoint } from "./breakpoints.ts";
 
-/** The `sent` payload, with the signal of `tail` and, after its own conversation, that of `tail` from the first reply on. */
+/** Appends the conversation of `tail`, from its first reply on, to the `sent` payload. The result has `tail`'s signal. */
 export function appendConversation(wire: Wire, sent: unknown, tail: unknown): unknown {
   const earlier = listRecords(getAt(sent, wire.itemsAt));
   const built = listRecords(getAt(tail, wire.itemsAt));
-  // The cache marker stays where the cache ends. A second one would pay to store what nobody reads again.
-  const later = built.slice(built.findIndex((item) => wire.roleOf(item) === "assistant")).map(removeBreakpoint);
+  const firstReply = built.findIndex((item) => wire.roleOf(item) === "assistant");
+  // The cache breakpoint stays where the cache ends. A second one would pay to store what nobody reads again.
+  const later = built.slice(firstReply).map(removeBreakpoint);
   const extended = setAt(sent, wire.itemsAt, [...earlier, ...later]);
   return wire.signalAt ? setAt(extended, wire.signalAt, getAt(tail, wire.signalAt)) : extended;
 }

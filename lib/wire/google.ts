@@ -1,4 +1,4 @@
-// Google's two shapes: generateContent (also on Vertex), and Interactions, whose steps have a type and no role.
+// These adapters read Google's generateContent, also on Vertex, and Interactions, whose steps have a type and no role.
 
 import { type Fields, getAt, isRecord, listRecords } from "../json.ts";
 import { FOLDING, type Role, type Wire } from "./adapter.ts";

@@ -1,4 +1,4 @@
-// pi's own messages, patches included, which a gateway converts.
+// This adapter reads pi's own messages, patches included. A gateway converts them and sets its own cache breakpoints.
 
 import { getSystemMessageText, type SystemMessage } from "@earendil-works/pi-ai";
 import { type Fields, listRecords } from "../json.ts";

@@ -1,4 +1,4 @@
-// A payload of any shape, reduced to what its provider's cache depends on.
+// These functions reduce a payload of any shape to what its provider's cache depends on.
 
 import { asRecord, type Fields, getAt, isRecord, listRecords } from "../json.ts";
 import type { Setting, Wire } from "./adapter.ts";
@@ -6,10 +6,10 @@ import type { Setting, Wire } from "./adapter.ts";
 export interface Snapshot {
   wire: Wire;
   tools: Fields[];
-  /** The system prompt, and how many blocks it comes in. */
+  /** This is the system prompt, which came in as many `blocks`. */
   text: string;
   blocks: number;
-  /** The conversation after the head, in the provider's own shape, without effort markers. */
+  /** This is the conversation after the head, in the provider's own shape, without pi-ai's effort items. */
   items: Fields[];
   settings: Partial<Record<Setting, unknown[]>>;
 }
@@ -26,18 +26,18 @@ export function takeSnapshot(wire: Wire, payload: unknown): Snapshot {
     tools: listTools(wire, payload),
     text: texts.join("\n\n"),
     blocks: texts.length,
-    items: seen.slice(countLeading(wire, seen)).filter((item) => wire.roleOf(item) !== "marker"),
+    items: seen.slice(countLeading(wire, seen)).filter((item) => wire.roleOf(item) !== "effort"),
     settings: Object.fromEntries(settings),
   };
 }
 
-/** How many items at the start of the conversation belong to the head. */
+/** Returns how many items at the start of the conversation belong to the head. */
 export function countLeading(wire: Wire, items: readonly Fields[]): number {
   const start = items.findIndex((item) => wire.roleOf(asRecord(item)) !== "system");
   return start < 0 ? items.length : start;
 }
 
-/** The text in items, or in a system prompt. */
+/** Returns the text in items, or in a system prompt. */
 export function listTexts(wire: Wire, value: unknown, texts: string[] = []): string[] {
   if (typeof value === "string") {
     texts.push(value);
@@ -51,13 +51,12 @@ export function listTexts(wire: Wire, value: unknown, texts: string[] = []): str
   return texts;
 }
 
-/** The texts of the system prompt, of which there are several if it is in blocks. */
+/** Returns the texts of the system prompt, of which there are several if it is in blocks. */
 export function listSystemTexts(wire: Wire, payload: unknown): string[] {
   const leading = listLeading(wire, payload).map((item) => wire.flatten?.(item) ?? item);
   return listTexts(wire, [wire.systemAt && getAt(payload, wire.systemAt), leading]);
 }
 
-/** The head's tools. */
 export function listTools(wire: Wire, payload: unknown): Fields[] {
   return wire.listTools(asRecord(payload), listLeading(wire, payload));
 }
@@ -67,7 +66,7 @@ function listLeading(wire: Wire, payload: unknown): Fields[] {
   return Array.isArray(items) ? items.slice(0, countLeading(wire, items)) : [];
 }
 
-/** The items after the head. Undefined if the payload has another shape than its API's. */
+/** Returns the items after the head, or undefined if the payload has another shape than its API's. */
 export function listConversation(wire: Wire, payload: unknown): Fields[] | undefined {
   const items = getAt(payload, wire.itemsAt);
   return Array.isArray(items) && items.every(isRecord) ? items.slice(countLeading(wire, items)) : undefined;

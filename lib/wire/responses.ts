@@ -1,4 +1,5 @@
-// OpenAI's Responses, also on Azure and Codex. Calls, results and reasoning are items of their own, with no role.
+// This adapter reads OpenAI's Responses API, also on Azure and Codex. Calls, results and reasoning are items of their
+// own, with no role.
 
 import { resolveTranscriptTools, type SystemMessage } from "@earendil-works/pi-ai";
 import { type Fields, listRecords } from "../json.ts";
@@ -10,7 +11,7 @@ const RESULTS: unknown[] = ["function_call_output", "custom_tool_call_output"];
 const DECLARATIONS: unknown[] = ["tool_search_call", "tool_search_output"];
 
 function roleOf({ type, role }: Fields): Role {
-  if (type === "configuration_update") return "marker";
+  if (type === "configuration_update") return "effort";
   if (RESULTS.includes(type)) return "tool";
   if (role === "system" || role === "developer" || DECLARATIONS.includes(type)) return "system";
   return role === "user" ? "user" : "assistant";

@@ -1,4 +1,4 @@
-// The replies of the scripted model that `system-pin check` runs.
+// This file writes the replies of the scripted model that `system-pin check` runs.
 
 export { completions as WIRE } from "./chat.ts";
 
@@ -10,7 +10,7 @@ export interface ScriptedCall {
   args: object;
 }
 
-/** As server-sent events. No two replies with another `number` are alike. */
+/** Returns server-sent events. No two replies with another `number` are alike. */
 export function streamReply(payload: unknown, number: number, call?: ScriptedCall): string {
   const called = call && { name: call.name, arguments: JSON.stringify(call.args) };
   const delta = called

@@ -9,17 +9,18 @@ import {
   CLAUDE_ON_PI_MESSAGES,
   GEMINI_ON_OPENROUTER,
   GPT,
+  GPT_ON_CHAT,
   GPT_ON_CODEX,
   refusing,
 } from "../support/catalogue.ts";
 import { countBreakpoints } from "../support/claude_limits.ts";
-import { assertNear, pause, readNewFile } from "../support/hosted.ts";
+import { assertNear, pause, readNewFile, skip } from "../support/hosted.ts";
 import { countRead, measureTwins } from "../support/measure.ts";
 import { call, start } from "../support/pi.ts";
 import { EARLIER_BREAKPOINT, FOURTH_BREAKPOINT, GPT_BREAKPOINT } from "../support/refusals.ts";
 import { readFooter } from "../support/report.ts";
 import { lines } from "../support/samples.ts";
-import { since } from "../support/versions.ts";
+import { EMBEDDED_ONLY, since } from "../support/versions.ts";
 
 const append = (pi, topic) => pi.order({ force: `$PROMPT\n\n${lines(30, topic)}` });
 
@@ -167,6 +168,7 @@ const WITHOUT_BREAKPOINTS = {
   "a ChatGPT subscription": [GPT_ON_CODEX, 0],
   "a gateway to GPT that refuses breakpoints": [refusing(GPT, GPT_BREAKPOINT), 1],
   "a gateway to Claude that refuses an added breakpoint": [refusing(CLAUDE, EARLIER_BREAKPOINT), 1],
+  "GPT on Chat Completions": [GPT_ON_CHAT, 0],
   "pi-messages": [CLAUDE_ON_PI_MESSAGES, 0],
 };
 
@@ -199,6 +201,7 @@ for (const [name, hosted] of Object.entries(GATEWAYS)) {
       append(pi, "Plan");
       await pi.prompt();
       assert.equal(pi.server.refusals.length, 1, "no breakpoint was tried");
+      assert.match(pi.notices.join(), /cache breakpoint.*send the prompt again/);
 
       await interrupt(pi);
       await pi.prompt("Again.", readNewFile(pi, "Five", 750));
@@ -211,6 +214,61 @@ for (const [name, hosted] of Object.entries(GATEWAYS)) {
     });
   }
 }
+
+const hasGptBreakpoint = ({ raw }) => raw.includes("prompt_cache_breakpoint");
+
+/** Each has the status of an error that names no field, and says whether a breakpoint was taken before it. */
+const ERRORS = {
+  "an unexplained error at the first breakpoint ends them": { status: 400, wasTaken: false, goesOn: false },
+  "an unexplained error after a breakpoint was taken does not end them": { status: 400, wasTaken: true, goesOn: true },
+  "an overloaded server does not end breakpoints": { status: 503, wasTaken: false, goesOn: true },
+};
+
+for (const [name, { status, wasTaken, goesOn }] of Object.entries(ERRORS)) {
+  Deno.test(name, async () => {
+    await using pi = await start({ ...GPT, settings: { retry: { enabled: false, provider: { maxRetries: 0 } } } });
+    await pi.prompt("Read.", readNewFile(pi, "One", 750));
+    append(pi, "Plan");
+    if (wasTaken) await pi.prompt();
+    assert(hasGptBreakpoint(await pi.prompt("Fail.", { status })));
+    assert.equal(hasGptBreakpoint(await pi.prompt()), goesOn);
+  });
+}
+
+Deno.test("a week after a refusal, a breakpoint is tried again", EMBEDDED_ONLY, async () => {
+  await using pi = await start(GPT);
+  await pi.prompt("Read.", readNewFile(pi, "One", 750));
+  append(pi, "Plan");
+  await pi.prompt("Fail.", { status: 400 });
+  skip(pi, 6 * 24 * 3_600);
+  assert(!hasGptBreakpoint(await pi.prompt()));
+  skip(pi, 2 * 24 * 3_600);
+  assert(hasGptBreakpoint(await pi.prompt()));
+});
+
+Deno.test("GPT gets no breakpoint when the user has switched its cache off", async () => {
+  const switchesOff = (pi) =>
+    pi.on("before_provider_request", ({ payload }) => ({ ...payload, prompt_cache_options: { mode: "explicit" } }));
+  await using pi = await start({ ...GPT, extensions: [switchesOff] });
+  await pi.prompt("Read.", readNewFile(pi, "One", 750));
+  append(pi, "Plan");
+  const request = await pi.prompt();
+  assert(request.newest.includes("Plan 29"), "no note was sent");
+  assert(!hasGptBreakpoint(request));
+});
+
+Deno.test("GPT's breakpoint is not reported as a change, in one process or across a restart", async () => {
+  await using pi = await start(GPT);
+  await pi.prompt("Read.", readNewFile(pi, "One", 750));
+  const topics = [];
+  for (const interrupt of [() => {}, () => pi.restart(), () => {}]) {
+    await interrupt();
+    topics.push(`# Topic ${topics.length}\nMind it.`);
+    pi.order({ force: `$PROMPT\n\n${topics.join("\n\n")}` });
+    assert(hasGptBreakpoint(await pi.prompt("Read.", readNewFile(pi, `File${topics.length}`, 750))));
+  }
+  assert.deepEqual(pi.saved("break"), []);
+});
 
 Deno.test("after an expiry, Gemini through OpenRouter is priced as input, and not by its fee for storage", async () => {
   await using pi = await start(GEMINI_ON_OPENROUTER);

@@ -117,7 +117,7 @@ Deno.test("with a note out, failed prompts cost no re-read, and nor does a chang
   assert((await pi.prompt()).bytes.startsWith(answered.bytes));
 });
 
-Deno.test("on a server that cuts old messages, changes go in the head", async () => {
+Deno.test("on a server that truncates, changes go in the head", async () => {
   const server = truncating(4000);
   await using pi = await start({ parts, server });
   await pi.prompt();
@@ -127,7 +127,7 @@ Deno.test("on a server that cuts old messages, changes go in the head", async ()
   assert.match(server.render(pi.requests.at(-1)), /Noon\./);
   pi.order({ sections: { clock: "Dusk." } });
   assert.match((await pi.prompt(lines(60))).system, /Dusk\./);
-  assert.match(await pi.command("/system-pin"), /the server cuts old messages/);
+  assert.match(await pi.command("/system-pin"), /the server drops old messages/);
 });
 
 Deno.test("a prompt that shrinks for another reason is not taken for a cut", async () => {

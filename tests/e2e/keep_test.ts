@@ -190,10 +190,10 @@ Deno.test("the session file grows by little for each note, and the transcript te
   assert(statSync(pi.sessionFile).size - before < 8_000);
   const theme = { fg: (_color, text) => text };
   const drawn = pi.entries.flatMap((entry) => renderLayoutEntry(entry, {}, theme)?.render(200) ?? []);
-  assert.deepEqual(drawn.map((line) => line.trim().split(" ", 3).join(" ")), [
-    "New text of",
-    "Text of the",
-    "A note is",
+  assert.deepEqual(drawn.map((line) => line.trim().replace(/\d+/, "N")), [
+    "New text of the system prompt is sent with this message, so that the cache holds.",
+    "Text of the system prompt has changed and is sent with this message, so about the last N tokens are read once more.",
+    "Text that was added to the system prompt is gone again, so about the last N tokens are read once more.",
   ]);
 });
 
