@@ -12,7 +12,7 @@ import { listTexts, type Snapshot, takeSnapshot } from "../wire/read.ts";
 import { type Clues, compareMessages } from "./compare_messages.ts";
 import { fingerprintHead } from "./fingerprint.ts";
 
-/** A request as the last handler left it, and as it was sent. Only keep comes between the two. */
+/** `wanted` is a request as the last handler left it, and `sent` is what keep made of that. */
 export interface Request {
   wanted: Snapshot;
   sent: Snapshot;
@@ -21,9 +21,9 @@ export interface Request {
 
 export interface Break {
   cause: Cause;
-  /** An estimate of what the earlier request held from there on. */
+  /** This estimates what the earlier request held from the first difference on. */
   tokens: number;
-  /** What differs, as text. It is missing if the earlier request is known only by its checksums. */
+  /** The differing texts are missing if the earlier request is known only by its checksums. */
   texts?: [before: string, after: string];
 }
 

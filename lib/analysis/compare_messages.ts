@@ -7,15 +7,15 @@ import type { Wire } from "../wire/adapter.ts";
 import { sameContent } from "../wire/equal.ts";
 import { listTexts, type Snapshot } from "../wire/read.ts";
 
-/** What is known of two requests beyond their payloads. */
+/** These facts about two requests do not show in their payloads. */
 export interface Clues {
-  /** Whether either had a forced prompt. */
+  /** One of the two had a forced prompt. */
   forced: boolean;
-  /** Whether the earlier one got its reply. */
+  /** The earlier one got its reply. */
   wasAnswered: boolean;
-  /** The messages that extensions wrote for either. */
+  /** Extensions wrote these messages, for either request. */
   customs: readonly Message[];
-  /** The messages that the session holds, as a model gets them. */
+  /** Lists the messages that the session holds, as a model gets them. */
   listSaved(): readonly Message[];
 }
 

@@ -4,9 +4,9 @@
 import { sameJson } from "../json.ts";
 import type { Cause } from "../session/cause.ts";
 
-/** What a request holds at one point on its way. An event that does not show a facet leaves it out. */
+/** A reading is what a request holds at one point on its way. It lacks a facet that its event does not show. */
 export interface Reading {
-  /** The lines of the system prompt. */
+  /** The system prompt is split into lines. */
   prompt?: string[];
   toolNames?: string[];
   /** This and the following hold one checksum for each tool, setting or message. */
@@ -17,7 +17,7 @@ export interface Reading {
 
 type Facet = keyof Reading;
 
-/** One event on its way through the extensions, which are in load order. */
+/** A pass is one event's way through the extensions, which are in load order. */
 export interface Pass {
   start: Reading;
   turns: { extension: string; reading: Reading }[];
@@ -26,7 +26,7 @@ export interface Pass {
 /** These are pi's events, in the order in which they build a request. */
 type Stage = "before_agent_start" | "context" | "context_with_system" | "before_provider_request";
 
-/** The way of one request. A stage is missing if it had passed before the probes began, or could not be read. */
+/** A trace is one request's way. It lacks a stage that came before the probes began, or could not be read. */
 export type Trace = Partial<Record<Stage, Pass>>;
 
 /** These stages show each facet. The first starts from what pi itself has. */
@@ -67,7 +67,7 @@ export type Verdict =
   /** One of the two requests was built before the probes began. */
   | { kind: "not-traced" };
 
-/** One facet of the earlier and the later request, at the same point on their way. */
+/** A pair is one facet of the earlier and the later request, at the same point on their way. */
 type Pair = [earlier: string[], later: string[]];
 
 export function mayHaveCulprit({ kind }: Cause): boolean {

@@ -25,15 +25,15 @@ export interface Evidence {
   server?: string;
   ownServer: boolean;
   isPriced: boolean;
-  /** The tokens that the provider's figures show it to have read again. */
+  /** The provider's figures show that it read this many tokens again. */
   missed: number;
-  /** Whether the provider gave no such figures. */
+  /** The provider gave no such figures. */
   estimated: boolean;
-  /** Where the cache ended, if the figures show a miss. */
+  /** The shape is missing unless the figures show a miss. */
   shape?: Shape;
-  /** Whether the model has reported a cached token in this session. */
+  /** The model has reported a cached token in this session. */
   reportsCache: boolean;
-  /** Whether the model has had enough requests for a cache, and has not reported a cached token in any. */
+  /** The model has had enough requests for a cache, and has not reported a cached token in any. */
   neverCached: boolean;
 }
 

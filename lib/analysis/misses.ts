@@ -4,7 +4,7 @@ import type { Usage } from "@earendil-works/pi-ai";
 import { countMissed } from "../cache/miss.ts";
 import { countPromptTokens, usesCache } from "../session/messages.ts";
 
-/** The last request or cache-warming replay that reported usage. */
+/** A miss is counted against the last request or renewal that reported usage. */
 export interface Baseline {
   promptTokens: number;
   timestamp: number;

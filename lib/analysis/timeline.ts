@@ -32,7 +32,7 @@ import { advanceBaseline, type Baseline } from "./misses.ts";
 /** pi's request for a summary has no more of a tool result. */
 const SUMMARIZED_RESULT_TOKENS = 500;
 
-/** What has happened since the last request that the provider read. */
+/** These things have happened since the last request that the provider read. */
 interface Events {
   recorded?: BreakData;
   watched?: WatchData;
@@ -49,25 +49,25 @@ interface Events {
   disrupted?: boolean;
   /** pi's timer renewed the cache. */
   warmed?: boolean;
-  /** The tool call that took longest. */
+  /** This tool call took longest. */
   slowest?: { tool: string; ms: number };
   /** A tool's result says that it loaded others. */
   loaded?: { tool?: string };
-  /** A guess at the tokens that no request has had. */
+  /** About this many tokens have been in no request yet. */
   newTokens: number;
 }
 
-/** What holds at one entry, given the entries above it in the tree. */
+/** These facts hold at one entry, given the entries above it in the tree. */
 interface Lineage {
-  /** The replayed patches, but for the section changes of pinned ones. */
+  /** The head is replayed from the patches, without the section changes of pinned ones. */
   head?: SystemMessage;
   thinking?: string;
-  /** The start of the latest prompt. */
+  /** Only the start of the latest prompt is kept. */
   prompt: string;
   guessedTokens: number;
-  /** The guessed tokens of all messages, those that a compaction has replaced too. */
+  /** This guess covers all messages, also those that a compaction has replaced. */
   historyTokens: number;
-  /** The same, as pi's request for a summary would have them, and how many of those a compaction has done with. */
+  /** pi's request for a summary would have `plainTokens` of them, less those that are summarized already. */
   plainTokens: number;
   summarizedTokens: number;
   request?: Step;
@@ -82,45 +82,45 @@ export interface Step extends Events, Omit<Lineage, "request"> {
   forked: boolean;
   baseline?: Baseline;
   growth?: Growth;
-  /** The answers of the run before, if this request starts a run. */
+  /** If this request starts a run, these are the answers of the run before. */
   lastRun?: AssistantMessage[];
-  /** The request before this one in time, and the one before it on its branch. They differ after `/tree`. */
+  /** `previous` is the request before in time, and `parent` the one before on the branch. They differ after `/tree`. */
   previous?: Step;
   parent?: Step;
 }
 
-/** A request beside the conversation. */
+/** A side request is one beside the conversation. */
 export interface Side {
   entry: SessionEntry;
   prompt: string;
   previous?: Step;
-  /** For a summary: a guess at the size of pi's request, and our entry about it. */
+  /** A summary has a guess at the size of pi's request, and may have an entry of ours. */
   guessedTokens: number;
   ours?: SummaryData;
-  /** For a summary: whether it could have extended the `previous` request. */
+  /** A summary's request could have extended the `previous` request. */
   follows?: boolean;
 }
 
 export class Timeline {
   readonly steps: Step[] = [];
   readonly sides: Side[] = [];
-  /** The entries that are not damaged. */
+  /** Damaged entries are left out. */
   readonly entries: SessionEntry[] = [];
-  /** By model, the `Server` header of its replies. */
+  /** This maps each model to the `Server` header of its replies. */
   readonly servers = new Map<string, string | undefined>();
 
   #lineage: Lineage = { prompt: "", guessedTokens: 0, historyTokens: 0, plainTokens: 0, summarizedTokens: 0 };
   readonly #lineages = new Map<string | null, Lineage>([[null, this.#lineage]]);
-  /** By entry id, what held before it. */
+  /** This maps an entry's id to what held before that entry. */
   readonly #lineagesBefore = new Map<string, Lineage>();
   readonly #pinned = new Set<number>();
   #events: Events = { newTokens: 0 };
   #baseline?: Baseline;
   #previous?: Step;
   #forkedAt = -Infinity;
-  /** The entries since the last request that was read, its reply included. */
+  /** These entries, the last reply among them, have been in no request that was read. */
   #unsent = new Set<string>();
-  /** The entries, and the answers, of the run that the last answer belongs to and of all since. */
+  /** The entries and answers go back to the start of the run that the last answer belongs to. */
   #recent: SessionEntry[] = [];
   #run: AssistantMessage[] = [];
   #promptIndex?: number;

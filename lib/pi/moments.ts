@@ -37,7 +37,7 @@ interface Handlers {
 }
 
 export class Moments {
-  /** The session's runner. It is missing until the wrap has been seen to run in this session. */
+  /** The runner is missing until the wrap has been seen to run in this session. */
   runner?: ExtensionRunner;
 
   readonly #handlers: Partial<Handlers> = {};

@@ -36,7 +36,7 @@ export class Report {
   lastBreak?: string[];
   #firstTokenAt?: number;
   #hasReadMuch = false;
-  /** Whether the last break came too early for its extension to be named, while a later one can be. */
+  /** The last break came too early for its extension to be named, while a later one can be. */
   #isNamePending = false;
 
   constructor(private readonly pi: ExtensionAPI, private readonly needs: Needs) {

@@ -48,7 +48,7 @@ export interface Setup {
   findModel(model: string): KnownModel | undefined;
   cacheWarming: string;
   keepRecentTokens?: number;
-  /** Whether the user's own settings file has `"keepalive": true`, and `"compactWhenIdle": true`. */
+  /** These two are true if the user's own settings file switches them on. */
   keepalive?: boolean;
   compactWhenIdle?: boolean;
 }

@@ -10,7 +10,7 @@ type Advise<Item> = (item: Item, setup: Setup) => Advice;
 
 export interface Row<Item> {
   label: string;
-  /** Whether the user can keep it from happening again, and so gets a warning. */
+  /** The user can keep it from happening again, and so gets a warning. */
   avoidable: boolean;
   advise: Advise<Item>;
 }

@@ -4,7 +4,7 @@ import type { HeadReason } from "../../session/entries.ts";
 
 interface ReasonRow {
   advice: string;
-  /** Whether the user can keep it from happening again, and so gets a warning. */
+  /** The user can keep it from happening again, and so gets a warning. */
   avoidable: boolean;
 }
 
