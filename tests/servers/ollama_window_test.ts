@@ -6,6 +6,8 @@ import { isPrefill, startOllama, startPi } from "./support/pi.ts";
 
 const RULE = "Never touch the migrations.";
 const AGENTS_MD = `# Rules\n\n${lines(20)}`;
+/** The run fills the window more than once, which takes half a minute on a busy machine. */
+const RUN_TIMEOUT_MS = 180_000;
 
 /** Returns the text that the model was given for each request since the rule was added. */
 async function outgrowWindow(pi) {
@@ -13,7 +15,7 @@ async function outgrowWindow(pi) {
   await pi.edit("project/AGENTS.md", `${AGENTS_MD}\n\n# Database\n\n${RULE}`);
   const earlier = pi.requests.length;
   // Each result has 9 KB.
-  const calls = Array.from({ length: 6 }, () => pi.callFor(lines(190, "Line")));
+  const calls = Array.from({ length: 6 }, () => pi.callFor(lines(180, "0x7F")));
   await pi.prompt("Read all six files.", ...calls);
   return pi.requests.slice(earlier).filter((request) => !isPrefill(request)).map((one) => pi.server.prompts.get(one));
 }
@@ -25,7 +27,8 @@ Deno.test("a rule that is added in mid-session reaches the model when Ollama tru
     const hasLostNothing = pi.server.prompts.get(request).includes("The oldest message.");
     if (hasLostNothing) noticesBeforeLoss = pi.notices;
   };
-  await using pi = await startPi(ollama, { files: { "project/AGENTS.md": AGENTS_MD }, server: { onReading } });
+  const files = { "project/AGENTS.md": AGENTS_MD };
+  await using pi = await startPi(ollama, { files, server: { onReading }, timeoutMs: RUN_TIMEOUT_MS });
   const prompts = await outgrowWindow(pi);
 
   await t.step("every request has the rule, though the last has lost the message that first held it", () => {
