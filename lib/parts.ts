@@ -20,13 +20,17 @@ import { IdleWorker } from "./requests/idle.ts";
 import { Meter } from "./requests/meter.ts";
 import { Recorder } from "./requests/record.ts";
 import { Requests } from "./requests/requests.ts";
+import { ServerWatch } from "./requests/server_watch.ts";
 import { SideRequests } from "./requests/side.ts";
 import { TruncationWatch } from "./requests/truncation.ts";
+import { Servers } from "./servers/index.ts";
 import { ServerMemory } from "./servers/memory.ts";
+import { Presence } from "./servers/presence.ts";
 import { Summary } from "./summary/index.ts";
 import { Trim } from "./trim/index.ts";
 import { Warm } from "./warm/index.ts";
 import { KeepAlive } from "./warm/keepalive.ts";
+import { TypingWatch } from "./warm/typing.ts";
 
 export interface Setup {
   notices: Notices;
@@ -39,6 +43,8 @@ export interface Setup {
 interface Shared {
   moments: Moments;
   memory: ServerMemory;
+  servers: Servers;
+  serverWatch: ServerWatch;
   statusLine: StatusLine;
   meter: Meter;
   base: BasePromptTracker;
@@ -57,6 +63,7 @@ export interface Parts extends Shared {
   keep: Keep;
   summary: Summary;
   warm: Warm;
+  typing: TypingWatch;
   keepAlive: KeepAlive;
   report: Report;
   footer: Footer;
@@ -67,33 +74,39 @@ export interface Parts extends Shared {
 export function createParts(pi: ExtensionAPI, setup: Setup): Parts {
   const { notices, switches, flaps } = setup;
   const shared = createShared(pi, setup);
-  const { moments, statusLine, base, requests, side } = shared;
+  const { moments, statusLine, base, servers, truncation } = shared;
   const readStatuses = (ctx: ExtensionContext): Statuses => listStatuses(parts, switches, ctx);
 
-  const keep = new Keep(pi, { ...shared, notices });
-  const cacheForecast = new CacheForecast(
-    requests,
-    base,
-    (ctx) => switches.isOn("keep", ctx) && keep.status(ctx).state === "working",
-  );
+  const mayBeTruncated = (payload: unknown, ctx: ExtensionContext): boolean => truncation.mayBeTruncated(payload, ctx);
+  const keep = new Keep(pi, { ...shared, notices, mayBeTruncated });
+  const willStartNewHead = (ctx: ExtensionContext): boolean | undefined => {
+    const preview = switches.isOn("keep", ctx) ? keep.previewNextPrompt(ctx) : undefined;
+    return preview && preview === "new-head";
+  };
+  const cacheForecast = new CacheForecast({ ...shared, willStartNewHead });
   const needs = { ...shared, notices, cacheForecast };
+  const trim = new Trim(pi, notices, (ctx) => flaps && !switches.isOn("pin", ctx));
   const parts: Parts = {
     ...shared,
-    trim: new Trim(pi, notices, (ctx) => flaps && !switches.isOn("pin", ctx)),
+    trim,
     pin: flaps ? new Pin(pi) : undefined,
     keep,
     summary: new Summary(pi, { ...needs, trustsCache: (ctx) => switches.get("summary", ctx) === true }),
     warm: new Warm(pi, {
       ...needs,
+      insists: (ctx) => switches.get("warm", ctx) === true,
       holdPatches: async (messages, branch, ctx) =>
         flaps && switches.isOn("pin", ctx) ? await stripHeld(messages, branch) : messages,
       foresee: (ctx) => switches.isOn("keep", ctx) ? keep.foresee(ctx) : undefined,
+      previewPrompt: (ctx) =>
+        switches.isOn("trim", ctx) ? trim.previewPrompt(moments.runner!.createCommandContext()) : base.read().text,
     }),
+    typing: new TypingWatch(),
     keepAlive: new KeepAlive(pi, needs),
     report: new Report(pi, { ...needs, readStatuses }),
     footer: new Footer(pi, notices, statusLine, cacheForecast),
     wait: new Wait(needs),
-    windowWarnings: new WindowWarnings(pi, side),
+    windowWarnings: new WindowWarnings(pi, servers),
   };
 
   const keepAlive = (on: boolean, ctx: ExtensionContext): string => {
@@ -113,18 +126,24 @@ function createShared(pi: ExtensionAPI, { notices, switches }: Setup): Shared {
   const requests = new Requests(pi);
   const comparer = new Comparer(requests, moments);
   const recorder = new Recorder(pi, moments, base, requests, comparer);
-  const truncation = new TruncationWatch(pi, requests, comparer);
-  const side = new SideRequests(pi, moments, requests, meter);
+  const servers = new Servers(memory);
+  const presence = new Presence();
+  const serverWatch = new ServerWatch({ servers, presence, requests, comparer });
+  const truncation = new TruncationWatch(pi, servers, requests, comparer);
+  const side = new SideRequests(pi, moments, servers, requests, meter);
   const idleWorker = new IdleWorker({
     notices,
     statusLine,
+    servers,
+    presence,
     requests,
     comparer,
     side,
     announce: (state) => pi.events.emit("system-pin:idle-work", state),
     readSetting: (ctx) => switches.get("warm", ctx),
   });
-  return { moments, memory, statusLine, meter, base, requests, comparer, recorder, truncation, side, idleWorker };
+  const ofPi = { moments, statusLine, meter, base };
+  return { ...ofPi, memory, servers, serverWatch, requests, comparer, recorder, truncation, side, idleWorker };
 }
 
 function listStatuses(parts: Parts, switches: Switches, ctx: ExtensionContext): Statuses {

@@ -6,8 +6,10 @@
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { createParts, type Parts, type Setup } from "./parts.ts";
+import { type AroundCommand, wrapCommands } from "./pi/commands.ts";
 import { overlookOurEntries } from "./pi/preparation.ts";
 import { type Part, PARTS } from "./pi/settings.ts";
+import { isOllamaChunk } from "./servers/ollama.ts";
 import { askForProgress, readProgress } from "./wire/progress.ts";
 
 /** A step of several parts runs if any of them is on. */
@@ -33,17 +35,18 @@ export function startPipeline(pi: ExtensionAPI, setup: Setup): void {
   onRequest(pi, step, parts);
   onReply(pi, step, parts);
   onPause(pi, step, parts);
+  onCommand(pi, step, parts);
   onSummary(pi, step, parts);
 }
 
 /** A session opens, the user changes its model, or it ends. */
 function onSession(pi: ExtensionAPI, step: Step, parts: Parts): void {
-  const { trim, warm, keepAlive, footer, wait, meter, idleWorker, statusLine } = parts;
+  const { trim, warm, typing, keepAlive, footer, wait, meter, serverWatch, idleWorker, statusLine } = parts;
 
   pi.on("session_start", async ({ reason }, ctx) => {
     if (reason !== "reload") {
       await step(ctx, "trim", "check the skill's path", () => trim.warnOfMovedSkill(ctx));
-      await step(ctx, "warm", "watch the editor", () => warm.awaitTyping(ctx));
+      warm.noteOpened();
     }
     await step(ctx, "report", "price the next prompt", () => footer.start(ctx));
   });
@@ -60,7 +63,8 @@ function onSession(pi: ExtensionAPI, step: Step, parts: Parts): void {
 
   pi.on("session_shutdown", (_event, ctx) => {
     idleWorker.end();
-    warm.end();
+    serverWatch.endRun();
+    typing.stop();
     footer.end();
     keepAlive.hide(ctx);
     wait.end(ctx);
@@ -71,7 +75,7 @@ function onSession(pi: ExtensionAPI, step: Step, parts: Parts): void {
 
 /** The user sends a prompt, and pi starts a run. A run has one turn for each request. */
 function onPrompt(pi: ExtensionAPI, step: Step, parts: Parts): void {
-  const { trim, pin, report, footer, base, requests, idleWorker } = parts;
+  const { trim, pin, typing, report, footer, base, requests, idleWorker } = parts;
 
   pi.on("input", async (_event, ctx) => {
     await step(ctx, SHARED, FOLLOW, () => base.noteInput());
@@ -92,6 +96,7 @@ function onPrompt(pi: ExtensionAPI, step: Step, parts: Parts): void {
   pi.on("turn_start", async (_event, ctx) => {
     await step(ctx, SHARED, FOLLOW, () => base.noteTurnStart());
     idleWorker.dropPlans();
+    typing.reset();
     report.noteTurnStart();
     // The last turn's reply is saved by now. For a handler of `turn_end`, pi would build the context twice more.
     await step(ctx, "report", "warn of a miss", () => report.warnOfMiss(ctx));
@@ -100,7 +105,8 @@ function onPrompt(pi: ExtensionAPI, step: Step, parts: Parts): void {
 
 /** pi builds a request: first its messages, then its headers and its payload. */
 function onRequest(pi: ExtensionAPI, step: Step, parts: Parts): void {
-  const { pin, keep, keepAlive, wait, moments, requests, side, idleWorker } = parts;
+  const { pin, keep, keepAlive, wait, windowWarnings, moments, servers, serverWatch, requests, side, idleWorker } =
+    parts;
 
   if (pin) {
     pi.on("message_end", async ({ message }, ctx) => {
@@ -120,16 +126,21 @@ function onRequest(pi: ExtensionAPI, step: Step, parts: Parts): void {
 
   moments.on("beforeHeaderHandlers", async (headers, ctx) => {
     await step(ctx, SHARED, FOLLOW, () => requests.noteHeaders(headers));
+    servers.noteHeaders(headers, ctx);
   });
 
   // This is the only place where a payload is edited. `wanted` is what pi and the other extensions have built.
   moments.on("afterPayloadHandlers", async (wanted, ctx) => {
+    await step(ctx, SHARED, "ask the server", () => serverWatch.askBeforeRequest(wanted, ctx));
+    await step(ctx, "report", "check the server's window", () => windowWarnings.warnOfSmallServer(ctx));
+
     const arranged = await step(ctx, "keep", "keep the head", () => keep.arrange(wanted, ctx)) ?? wanted;
     const ask = () => ctx.hasUI && side.reportsProgress(ctx) ? askForProgress(arranged) : arranged;
     const payload = await step(ctx, "report", "ask for progress", ask) ?? arranged;
 
     await step(ctx, "warm", "show the renewals", () => keepAlive.showRenewal(payload, ctx));
     await step(ctx, SHARED, "wait for the server", () => idleWorker.makeWay(ctx, ctx.signal, payload));
+    await step(ctx, SHARED, "tell other pis of the run", () => serverWatch.announceRun(ctx));
     await step(ctx, SHARED, FOLLOW, () => requests.noteSending(wanted, payload, ctx));
     await step(ctx, "report", "show the wait", () => wait.start(ctx));
     return payload;
@@ -138,11 +149,15 @@ function onRequest(pi: ExtensionAPI, step: Step, parts: Parts): void {
 
 /** The provider answers. */
 function onReply(pi: ExtensionAPI, step: Step, parts: Parts): void {
-  const { keep, report, wait, moments, meter, requests, comparer, truncation, idleWorker } = parts;
+  const { keep, report, wait, moments, meter, serverWatch, requests, comparer, truncation, idleWorker } = parts;
 
-  pi.on("after_provider_response", ({ status, headers }) => requests.noteResponse(status, headers));
+  pi.on("after_provider_response", async ({ status, headers }, ctx) => {
+    requests.noteResponse(status, headers);
+    await step(ctx, SHARED, FOLLOW, () => serverWatch.noteResponse(status, headers, ctx));
+  });
 
   pi.on("provider_stream_event", async ({ data }, ctx) => {
+    if (isOllamaChunk(data)) serverWatch.suspectOllama(ctx);
     const progress = readProgress(data);
     if (progress) await step(ctx, "report", "show the wait", () => meter.update(progress, ctx));
   });
@@ -160,6 +175,7 @@ function onReply(pi: ExtensionAPI, step: Step, parts: Parts): void {
     await step(ctx, SHARED, "check the server's count", () => truncation.check(reply, ctx));
     await step(ctx, "keep", "save the layout", () => keep.saveLayout(reply, ctx));
     await step(ctx, SHARED, "check what work in a pause has cost", () => idleWorker.checkNextRequest(reply, ctx));
+    await step(ctx, SHARED, "ask the server", () => serverWatch.explainMiss(reply, ctx));
     await step(ctx, "report", "compare the request with the one before", () => report.recordRequest(reply, ctx));
   });
 
@@ -173,23 +189,48 @@ function onReply(pi: ExtensionAPI, step: Step, parts: Parts): void {
 }
 
 /**
- * The run is over, and the user is away. A side request that is scheduled here starts only once requests/idle.ts
- * allows it. Those of one pause run one after the other, in the order of their scheduling.
+ * The run is over, and the user is away or typing. A side request that is scheduled here starts only when
+ * requests/permission.ts allows it. Those of one pause run one after the other, in the order of their scheduling.
  */
 function onPause(pi: ExtensionAPI, step: Step, parts: Parts): void {
-  const { pin, summary, warm, keepAlive, windowWarnings, moments, recorder } = parts;
+  const { pin, summary, warm, typing, keepAlive, windowWarnings, moments, serverWatch, recorder } = parts;
 
   pi.on("agent_settled", async (_event, ctx) => {
     pin?.endUserRun();
+    serverWatch.endRun();
     await step(ctx, ["warm", "report"], "record the last request", () => recorder.recordLastRequest(ctx));
+    await step(ctx, SHARED, "ask the server", () => serverWatch.askAfterRun(ctx));
+    await step(ctx, "report", "check the server's window", () => windowWarnings.warnOfSmallServer(ctx));
+    await step(ctx, "warm", "remember the system prompt", () => warm.rememberOpening(ctx));
     await step(ctx, "warm", "plan a prefill", () => warm.schedulePrefill(ctx));
     await step(ctx, "summary", "plan a summary", () => summary.scheduleAhead(ctx));
-    await step(ctx, "report", "check the server's window", () => windowWarnings.warnOfSmallServer(ctx));
+  });
+
+  const onTyping = async (ctx: ExtensionContext): Promise<void> => {
+    await step(ctx, "warm", "plan a prefill", () => warm.schedulePrefillForTyping(ctx));
+  };
+  pi.on("session_start", async (_event, ctx) => {
+    await step(ctx, "warm", "watch the editor", () => typing.start(ctx, () => onTyping(ctx)));
   });
 
   // pi's timer asks whether to renew a hosted cache. We answer first, so that another extension's word stands.
   moments.on("beforeRenewalHandlers", (event, ctx) => {
     return step(ctx, "warm", "keep the cache alive", () => keepAlive.decide(event, ctx));
+  });
+}
+
+/** The user runs another extension's command, which may call the model. */
+function onCommand(pi: ExtensionAPI, step: Step, parts: Parts): void {
+  const { moments, requests, idleWorker } = parts;
+
+  const aroundCommand: AroundCommand = async (run, ctx) => {
+    requests.noteCommand();
+    await step(ctx, SHARED, "wait for the server", () => idleWorker.makeWayForCommand(ctx));
+    await run().finally(() => idleWorker.resumeAfterCommand());
+  };
+  pi.on("session_start", async (_event, ctx) => {
+    const { runner } = moments;
+    if (runner) await step(ctx, SHARED, "watch commands", () => wrapCommands(runner, aroundCommand));
   });
 }
 

@@ -56,13 +56,13 @@ Deno.test("only wire/ knows the providers' fields and the names of their APIs", 
   assert.deepEqual(listOffenders(/payload\??\.\w|payload as /, others), []);
 });
 
-Deno.test("no module has a variable of its own, and only llama.cpp's client and check open a connection or start a program", () => {
+Deno.test("no module has a variable of its own, and only the servers' client and check open a connection or start a program", () => {
   assert.deepEqual(listOffenders(/^(export )?(let|var) |^(export )?const \w+ = new (Weak)?(Map|Set)\b/m), []);
   assert.deepEqual(listOffenders(/\bfetch\(|new WebSocket|"node:(https?|net|tls|dgram|child_process)"/).sort(), [
     "lib/cli/check/model.ts",
     "lib/cli/check/process.ts",
     "lib/cli/check/trial.ts",
-    "lib/requests/llama.ts",
+    "lib/servers/http.ts",
   ]);
 });
 

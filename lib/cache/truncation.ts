@@ -1,4 +1,4 @@
-// Some servers, Ollama among them, drop old messages that do not fit, and say nothing. Only their token count shows it.
+// Some servers drop old messages that do not fit, and say nothing. Only their token count shows it.
 
 import type { AssistantMessage, Usage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
@@ -9,6 +9,7 @@ import {
   guessTextTokens,
   guessTokens,
   isAnswered,
+  isBilled,
   isCompaction,
   isPrompt,
   isReply,
@@ -29,7 +30,7 @@ const MARGIN = 1.25;
 /** The counts of a server that is at its limit differ by less. */
 const MIN_RISE = 0.05;
 
-/** A "cut" is beyond doubt. After a "possible-cut" a summary might lack history, but nothing is claimed. */
+/** These are the stored names. A "cut" is truncation beyond doubt. After a "possible-cut" a summary might lack history, but nothing is claimed. */
 export type Truncation = "cut" | "possible-cut";
 
 /** How a conversation has grown since an earlier request. All but `before` are guesses, in tokens. */
@@ -100,13 +101,16 @@ function countReasoningTokens({ content, usage }: AssistantMessage, promptTokens
   return thinking.length > 0 ? Math.max(output, guessTokens(thinking)) : 0;
 }
 
-/** The most that the later request would have counted without a cut. */
-export function guessUncut({ before, added, total = 0 }: Growth, usage: Usage): number {
+/** The most that the later request would have counted without truncation. */
+export function guessUntruncated({ before, added, total = 0 }: Growth, usage: Usage): number {
   const grown = before > 0 ? before + added * MARGIN : total * MARGIN;
   return Math.round(Math.max(grown, countPromptTokens(usage) * (1 + MIN_RISE)));
 }
 
-/** What has been recorded of the model's server, unless it has since counted as many tokens as it seemed to lack room for. */
+/**
+ * What has been recorded of the model's server. A record no longer counts once the server has counted as many tokens as
+ * it seemed to lack room for, or has sent a bill, since earlier releases also suspected hosted models.
+ */
 export function listTruncations(branch: readonly SessionEntry[], model: string): Truncation[] {
   let hazards: { kind: Truncation; tokens?: number }[] = [];
   if (!findData(branch, "system-pin.hazard")) return [];
@@ -115,7 +119,7 @@ export function listTruncations(branch: readonly SessionEntry[], model: string):
     if (hazard?.model === model) hazards.push(hazard);
     if (hazards.length === 0 || !isReply(entry) || modelOf(entry.message) !== model) continue;
     const counted = countPromptTokens(entry.message.usage);
-    hazards = hazards.filter(({ tokens = 0 }) => counted < tokens);
+    hazards = isBilled(entry.message.usage) ? [] : hazards.filter(({ tokens = 0 }) => counted < tokens);
   }
   return hazards.map(({ kind }) => kind);
 }

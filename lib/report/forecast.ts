@@ -24,6 +24,9 @@ export type Prospect = { kind: "fine" | "unknown" | "expiring" | "lost" | "chang
 export const UNKNOWN: Prospect = { kind: "unknown", text: "nothing known to be cached" };
 
 const DOUBTS: Record<NonNullable<Cache["reason"]>, Prospect> = {
+  "restart": { kind: "lost", text: "server restarted" },
+  "sleep": { kind: "lost", text: "server went to sleep" },
+  "unload": { kind: "lost", text: "model unloaded" },
   "unused": { kind: "changed", text: "model switched" },
   "switched": { kind: "changed", text: "model switched" },
   "expired": { kind: "lost", text: "cache probably expired" },

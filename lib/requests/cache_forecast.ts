@@ -2,66 +2,81 @@
 
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { type Evidence, gatherEvidence } from "../cache/state.ts";
+import { gatherEvidence } from "../cache/evidence.ts";
+import type { Evidence } from "../cache/state.ts";
 import type { BasePromptTracker } from "../pi/prompt.ts";
 import { readRetention } from "../pi/settings.ts";
-import { findData, isEntry, readLines, type SentData } from "../session/entries.ts";
-import { hasFigures, listPatches, modelKey } from "../session/messages.ts";
+import type { Servers } from "../servers/index.ts";
+import { isEntry, readLines, type SentData } from "../session/entries.ts";
+import { hasFigures, listSince, modelKey } from "../session/messages.ts";
+import { sameJson } from "../json.ts";
 import { abilitiesOf } from "../wire/apis.ts";
 import { findLastSent } from "./record.ts";
 import type { Requests } from "./requests.ts";
 
 export type Change = "thinking level changed" | "refresh pending" | "tools changed" | "system prompt changed";
 
+interface Needs {
+  servers: Servers;
+  requests: Requests;
+  base: BasePromptTracker;
+  /** Asks keep for a dry run of the next prompt. It returns undefined if keep is off, or cannot tell. */
+  willStartNewHead(ctx: ExtensionContext): boolean | undefined;
+}
+
 export class CacheForecast {
-  /** `movesLines` tells whether keep will put new lines in a note. */
-  constructor(
-    private readonly requests: Requests,
-    private readonly base: BasePromptTracker,
-    private readonly movesLines: (ctx: ExtensionContext) => boolean,
-  ) {}
+  constructor(private readonly needs: Needs) {}
+
+  /** Brings the server's word up to date, where that is free. */
+  async askServer(ctx: ExtensionContext): Promise<void> {
+    await this.needs.servers.find(ctx)?.askGently();
+  }
 
   readEvidence(model: Model<Api>, ctx: ExtensionContext): Evidence {
-    const server = this.requests.findServer(ctx);
-    const holder = { model: modelKey(model), promptCache: model.promptCache, server, retention: readRetention() };
-    return gatherEvidence(ctx.sessionManager.getEntries(), holder);
+    const server = this.needs.servers.find(ctx, model);
+    const evidence = gatherEvidence(ctx.sessionManager.getEntries(), {
+      model: modelKey(model),
+      promptCache: model.promptCache,
+      server: server?.kind,
+      retention: readRetention(),
+      isSubscription: ctx.modelRegistry.isUsingOAuth(model),
+    });
+    // The server itself stands for its word, so evidence that is kept for a while has the latest.
+    return { ...evidence, said: server };
   }
 
   /** Why the next prompt will miss the cache, however soon it is sent. */
   findChange(ctx: ExtensionContext): Change | undefined {
-    const branch = this.requests.readBranch(ctx);
-    const index = branch.findLastIndex(hasFigures);
-    const level = findThinkingLevel(branch);
-    // pi-ai notes the level on a reply only where it is set in the conversation, outside the cached prefix.
-    const isInPlace = branch.findLast(hasFigures)?.message.providerThinkingLevel !== undefined && level !== "off";
-    if (level !== findThinkingLevel(branch.slice(0, index)) && !isInPlace) return "thinking level changed";
-    const isRefreshed = branch.slice(index).some((entry) => isEntry(entry, "system-pin.reset"));
-    const abilities = abilitiesOf(ctx.model);
-    if (isRefreshed && hasTextToFold(branch, abilities.patches)) return "refresh pending";
+    const { requests, base, willStartNewHead } = this.needs;
+    const branch = requests.readBranch(ctx);
+    if (hasOtherThinkingLevel(branch)) return "thinking level changed";
+    const sent = ctx.isIdle() && base.isKnown ? findLastSent(ctx.sessionManager.getEntries()) : undefined;
+    if (!sent) return undefined;
 
-    const sent = ctx.isIdle() ? findLastSent(ctx.sessionManager.getEntries()) : undefined;
-    if (!sent?.base || !this.base.isKnown) return undefined;
+    const abilities = abilitiesOf(ctx.model);
     // A model that takes only additions in place may have got one, which is not known here.
     const takesTools = abilities.tools !== "none" && !sent.forced;
-    if (!takesTools && !sent.base.tools.includes(this.base.sumTools())) return "tools changed";
-    const takesPatches = abilities.patches && !sent.forced && !isRefreshed;
-    const edit = takesPatches ? undefined : this.findEdit(sent, ctx);
-    if (edit && isRefreshed) return "refresh pending";
-    return edit === "lines changed" || edit && !this.movesLines(ctx) ? "system prompt changed" : undefined;
+    if (!takesTools && sent.base && !sent.base.tools.includes(base.sumTools())) return "tools changed";
+    const takesPatches = abilities.patches && !sent.forced;
+    const isNewHead = willStartNewHead(ctx) ?? (!takesPatches && sent.base !== undefined && this.isEdited(sent, ctx));
+    if (!isNewHead) return undefined;
+    const isRefreshed = listSince(branch, hasFigures).some((entry) => isEntry(entry, "system-pin.reset"));
+    return isRefreshed ? "refresh pending" : "system prompt changed";
   }
 
-  /** How pi's own prompt differs from what it was after the `sent` request. */
-  findEdit({ base: was }: SentData, ctx: ExtensionContext): "lines added" | "lines changed" | undefined {
-    const { hashes, own } = this.base.read();
-    const before = was && readLines(ctx.sessionManager.getEntries(), was.lines);
-    if (!before || own !== was.own || !new Set(before).isSubsetOf(new Set(hashes))) return "lines changed";
-    return hashes.length > before.length ? "lines added" : undefined;
+  /** Whether pi's own prompt may differ from what it was after the `sent` request. */
+  isEdited({ base: before }: SentData, ctx: ExtensionContext): boolean {
+    const { hashes, own } = this.needs.base.read();
+    return !before || own !== before.own || !sameJson(readLines(ctx.sessionManager.getEntries(), before.lines), hashes);
   }
 }
 
-function hasTextToFold(branch: readonly SessionEntry[], takesPatches: boolean): boolean {
-  const hasNotes = findData(branch, "system-pin.layout")?.notes.length !== 0;
-  return hasNotes || takesPatches && listPatches(branch).length > 1;
+function hasOtherThinkingLevel(branch: readonly SessionEntry[]): boolean {
+  const level = findThinkingLevel(branch);
+  const earlier = findThinkingLevel(branch.slice(0, branch.findLastIndex(hasFigures)));
+  // pi-ai notes the level on a reply only where it is set in the conversation, outside the cached prefix.
+  const isInPlace = branch.findLast(hasFigures)?.message.providerThinkingLevel !== undefined && level !== "off";
+  return level !== earlier && !isInPlace;
 }
 
 function findThinkingLevel(entries: readonly SessionEntry[]): string {

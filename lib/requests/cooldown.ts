@@ -1,23 +1,45 @@
-// The servers and models on which work in a pause has cost a re-read. Each has an empty file, whose age tells when.
+// Work in a pause must not cost a re-read. Where it has, it is off for that server and model for a week.
 
-import { mkdirSync, statSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
-import type { Api, Model } from "@earendil-works/pi-ai";
-import { getAgentDir } from "@earendil-works/pi-coding-agent";
-import { checksum } from "../json.ts";
+import type { AssistantMessage } from "@earendil-works/pi-ai";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { isCostlyMiss } from "../cache/miss.ts";
+import type { Notices } from "../pi/notices.ts";
+import type { Server } from "../servers/server.ts";
+import { countPromptTokens, hasFigures, isAnswer } from "../session/messages.ts";
 
-const BAR_MS = 7 * 24 * 60 * 60_000;
+const COOLDOWN_MS = 7 * 24 * 60 * 60_000;
 
-function locate({ baseUrl, id }: Model<Api>): string {
-  return join(getAgentDir(), "cache", "system-pin", `no-work-ahead-${checksum([baseUrl, id])}`);
+export const IN_COOLDOWN =
+  'a request in a pause has cost this server a re-read, so none is sent for a week. "warm": true overrides that';
+const COOLDOWN_BEGINS = "A request in a pause has made this server read the conversation again, so none is sent for " +
+  'a week. To send them all the same, set "warm": true.';
+
+export function isInCooldown(server: Server): boolean {
+  const { harmedAt = -Infinity } = server.remembered;
+  return Date.now() - harmedAt < COOLDOWN_MS;
 }
 
-export function isInCooldown(model: Model<Api>): boolean {
-  const barredAt = statSync(locate(model), { throwIfNoEntry: false })?.mtimeMs ?? -Infinity;
-  return Date.now() - barredAt < BAR_MS;
-}
+/** A model that cannot rewind loses its whole cache to a request that the next one does not extend. */
+export class HarmWatch {
+  /** What the latest job found in the cache, and so what the request after it must find. */
+  #foundTokens = 0;
 
-export function bar(model: Model<Api>): void {
-  mkdirSync(dirname(locate(model)), { recursive: true });
-  writeFileSync(locate(model), "");
+  constructor(private readonly notices: Notices) {}
+
+  noteJob(cachedTokens: number, ctx: ExtensionContext): void {
+    const usage = ctx.sessionManager.getBranch().findLast(hasFigures)?.message.usage;
+    this.#foundTokens = Math.min(cachedTokens, usage ? countPromptTokens(usage) : 0);
+  }
+
+  /** The next request will not extend what the latest job has found. */
+  forgetJob(): void {
+    this.#foundTokens = 0;
+  }
+
+  /** `reply` is that of the request after a job. A loss that the server has owned up to is not the job's doing. */
+  check(reply: AssistantMessage, server: Server, ctx: ExtensionContext): void {
+    if (server.loss || !isAnswer(reply) || !isCostlyMiss(this.#foundTokens, reply.usage.cacheRead)) return;
+    server.remember({ harmedAt: Date.now() });
+    this.notices.once(ctx, COOLDOWN_BEGINS);
+  }
 }

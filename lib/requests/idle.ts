@@ -1,39 +1,50 @@
-// Side requests while the user is away: only where that is free, one at a time, and out of the way of pi's own.
+// Runs side requests while the user is away: one at a time, and out of the way of pi's own and of other clients'.
+// permission.ts says when one may start.
 
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { hasPrices } from "../cache/cost.ts";
-import { COSTLY_TOKENS } from "../cache/miss.ts";
-import { LLAMA_CPP } from "../cache/lifetime.ts";
 import type { Notices } from "../pi/notices.ts";
+import { hasOtherWriter } from "../pi/session_file.ts";
 import type { StatusLine } from "../pi/status_line.ts";
-import { countPromptTokens, hasFigures, isAnswer } from "../session/messages.ts";
-import { bar, isInCooldown } from "./cooldown.ts";
+import { Ticker } from "../pi/ticker.ts";
+import { fetchWithoutLoading } from "../servers/http.ts";
+import type { Servers } from "../servers/index.ts";
+import type { Presence } from "../servers/presence.ts";
+import type { Server } from "../servers/server.ts";
+import { isAnswer } from "../session/messages.ts";
 import type { Comparer } from "./comparer.ts";
-import { fetchWithoutLoading } from "./llama.ts";
+import { HarmWatch } from "./cooldown.ts";
+import { findObstacle, mayStart, type Obstacle } from "./permission.ts";
 import type { Requests } from "./requests.ts";
 import type { SideRequest, SideRequests } from "./side.ts";
 
 /** pi announces a compaction before it is idle again, and a queued prompt may follow at once. */
 const IDLE_POLL_MS = 25;
-
-const BARRED = 'work in a pause has cost this server a re-read, so it is off for a week. "warm": true overrides that';
+/** A running job looks this often for another pi's run, and for another client in the server's slots. */
+const LOOKOUT_MS = { pi: 100, client: 1_000 };
 
 export interface IdleJob {
   request: SideRequest;
-  /** What the footer shows meanwhile. */
+  /** What the status line shows meanwhile. */
   status: string;
+  /** Whether it runs for so long that it must not start unless other pis can be seen. */
+  isLong?: boolean;
   /** Whether a request with this payload gains by waiting for the job. Any other aborts it. */
   serves?(payload: unknown): boolean;
-  /** Called once it is certain to be sent. */
+  /** It is called once the job is certain to be sent. */
   begin?(): void;
-  /** Not called once the session has ended, when nothing can be saved any more. */
+  /** It is not called if nothing may be saved in the session any more. */
   conclude(reply: AssistantMessage, ms: number): void;
 }
 
-type Plan = () => Promise<IdleJob | undefined>;
+/** What a part wants to do in a pause. */
+export interface Plan {
+  /** Whether it is the user's typing that gives the occasion. */
+  isTyping?: boolean;
+  prepare(server: Server): Promise<IdleJob | undefined>;
+}
 
 /** What the package announces on pi's event bus. A prompt waits for work that is "awaited". */
 type IdleWork = "none" | "planned" | "running" | "awaited";
@@ -42,9 +53,12 @@ interface Needs {
   announce(state: IdleWork): void;
   notices: Notices;
   statusLine: StatusLine;
+  servers: Servers;
+  presence: Presence;
   requests: Requests;
   comparer: Comparer;
   side: SideRequests;
+  /** Reads the setting `warm`. */
   readSetting(ctx: ExtensionContext): boolean | undefined;
 }
 
@@ -52,17 +66,62 @@ export class IdleWorker {
   /** What the parts want to do in this pause, in order. The end of each run asks anew. */
   #plans: Plan[] = [];
   #isWorking = false;
-  #ended = false;
-  #running?: { job: IdleJob; stop: AbortController; done: Promise<unknown> };
-  /** What the latest job found in the cache, and so what the request after it must find. */
-  #foundTokens = 0;
+  #hasEnded = false;
+  #commandCount = 0;
+  #running?: { plan: Plan; job: IdleJob; stop: AbortController; done: Promise<unknown> };
+  readonly #harm: HarmWatch;
 
-  constructor(private readonly needs: Needs) {}
+  constructor(private readonly needs: Needs) {
+    this.#harm = new HarmWatch(needs.notices);
+  }
+
+  /** Whether a job is planned or running. */
+  get isWorking(): boolean {
+    return this.#isWorking;
+  }
+
+  findObstacle(ctx: ExtensionContext): Obstacle | undefined {
+    return findObstacle(this.needs.servers.find(ctx), this.needs.readSetting(ctx));
+  }
+
+  /** Has the plan prepare a job once that may start, and runs it. What fails before the request is free, and so quiet. */
+  schedule(ctx: ExtensionContext, plan: Plan): void {
+    const isInteractive = ctx.mode === "tui" || ctx.mode === "rpc";
+    if (!isInteractive || this.findObstacle(ctx)) return;
+    this.#plans.push(plan);
+    if (!this.#isWorking) void this.#work(ctx);
+  }
 
   /** The user has sent a prompt. A job that it may gain by goes on until its payload is known. */
   async makeWayForInput(ctx: ExtensionContext): Promise<void> {
     this.dropPlans();
     if (!this.#running?.job.serves) await this.makeWay(ctx);
+  }
+
+  /** A command may call the model. The job that gives way to it starts again afterwards. */
+  async makeWayForCommand(ctx: ExtensionContext): Promise<void> {
+    this.#commandCount++;
+    if (this.#running && !this.#running.stop.signal.aborted) this.#plans.unshift(this.#running.plan);
+    await this.makeWay(ctx);
+  }
+
+  resumeAfterCommand(): void {
+    this.#commandCount = Math.max(0, this.#commandCount - 1);
+  }
+
+  /** Returns once the server is free for a request. `signal` is the user's Esc. */
+  async makeWay(ctx: ExtensionContext, signal?: AbortSignal, payload?: unknown): Promise<void> {
+    if (!this.#running || signal?.aborted) return;
+    const { job, stop, done } = this.#running;
+    if (payload !== undefined && job.serves?.(payload)) {
+      this.needs.statusLine.set("idle work", "waiting for the prefill to finish (Esc cancels)", ctx);
+      this.#announce("awaited");
+      const timeout = AbortSignal.timeout(this.needs.side.readTimeoutMs(ctx));
+      const limits = signal ? [timeout, signal] : [timeout];
+      await Promise.race([done, ...limits.map((limit) => once(limit, "abort"))]);
+    }
+    stop.abort();
+    if (!signal?.aborted) await done;
   }
 
   dropPlans(): void {
@@ -73,39 +132,24 @@ export class IdleWorker {
     this.#running?.stop.abort();
   }
 
-  /** The next request will not extend what the latest job has found in the cache. */
   forgetLastJob(): void {
-    this.#foundTokens = 0;
+    this.#harm.forgetJob();
   }
 
+  /** Checks whether the latest job has cost the request that this is the reply to. */
   checkNextRequest(reply: AssistantMessage, ctx: ExtensionContext): void {
-    if (this.#foundTokens === 0 || !this.needs.requests.wasRead(reply)) return;
-    if (this.needs.comparer.compare(ctx, reply).kind === "extends") this.#checkHarm(reply, ctx);
-    this.forgetLastJob();
+    const { servers, requests, comparer } = this.needs;
+    const server = servers.find(ctx);
+    if (!server || !requests.wasRead(reply)) return;
+    if (comparer.compare(ctx, reply).kind === "extends") this.#checkHarm(reply, server, ctx);
+    this.#harm.forgetJob();
   }
 
   end(): void {
-    this.#ended = true;
+    this.#hasEnded = true;
     this.dropPlans();
     this.abort();
-  }
-
-  /** Why nothing is done in a pause for the session's model. A loopback address would prove nothing. */
-  findObstacle(ctx: ExtensionContext): { why: string; isUsual: boolean } | undefined {
-    const setting = this.needs.readSetting(ctx);
-    if (setting === true && ctx.model) return undefined;
-    const isFree = ctx.model && !hasPrices(ctx.model) && this.needs.requests.findServer(ctx) === LLAMA_CPP;
-    if (setting === false || !isFree) {
-      return { why: "works ahead only on llama.cpp, for a model without prices", isUsual: true };
-    }
-    return isInCooldown(ctx.model!) ? { why: BARRED, isUsual: false } : undefined;
-  }
-
-  /** Asks `plan` for an job once pi is idle, and runs it. What fails before the request costs nothing, so is quiet. */
-  schedule(ctx: ExtensionContext, plan: Plan): void {
-    if (ctx.mode !== "tui" && ctx.mode !== "rpc" || this.findObstacle(ctx)) return;
-    this.#plans.push(plan);
-    if (!this.#isWorking) void this.#work(ctx);
+    this.needs.presence.withdraw("work");
   }
 
   async #work(ctx: ExtensionContext): Promise<void> {
@@ -119,80 +163,87 @@ export class IdleWorker {
     this.#announce("none");
   }
 
-  #announce(state: IdleWork): void {
-    if (!this.#ended) this.needs.announce(state);
-  }
-
-  /** Returns once the server is free for a request. `signal` is the user's Esc. */
-  async makeWay(ctx: ExtensionContext, signal?: AbortSignal, payload?: unknown): Promise<void> {
-    if (!this.#running || signal?.aborted) return;
-    const { job, stop, done } = this.#running;
-    if (payload !== undefined && job.serves?.(payload)) {
-      this.needs.statusLine.set("idle work", "waiting for the prefill to finish (Esc cancels)", ctx);
-      this.#announce("awaited");
-      const timeout = AbortSignal.timeout(this.needs.side.readTimeoutMs(ctx));
-      await Promise.race([done, once(timeout, "abort"), ...signal ? [once(signal, "abort")] : []]);
-    }
-    stop.abort();
-    if (!signal?.aborted) await done;
-  }
-
   async #startNext(ctx: ExtensionContext): Promise<void> {
     const plans = this.#plans;
+    // The plan is taken out first, since the context of a session that is gone throws.
     const plan = plans.shift();
     if (!plan) return;
-    // It is taken out first, since the context of a session that is gone throws.
-    if (!ctx.isIdle()) return void plans.unshift(plan);
-    const [leafId, model] = [ctx.sessionManager.getLeafId(), ctx.model];
-    const job = this.findObstacle(ctx) ? undefined : await plan();
-    if (!job || !await this.#isServerFree(ctx)) return;
-    if (plans !== this.#plans || !ctx.isIdle()) return;
-    if (ctx.sessionManager.getLeafId() !== leafId || ctx.model?.id !== model?.id) return;
+    const isIdle = (): boolean => ctx.isIdle() && this.#commandCount === 0;
+    if (!isIdle()) return void plans.unshift(plan);
+    const server = this.needs.servers.find(ctx);
+    if (!server || this.findObstacle(ctx)) return;
 
+    const leafId = ctx.sessionManager.getLeafId();
+    const { isTyping = false } = plan;
+    const availability = await (isTyping ? server.askGently() : server.ask());
+    const moment = { kind: server.kind, availability, isTyping, setting: this.needs.readSetting(ctx) };
+    const job = mayStart(moment) ? await plan.prepare(server) : undefined;
+    if (!job || plans !== this.#plans || this.needs.servers.find(ctx) !== server) return;
+    if (!isIdle() || ctx.sessionManager.getLeafId() !== leafId) return void plans.unshift(plan);
+    try {
+      if (!hasOtherWriter(ctx) && this.#claim(server, job)) await this.#run(plan, job, server, ctx);
+    } finally {
+      this.needs.presence.withdraw("work");
+    }
+  }
+
+  /** Tells other pis of the job, and returns whether none of them is at work. */
+  #claim({ kind, model }: Server, job: IdleJob): boolean {
+    const { presence } = this.needs;
+    if (!kind) return true;
+    const isAnnounced = presence.announce("work", model);
+    return (isAnnounced || !job.isLong) && !presence.seesOther(["run", "work"], model);
+  }
+
+  async #run(plan: Plan, job: IdleJob, server: Server, ctx: ExtensionContext): Promise<void> {
     this.#announce("running");
     const stop = new AbortController();
-    const done = this.#send(job, stop.signal, ctx).catch(() => {});
-    this.#running = { job, stop, done };
+    const lookouts = [
+      startLookout(LOOKOUT_MS.pi, () => this.needs.presence.seesOther(["run"], server.model), stop),
+      startLookout(LOOKOUT_MS.client, () => server.hasOtherClient(), stop),
+    ];
+    const done = this.#send(job, server, stop.signal, ctx).catch(() => {});
+    this.#running = { plan, job, stop, done };
     await done;
     this.#running = undefined;
+    for (const lookout of lookouts) lookout.stop();
     this.#announce("planned");
-    if (!this.#ended) this.needs.statusLine.set("idle work", undefined, ctx);
+    if (!this.#hasEnded) this.needs.statusLine.set("idle work", undefined, ctx);
+    if (server.kind === "ollama") await server.ask();
   }
 
-  /** No prompt waits for these questions. */
-  async #isServerFree(ctx: ExtensionContext): Promise<boolean> {
-    const state = await (await this.needs.side.openLlama(ctx))?.findState() ?? "unknown";
-    return state === "free" || state === "unknown" && this.needs.readSetting(ctx) === true;
-  }
-
-  async #send(job: IdleJob, signal: AbortSignal, ctx: ExtensionContext): Promise<void> {
-    const { requests, side } = this.needs;
+  async #send(job: IdleJob, server: Server, signal: AbortSignal, ctx: ExtensionContext): Promise<void> {
     const startedAt = Date.now();
-    let found = 0;
+    let cachedTokens = 0;
     this.needs.statusLine.set("idle work", job.status, ctx);
     job.begin?.();
-    const reply = await side.send(ctx, {
+    const reply = await this.needs.side.send(ctx, {
       ...job.request,
       signal,
-      fetch: requests.findServer(ctx) === LLAMA_CPP ? fetchWithoutLoading : undefined,
-      onProgress: ({ cached }) => void (found = cached),
+      fetch: server.kind === "llama.cpp" ? fetchWithoutLoading : undefined,
+      onProgress: ({ cached }) => void (cachedTokens = cached),
     });
-    if (this.#ended) return;
-    this.#checkHarm(reply, ctx);
-    const lastTokens = ctx.sessionManager.getBranch().findLast(hasFigures)?.message.usage;
-    this.#foundTokens = Math.min(
-      Math.max(found, reply.usage.cacheRead),
-      lastTokens ? countPromptTokens(lastTokens) : 0,
-    );
-    job.conclude(reply, Date.now() - startedAt);
-    if (reply.stopReason === "aborted") await side.waitForSlot(ctx);
+    if (this.#hasEnded) return;
+    this.#checkHarm(reply, server, ctx);
+    this.#harm.noteJob(Math.max(cachedTokens, reply.usage.cacheRead), ctx);
+    if (isAnswer(reply)) server.noteRead();
+    if (!hasOtherWriter(ctx)) job.conclude(reply, Date.now() - startedAt);
+    if (reply.stopReason === "aborted") await server.waitForSlot();
   }
 
-  /** A model that cannot wind back loses its whole cache to a request that the next one does not extend. */
-  #checkHarm(reply: AssistantMessage, ctx: ExtensionContext): void {
-    const isLost = this.#foundTokens >= COSTLY_TOKENS && reply.usage.cacheRead < this.#foundTokens / 2;
-    if (!isLost || !isAnswer(reply) || !ctx.model || this.needs.readSetting(ctx)) return;
-    bar(ctx.model);
-    this.needs.notices.once(ctx, `W${BARRED.slice(1)}.`);
+  #checkHarm(reply: AssistantMessage, server: Server, ctx: ExtensionContext): void {
+    if (this.needs.readSetting(ctx) !== true) this.#harm.check(reply, server, ctx);
   }
+
+  #announce(state: IdleWork): void {
+    if (!this.#hasEnded) this.needs.announce(state);
+  }
+}
+
+function startLookout(intervalMs: number, seesOther: () => boolean | Promise<boolean>, stop: AbortController): Ticker {
+  const ticker = new Ticker(intervalMs);
+  ticker.start(async () => {
+    if (!stop.signal.aborted && await seesOther()) stop.abort();
+  });
+  return ticker;
 }

@@ -16,8 +16,9 @@ import type {
   SessionEntry,
 } from "@earendil-works/pi-coding-agent";
 import { BranchReader } from "../pi/branch.ts";
-import { findData, type ServerWord, type ThinkingLevel } from "../session/entries.ts";
-import { isAnswer, isCompaction, isReply, isSystem, type Message, messageKey, modelKey } from "../session/messages.ts";
+import { openSettings } from "../pi/settings.ts";
+import { isEntry, type ServerWord, type ThinkingLevel } from "../session/entries.ts";
+import { isAnswer, isCompaction, isReply, isSystem, type Message, messageKey } from "../session/messages.ts";
 import { wireOf } from "../wire/apis.ts";
 import { readOutputLimit } from "../wire/read.ts";
 
@@ -51,6 +52,10 @@ export interface Sent extends Draft {
   payload: unknown;
   /** The system prompt that an extension has returned, if any. */
   forced?: string;
+  /** Whether an extension has written any of the system prompt. */
+  hasExtensionText: boolean;
+  /** Whether an extension's command has run since. */
+  isFollowedByCommand?: boolean;
   thinking: ThinkingLevel;
   sentAt: number;
   /** Set once the provider has begun to answer. `server` is its `Server` header. */
@@ -101,6 +106,7 @@ export class Requests {
       wanted,
       payload,
       forced: this.#options?.forceSystemPrompt,
+      hasExtensionText: hasExtensionText(this.#options),
       thinking: this.pi.getThinkingLevel(),
       sentAt: Date.now(),
       leafId: ctx.sessionManager.getLeafId(),
@@ -118,6 +124,10 @@ export class Requests {
     if (this.wasRead(reply)) this.last = Object.assign(this.current!, { reply });
     this.current = undefined;
     this.#draft = undefined;
+  }
+
+  noteCommand(): void {
+    if (this.last) this.last.isFollowedByCommand = true;
   }
 
   /** A prefill may give the server the last request without its newest note. The server then has that form of it. */
@@ -155,14 +165,6 @@ export class Requests {
     return !this.current || (limit ?? Infinity) <= MAX_REPLAY_OUTPUT_TOKENS;
   }
 
-  /** The `Server` header of the latest reply of the session's model. */
-  findServer({ model, sessionManager }: ExtensionContext): string | undefined {
-    const key = model && modelKey(model);
-    const known = [this.current, this.last].find((sent) => sent?.response && modelKey(sent.model) === key);
-    if (known) return known.response!.server;
-    return findData(sessionManager.getEntries(), "system-pin.sent", (sent) => sent.model === key)?.server;
-  }
-
   /**
    * The entries since the last request, its reply among them. Undefined if a compaction or a move in the tree has left
    * it behind.
@@ -174,6 +176,23 @@ export class Requests {
     const hasReply = since.find(isReply)?.message.timestamp === this.last!.reply.timestamp;
     return hasReply && !since.some(isCompaction) ? since : undefined;
   }
+
+  /** The last request, if the branch still ends with it and none of its content has been withdrawn since. */
+  findExtensible(ctx: ExtensionContext): Answered | undefined {
+    if (this.last?.image && openSettings(this.pi, ctx).getBlockImages()) return undefined;
+    const since = this.listSinceLast(ctx.sessionManager.getBranch());
+    return since && !since.some(withdrawsText) ? this.last : undefined;
+  }
+}
+
+function withdrawsText(entry: SessionEntry): boolean {
+  return entry.type === "context_edit" || isEntry(entry, "system-pin.reset");
+}
+
+/** trim overrides the section `docs` in every run. */
+function hasExtensionText(options: BuildSystemPromptOptions | undefined): boolean {
+  const overridden = Object.keys(options?.sections ?? {});
+  return options?.forceSystemPrompt !== undefined || overridden.some((name) => name !== "docs");
 }
 
 function toDraft(saved: readonly Message[], messages: readonly Message[]): Draft {

@@ -7,11 +7,12 @@ import { LLAMA_CPP } from "../cache/lifetime.ts";
 import { isBefore } from "../pi/compat.ts";
 import type { Moments } from "../pi/moments.ts";
 import { openSettings } from "../pi/settings.ts";
+import type { Servers } from "../servers/index.ts";
 import type { ThinkingLevel } from "../session/entries.ts";
 import { countPromptTokens, type Message } from "../session/messages.ts";
 import { wireOf } from "../wire/apis.ts";
 import { askForProgress, hasProgress, type Progress, readProgress } from "../wire/progress.ts";
-import { Llama } from "./llama.ts";
+import { readOutputLimit } from "../wire/read.ts";
 import type { Meter } from "./meter.ts";
 import type { Requests } from "./requests.ts";
 
@@ -29,41 +30,54 @@ export interface SideRequest extends Pick<ModelsSimpleStreamOptions, "signal" | 
   /** Makes the whole request of what pi-ai has built from the messages. */
   edit?(payload: unknown): unknown;
   onProgress?(progress: Progress): void;
+  /** Whether it is to be stopped once it writes more than its cap allows, since some servers ignore that. */
+  isPrefill?: boolean;
 }
 
 export class SideRequests {
   constructor(
     private readonly pi: ExtensionAPI,
     private readonly moments: Moments,
+    private readonly servers: Servers,
     private readonly requests: Requests,
     private readonly meter: Meter,
   ) {}
 
   /** Whether the server of the session's model can be asked what it has cached, and how far it has read. */
   reportsProgress(ctx: ExtensionContext): boolean {
-    // pi's own provider for it has that name, which is all there is to go by before the first reply.
-    const isLlama = (this.requests.findServer(ctx) ?? ctx.model?.provider) === LLAMA_CPP;
+    const isLlama = this.servers.find(ctx)?.kind === LLAMA_CPP;
     return isLlama && hasProgress(wireOf(ctx.model?.api)) && !isBefore(VERSION, FIRST_WITH_RAW_CHUNKS);
   }
 
   /** Other extensions see its headers, as they do those of pi's own summary request, and nothing else of it. */
-  async send(
-    ctx: ExtensionContext,
-    { edit = (built) => built, onProgress, ...request }: SideRequest,
-  ): Promise<AssistantMessage> {
-    const asks = this.reportsProgress(ctx);
-    const reply = await this.#stream(ctx, request, {
-      transformHeaders: (fresh) => this.#completeHeaders(request.model, fresh),
-      onPayload: (built) => asks ? askForProgress(edit(built)) : edit(built),
+  async send(ctx: ExtensionContext, request: SideRequest): Promise<AssistantMessage> {
+    const { model, edit, onProgress, isPrefill } = request;
+    const wire = wireOf(model.api);
+    const asksForProgress = this.reportsProgress(ctx);
+    const overrun = new AbortController();
+    const signal = request.signal ? AbortSignal.any([request.signal, overrun.signal]) : overrun.signal;
+    let tokensLeft = 0;
+    const stream = this.#stream(ctx, { ...request, signal }, {
+      transformHeaders: (fresh) => this.#completeHeaders(model, fresh),
+      onPayload: (built) => {
+        const payload = edit?.(built) ?? built;
+        tokensLeft = (wire && readOutputLimit(wire, payload)) ?? 0;
+        return asksForProgress ? askForProgress(payload) : payload;
+      },
       onProviderStreamEvent: (chunk) => {
         const progress = readProgress(chunk);
-        if (!progress || request.signal?.aborted) return;
+        if (!progress || signal.aborted) return;
         this.meter.update(progress, ctx);
         onProgress?.(progress);
       },
     });
+    for await (const event of stream) {
+      if ("delta" in event && event.delta !== "") tokensLeft--;
+      if (isPrefill && tokensLeft < 0) overrun.abort();
+    }
+    const reply = await stream.result();
     this.meter.end(ctx);
-    return reply;
+    return overrun.signal.aborted ? { ...reply, stopReason: "length" } : reply;
   }
 
   /** The payload that pi-ai makes of a request. Nothing is sent. */
@@ -73,27 +87,8 @@ export class SideRequests {
       built = payload;
       throw new Error("The payload was only to be built.");
     };
-    await this.#stream(ctx, request, { onPayload });
+    await this.#stream(ctx, request, { onPayload }).result();
     return built;
-  }
-
-  /** The server of the session's model, if it is llama.cpp. Questions to it have the credentials of a request. */
-  async openLlama(ctx: ExtensionContext): Promise<Llama | undefined> {
-    if (!ctx.model || this.requests.findServer(ctx) !== LLAMA_CPP) return undefined;
-    const { model } = ctx;
-    const auth = await ctx.modelRegistry.getApiKeyAndHeaders(model);
-    const own = auth.ok ? { ...auth.apiKey && { Authorization: `Bearer ${auth.apiKey}` }, ...auth.headers } : {};
-    const headers = Object.entries(await this.#completeHeaders(model, own));
-    return new Llama(
-      model,
-      Object.fromEntries(headers.filter((header): header is [string, string] => header[1] !== null)),
-    );
-  }
-
-  /** For after an abort. On any server but llama.cpp it returns at once. */
-  async waitForSlot(ctx: ExtensionContext): Promise<void> {
-    const llama = await this.openLlama(ctx);
-    await llama?.waitForSlot();
   }
 
   /** Adds a side request to pi's totals, on a pi that takes such entries. */
@@ -116,7 +111,7 @@ export class SideRequests {
     ctx: ExtensionContext,
     { model, thinking, messages, signal, fetch }: SideRequest,
     options: ModelsSimpleStreamOptions,
-  ): Promise<AssistantMessage> {
+  ): piAi.AssistantMessageEventStream {
     const settings = openSettings(this.pi, ctx);
     return ctx.modelRegistry.streamSimple(model, { messages: convertToLlm(messages) }, {
       ...options,
@@ -132,6 +127,6 @@ export class SideRequests {
       identity: { userAgent: "detailed", version: VERSION, attribution: piAi.PI_ATTRIBUTION },
       disableContinuation: true,
       maxRetries: 0,
-    }).result();
+    });
   }
 }

@@ -2,10 +2,11 @@
 
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Api, Model } from "@earendil-works/pi-ai";
+import type { Api, Model, Tool } from "@earendil-works/pi-ai";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { writeIfChanged } from "../files.ts";
-import { checksum } from "../json.ts";
+import { checksum, sameJson } from "../json.ts";
+import { findRoot } from "./http.ts";
 
 /** The servers that can be asked. */
 export type ServerKind = "llama.cpp" | "ollama";
@@ -14,6 +15,29 @@ export type ServerKind = "llama.cpp" | "ollama";
 export interface ModelMemory {
   /** Whether the provider took or refused a cache breakpoint that pi had not set, and when. */
   breakpoint?: { outcome: "taken" | "refused"; at: number };
+  /** The tokens that one conversation may have. Ollama gives them only for a model that it runs itself. */
+  window?: number;
+  /** Whether llama.cpp has listed its slots. A proxy that has not may load a model for any question. */
+  hasSlots?: boolean;
+  /** Whether the chat template rewrote the last run at a new prompt, when llama.cpp was last asked. */
+  rewrites?: boolean;
+  /** When work in a pause last cost a re-read. */
+  harmedAt?: number;
+  /** The first requests of recent projects' sessions, oldest first. */
+  openings?: Opening[];
+}
+
+/** The head of a session's first request, as checksums. */
+export interface Opening {
+  /** The project's folder. */
+  project: number;
+  /** The extensions that were loaded, and the tools that were active. */
+  setup: number;
+  tools: Pick<Tool, "name" | "constrainedSampling">[];
+  /** The tools as they were sent. */
+  toolsSum: number;
+  /** For each line of the system prompt, the text up to it. */
+  lines: number[];
 }
 
 interface AddressMemory {
@@ -32,9 +56,9 @@ export class ServerMemory {
     return this.#load(address).kind;
   }
 
-  /** What was known of another server at this address is forgotten. */
   saveKind(address: Address, kind: ServerKind | undefined): void {
-    if (kind !== this.readKind(address)) this.#store(address, { kind, models: {} });
+    const memory = this.#load(address);
+    if (kind !== memory.kind) this.#store(address, { ...memory, kind });
   }
 
   read(address: Address): ModelMemory {
@@ -45,7 +69,7 @@ export class ServerMemory {
     const memory = this.#load(address);
     const key = toKey(address);
     const models = { ...memory.models, [key]: { ...memory.models[key], ...changes } };
-    this.#store(address, { ...memory, models });
+    if (!sameJson(models, memory.models)) this.#store(address, { ...memory, models });
   }
 
   #load(address: Address): AddressMemory {
@@ -66,8 +90,7 @@ export class ServerMemory {
 
 /** The folder for what concerns an address. Its name is a checksum, since an address may hold a credential. */
 export function locateFolder({ baseUrl }: Address): string {
-  const root = baseUrl.replace(/(\/v1)?\/*$/, "");
-  return join(getAgentDir(), "cache", "system-pin", `server-${checksum(root)}`);
+  return join(getAgentDir(), "cache", "system-pin", `server-${checksum(findRoot(baseUrl))}`);
 }
 
 function locateFile(address: Address): string {

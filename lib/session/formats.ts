@@ -91,6 +91,10 @@ export type FallbackReason =
   | "missing"
   | "evicted"
   | "unproven"
+  | "unshown"
+  | "restarts"
+  | "mode"
+  | "same-tag"
   | "costlier"
   | "failing";
 
@@ -169,7 +173,8 @@ export interface SentData {
   sums?: Record<number, number>;
 }
 
-export type Occasion = "compaction" | "branch-summary" | "note" | "reasoning" | "resume";
+/** "resume" also stands for a server that has lost its cache. Formats up to 4 have "reasoning" in place of "rewrite". */
+export type Occasion = "compaction" | "branch-summary" | "note" | "rewrite" | "resume" | "new-session";
 
 export interface WarmData {
   occasion: Occasion;

@@ -1,5 +1,5 @@
 // Writes the next compaction's summary in a pause. pi keeps the last `keepRecentTokens`, so once the conversation is
-// that close to pi's threshold, all that pi will summarize is there. The summary covers all of it, so pi's cut stands.
+// that close to pi's threshold, all that pi will summarize is there. The summary covers all of it, so pi keeps what it would have.
 
 import { type AssistantMessage, contentText } from "@earendil-works/pi-ai";
 import {
@@ -14,11 +14,16 @@ import { openSettings } from "../pi/settings.ts";
 import type { IdleJob } from "../requests/idle.ts";
 import { type Dropped, findData } from "../session/entries.ts";
 import { isAnswer, isCompaction, isReply, isSystem, type Message, modelKey } from "../session/messages.ts";
-import { findFailure, type Needs, type SummaryPlanner, toRequest } from "./planner.ts";
+import { findFailure, type Needs, type SummaryPlanner } from "./planner.ts";
 import type { Question } from "./question.ts";
 import { describeCompaction, finish, type Preparation, readPiRequest, type Task } from "./task.ts";
 
-/** They are added to the summary as they stand, so a reply that ran away would fill the window again. */
+/**
+ * A summary is of no use once more than `keepRecentTokens` have come after it, and one large tool result can bring that
+ * about. So it is written again when this share of them has come.
+ */
+const AGED_SHARE = 1 / 4;
+/** Interrupted replies are added to the summary as they stand, so one that ran away would fill the window again. */
 const MAX_INTERRUPTED_CHARS = 4_000;
 
 interface Written {
@@ -26,6 +31,8 @@ interface Written {
   model: string;
   /** The last entry that it covers. */
   leafId: string;
+  /** The size of the conversation then. */
+  tokens: number;
 }
 
 export type Taken = { result: SummaryResult; aloneTokens: number; ahead: true } | { dropped?: Dropped };
@@ -50,10 +57,12 @@ export class SummaryAhead {
     const { model, sessionManager } = ctx;
     const branch = sessionManager.getBranch();
     const tokens = ctx.getContextUsage()?.tokens;
-    if (!model || !tokens || written && !findChange(written, modelKey(model), branch) || isAnothers(branch)) return;
+    if (!model || !tokens || isAnothers(branch)) return;
     const settings = openSettings(pi, ctx).getCompactionSettings(model);
     const tokensToGo = model.contextWindow - settings.reserveTokens - tokens;
     if (!settings.enabled || tokensToGo < 0 || tokensToGo >= settings.keepRecentTokens) return;
+    const isValid = written !== undefined && !findChange(written, modelKey(model), branch);
+    if (isValid && tokens - written.tokens < settings.keepRecentTokens * AGED_SHARE) return;
 
     // What follows the last reply, as after Esc, has passed no handler yet. pi is going to keep it.
     const reply = requests.listSinceLast(branch)?.find(isReply);
@@ -62,25 +71,26 @@ export class SummaryAhead {
     if (listInterrupted(buildSessionProjection(covered).messages).join("").length > MAX_INTERRUPTED_CHARS) return;
     const question = await planner.plan(describeCompaction(prepareAll(covered, settings), covered, model), ctx, false);
     // No handler has seen a missing message, and pi may never come to send it.
-    if (question.kind === "aside" || question.missing.length > 0) return;
+    if (question.kind === "fallback" || question.missing.length > 0) return;
     const leafId = reply.id;
     return {
-      request: toRequest(question),
+      request: question.request,
+      isLong: true,
       status: "writing the next compaction's summary",
       conclude: (reply, ms) => {
         const failure = findFailure(question, reply);
         planner.book(question, reply, { outcome: failure ?? "ahead", ms, ahead: true }, ctx);
-        if (!failure) this.#written = { reply, model: modelKey(model), leafId };
-        if (isAnswer(reply)) idleWorker.schedule(ctx, () => Promise.resolve(this.#rewind(question, ctx)));
+        if (!failure) this.#written = { reply, model: modelKey(model), leafId, tokens };
+        if (isAnswer(reply)) idleWorker.schedule(ctx, { prepare: () => Promise.resolve(this.#rewind(question, ctx)) });
       },
     };
   }
 
-  /** A model that cannot wind back reads everything again after the summary, and should do so before the next prompt. */
+  /** A model that cannot rewind reads everything again after the summary, and should do so before the next prompt. */
   #rewind(question: Question, ctx: ExtensionContext): IdleJob | undefined {
-    if (!question.withoutInstruction || !this.planner.isLatest(question, ctx)) return undefined;
-    const request = { ...toRequest(question), ...question.withoutInstruction };
-    return { request, status: "winding the cache back", conclude: (reply) => this.needs.side.book("warm", reply) };
+    if (!question.rewind || !this.planner.isLatest(question, ctx)) return undefined;
+    const conclude = (reply: AssistantMessage): void => this.needs.side.book("warm", reply);
+    return { request: question.rewind, status: "rewinding the server's cache", conclude };
   }
 
   /** Hands the summary over when pi compacts, if it still fits. */

@@ -15,9 +15,15 @@ export interface Sizes {
   alone: number;
 }
 
-/** Without prices, the cost is the time that reading takes. */
-export function isCostlier(model: Model<Api>, lifetime: Lifetime, { sent, reread, tail, alone }: Sizes): boolean {
-  if (!hasPrices(model)) return reread + tail > alone;
-  const ours = priceRead(model, lifetime, { uncached: reread, cached: sent - reread, unstored: tail });
+/** A request is sent only if it is cheaper even when this share of such requests misses the cache. */
+const MISS_ODDS = 1 / 20;
+
+/** With `isChecked`, the server says what it has cached before it reads, so that a miss costs nothing. */
+export function isCostlier(model: Model<Api>, lifetime: Lifetime, sizes: Sizes, isChecked = false): boolean {
+  const { sent, reread, tail, alone } = sizes;
+  const uncached = reread + (isChecked ? 0 : MISS_ODDS * (sent - reread));
+  // Without prices, the cost is the time that reading takes.
+  if (!hasPrices(model)) return uncached + tail > alone;
+  const ours = priceRead(model, lifetime, { uncached, cached: sent - uncached, unstored: tail });
   return ours > priceRead(model, lifetime, { unstored: alone });
 }

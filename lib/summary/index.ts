@@ -7,7 +7,7 @@ import { isCompaction, listAnswers, modelKey } from "../session/messages.ts";
 import { FALLBACK_REASONS } from "../session/fallbacks.ts";
 import { wireOf } from "../wire/apis.ts";
 import { SummaryAhead } from "./ahead.ts";
-import { findFailure, type Needs, SummaryPlanner, toRequest } from "./planner.ts";
+import { findFailure, type Needs, SummaryPlanner } from "./planner.ts";
 import { carryBranchFileLists, carryFileLists } from "./files.ts";
 import { findObstacle } from "./question.ts";
 import { describeBranch, describeCompaction, finish, type Task } from "./task.ts";
@@ -35,7 +35,7 @@ export class Summary {
   }
 
   scheduleAhead(ctx: ExtensionContext): void {
-    this.needs.idleWorker.schedule(ctx, () => this.#ahead.plan(ctx));
+    this.needs.idleWorker.schedule(ctx, { prepare: () => this.#ahead.plan(ctx) });
   }
 
   /** Carries the file lists over, in place, and notes what pi has prepared. */
@@ -81,8 +81,8 @@ export class Summary {
     const obstacle = wireOf(ctx.model.api) ? findObstacle(model, situation) : "no-adapter";
     // No server has anything cached for a first request, and the state of the cache has a line of its own.
     const isEarly = obstacle === "no-cache" && listAnswers(ctx.sessionManager.getEntries(), model).length < 2;
-    const isPassing = !obstacle || isEarly || ["no-request", "expired", "missing"].includes(obstacle);
-    return isPassing ? working() : idle(`steps aside: ${FALLBACK_REASONS[obstacle]}`);
+    const isPassing = !obstacle || isEarly || ["no-request", "expired", "missing", "evicted"].includes(obstacle);
+    return isPassing ? working() : idle(`falls back to pi: ${FALLBACK_REASONS[obstacle]}`);
   }
 
   async #summarize(event: SummaryEvent, ctx: ExtensionContext): Promise<Outcome> {
@@ -96,14 +96,14 @@ export class Summary {
   }
 
   async #ask(task: Task, signal: AbortSignal, ctx: ExtensionContext): Promise<Outcome> {
-    const { side } = this.needs;
+    const { servers, side } = this.needs;
     const question = await this.#planner.plan(task, ctx, true);
-    if (question.kind === "aside") return { aside: question.reason };
+    if (question.kind === "fallback") return { aside: question.reason };
     const startedAt = Date.now();
     const aloneTokens = question.sizes.alone;
     const evicted = new AbortController();
     const reply = await side.send(ctx, {
-      ...toRequest(question),
+      ...question.request,
       signal: AbortSignal.any([signal, evicted.signal]),
       // llama.cpp says what it has cached before it reads.
       onProgress({ total, cached }) {
@@ -115,7 +115,7 @@ export class Summary {
     if (!found) return { result: await finish(task, reply), read: toRead(reply.usage), aloneTokens, ms };
     const failure = evicted.signal.aborted ? "evicted" : found;
     this.#planner.book(question, reply, { outcome: failure, ms }, ctx);
-    if (failure === "evicted") await side.waitForSlot(ctx);
+    if (failure === "evicted") await servers.find(ctx)?.waitForSlot();
     return { aside: failure === "aborted" ? "error" : failure, aloneTokens };
   }
 

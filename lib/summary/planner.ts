@@ -3,13 +3,15 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Notices } from "../pi/notices.ts";
-import { openSettings } from "../pi/settings.ts";
-import type { IdleWorker } from "../requests/idle.ts";
+import type { BasePromptTracker } from "../pi/prompt.ts";
 import type { CacheForecast } from "../requests/cache_forecast.ts";
+import type { IdleWorker } from "../requests/idle.ts";
 import type { Answered, Requests } from "../requests/requests.ts";
-import { MAX_FAILURES, type SideRequest, type SideRequests } from "../requests/side.ts";
-import { type AttemptData, isEntry, record, toRead } from "../session/entries.ts";
-import { modelKey } from "../session/messages.ts";
+import { MAX_FAILURES, type SideRequests } from "../requests/side.ts";
+import type { TruncationWatch } from "../requests/truncation.ts";
+import type { Servers } from "../servers/index.ts";
+import { type AttemptData, isOurs, record, toRead } from "../session/entries.ts";
+import { isReply, listSince, modelKey } from "../session/messages.ts";
 import { countFailures } from "./evidence.ts";
 import { type Fallback, planQuestion, type Question, type Situation } from "./question.ts";
 import { findFlaw } from "./reply.ts";
@@ -17,8 +19,11 @@ import { readPiRequest, type Task } from "./task.ts";
 
 export interface Needs {
   notices: Notices;
+  base: BasePromptTracker;
+  servers: Servers;
   requests: Requests;
   cacheForecast: CacheForecast;
+  truncation: TruncationWatch;
   side: SideRequests;
   idleWorker: IdleWorker;
   /** Whether the user has said that a server which reports no cached tokens has a cache. */
@@ -30,24 +35,35 @@ export class SummaryPlanner {
 
   constructor(private readonly pi: ExtensionAPI, private readonly needs: Needs) {}
 
-  /** For when another request may take the last one's place, on a server that caches only one. */
+  /** Another request is about to take the last one's place, on a server that caches only one. */
   giveUpLastRequest(): void {
     this.#displaced = this.needs.requests.last;
   }
 
   async plan(task: Task, ctx: ExtensionContext, isAwaited: boolean): Promise<Question | Fallback> {
+    // The server may have restarted or slept during a long pause or tool call.
+    if (isAwaited && this.#findUsable(ctx)) await this.needs.servers.find(ctx)?.askBeforeRequest();
     return planQuestion(task, await readPiRequest(task), this.describe(task.model, ctx, isAwaited));
   }
 
   describe(model: Task["model"], ctx: ExtensionContext, isAwaited: boolean): Situation {
-    const { requests, cacheForecast, side, trustsCache } = this.needs;
+    const { servers, cacheForecast, truncation, side, trustsCache } = this.needs;
+    const last = this.#findUsable(ctx);
+    const branch = ctx.sessionManager.getBranch();
+    const server = servers.find(ctx, model);
     return {
-      last: this.#findUsable(ctx),
-      branch: ctx.sessionManager.getBranch(),
+      last,
+      mayHoldEndedMode: last !== undefined && this.#mayHoldEndedMode(last, branch),
+      branch,
       entries: ctx.sessionManager.getEntries(),
       evidence: cacheForecast.readEvidence(model, ctx),
-      server: requests.findServer(ctx),
-      reportsProgress: side.reportsProgress(ctx),
+      server: {
+        kind: server?.kind,
+        window: server?.window,
+        rewrites: server?.remembered.rewrites,
+        reportsProgress: side.reportsProgress(ctx),
+        boundTokens: last && truncation.boundTokens(last.payload, ctx),
+      },
       isAwaited,
       trustsCache: trustsCache(ctx),
       now: Date.now(),
@@ -59,7 +75,7 @@ export class SummaryPlanner {
     return last === this.#findUsable(ctx) && last.model.id === ctx.model?.id;
   }
 
-  /** For a request whose usage no compaction will hold. */
+  /** Records a request whose usage no compaction will hold. */
   book(
     { last, sizes }: Question,
     reply: AssistantMessage,
@@ -74,23 +90,23 @@ export class SummaryPlanner {
   }
 
   #findUsable(ctx: ExtensionContext): Answered | undefined {
-    const { requests } = this.needs;
-    if (requests.last?.image && openSettings(this.pi, ctx).getBlockImages()) return undefined;
-    const since = requests.listSinceLast(ctx.sessionManager.getBranch());
-    return since && !since.some(withdrawsText) && requests.last !== this.#displaced ? requests.last : undefined;
+    const last = this.needs.requests.findExtensible(ctx);
+    return last === this.#displaced ? undefined : last;
+  }
+
+  /**
+   * An extension shows its text for the system prompt only when a run starts. But a mode ends by a command or a key,
+   * and its extension then saves its state or changes the tools.
+   */
+  #mayHoldEndedMode(last: Answered, branch: readonly SessionEntry[]): boolean {
+    if (!last.hasExtensionText) return false;
+    const { base } = this.needs;
+    const hasSavedState = listSince(branch, isReply).some((entry) => entry.type === "custom" && !isOurs(entry));
+    return last.isFollowedByCommand === true || hasSavedState || !base.toolSums.includes(base.sumTools());
   }
 }
 
-/** Text of the last request that is not to be sent again. */
-function withdrawsText(entry: SessionEntry): boolean {
-  return entry.type === "context_edit" || isEntry(entry, "system-pin.reset");
-}
-
-export function toRequest({ last, messages, edit }: Question): SideRequest {
-  return { model: last.model, thinking: last.thinking, messages, edit };
-}
-
-/** Undefined if the reply is a summary. */
+/** It returns undefined if the reply is a summary. */
 export function findFailure(
   { piRequest, sizes }: Question,
   reply: AssistantMessage,

@@ -1,32 +1,26 @@
 // From a task to the request that asks for its summary at the end of the last one, or the reason why pi is to ask.
 
+import { contentText } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { listTruncations } from "../cache/truncation.ts";
-import { LLAMA_CPP } from "../cache/lifetime.ts";
-import { countTokensAtStake, findHabit } from "../cache/reasoning.ts";
 import { type Cache, type Evidence, judgeCache } from "../cache/state.ts";
+import { listTruncations } from "../cache/truncation.ts";
 import { countTokens } from "../pi/tokens.ts";
+import { extendRequest, PLACEHOLDER } from "../requests/extend.ts";
+import { asPrefill } from "../requests/prefill.ts";
 import type { Answered } from "../requests/requests.ts";
 import type { SideRequest } from "../requests/side.ts";
-import { type FallbackReason, wasPrefilled } from "../session/entries.ts";
+import type { ServerKind } from "../servers/memory.ts";
+import type { FallbackReason } from "../session/entries.ts";
 import { countPromptTokens, guessTokens, type Message, modelKey } from "../session/messages.ts";
 import { wireOf } from "../wire/apis.ts";
-import { appendConversation, limitOutput } from "../wire/extend.ts";
+import { limitOutput } from "../wire/extend.ts";
 import { listTexts, readOutputLimit, readThinkingBudget, takeSnapshot } from "../wire/read.ts";
 import { isCostlier, type Sizes } from "./cost.ts";
 import { checkCoverage } from "./coverage.ts";
 import { countFailures, findStandingObjection, hasSummarized } from "./evidence.ts";
+import { choosePlace, type Knowledge } from "./place.ts";
 import { listHeadings, MIN_HEADINGS } from "./reply.ts";
-import {
-  describeStart,
-  listCalls,
-  listNoteTags,
-  type Place,
-  renderMessages,
-  writeInstruction,
-  writeLeadIn,
-  writeTail,
-} from "./tail.ts";
+import { describeStart, hasTag, listCalls, listNoteTags, renderMessages, writeInstruction, writeTail } from "./tail.ts";
 import type { PiRequest, Task } from "./task.ts";
 
 /** A summary with less room than this is likely to be cut off. */
@@ -37,6 +31,9 @@ const MARGIN_TOKENS = 4_096;
 const MAX_GAMBLE = 0.05;
 
 const DOUBTS: Record<NonNullable<Cache["reason"]>, FallbackReason> = {
+  "restart": "evicted",
+  "sleep": "evicted",
+  "unload": "evicted",
   "unused": "no-request",
   "switched": "no-request",
   "expired": "expired",
@@ -48,15 +45,23 @@ const DOUBTS: Record<NonNullable<Cache["reason"]>, FallbackReason> = {
 export interface Situation {
   /** The last request, if the branch still ends with it, and it has been neither edited nor displaced since. */
   last?: Answered;
+  /** Whether an extension may have ended a mode since, whose text the last request still holds. */
+  mayHoldEndedMode: boolean;
   branch: SessionEntry[];
-  /** Those of all branches. */
+  /** The entries of all branches. */
   entries: SessionEntry[];
-  /** False in a pause. */
+  /** Whether pi is waiting for the summary, which in a pause it is not. */
   isAwaited: boolean;
   trustsCache: boolean;
   evidence: Evidence;
-  server?: string;
-  reportsProgress: boolean;
+  server: {
+    kind?: ServerKind;
+    window?: number;
+    rewrites?: boolean;
+    reportsProgress: boolean;
+    /** The size of the last request before any truncation, on a server that truncates. */
+    boundTokens?: number;
+  };
   now: number;
 }
 
@@ -67,36 +72,36 @@ export interface Question {
   sizes: Sizes;
   /** What it sends besides the last request and its reply. */
   missing: Message[];
-  /** pi-ai builds a payload of these, and `edit` makes that the whole request. */
-  messages: Message[];
-  edit(built: unknown): unknown;
-  /** The same with a placeholder for the next prompt, and a reply of one token. Only for a pause on llama.cpp. */
-  withoutInstruction?: Pick<SideRequest, "messages" | "edit">;
+  request: SideRequest;
+  /** The prefill that takes llama.cpp back to before the instruction, after a summary in a pause. */
+  rewind?: SideRequest;
 }
 
 export interface Fallback {
-  kind: "aside";
+  kind: "fallback";
   reason: FallbackReason;
 }
 
 function fallBack(reason: FallbackReason): Fallback {
-  return { kind: "aside", reason };
+  return { kind: "fallback", reason };
 }
 
 /** Why no request to this model would come from its cache, whatever it asked. */
-export function findObstacle(model: string, situation: Omit<Situation, "last">): FallbackReason | undefined {
+export function findObstacle(model: string, situation: Situation): FallbackReason | undefined {
   const { branch, entries, server, isAwaited } = situation;
   const { reason } = judgeCache(situation.evidence, situation.now);
   if (listTruncations(branch, model).length > 0) return "server-cuts";
   const objection = findStandingObjection(entries, model, isAwaited);
   if (objection) return objection;
-  if (reason && !(reason === "unreported" && situation.trustsCache)) return DOUBTS[reason];
+  // llama.cpp has a cache, though it has had nothing to report of it after a session's first request.
+  const hasCache = situation.trustsCache || server.reportsProgress && situation.evidence.isFirst;
+  if (reason && !(reason === "unreported" && hasCache)) return DOUBTS[reason];
   // Another client may have taken the slot. In a pause that costs the user nothing.
-  if (server === LLAMA_CPP && isAwaited && !situation.reportsProgress) return "unproven";
+  if (server.kind === "llama.cpp" && isAwaited && !server.reportsProgress) return "unproven";
 }
 
 export function planQuestion(task: Task, piRequest: PiRequest, situation: Situation): Question | Fallback {
-  const { last, branch, entries, isAwaited } = situation;
+  const { last, branch, entries, isAwaited, server } = situation;
   const model = modelKey(task.model);
   const wire = wireOf(task.model.api);
   if (!wire) return fallBack("no-adapter");
@@ -104,53 +109,51 @@ export function planQuestion(task: Task, piRequest: PiRequest, situation: Situat
   if (listHeadings(piRequest.instruction).length < MIN_HEADINGS) return fallBack("no-format");
   const obstacle = findObstacle(model, situation);
   if (obstacle) return fallBack(obstacle);
+  if (situation.mayHoldEndedMode) return fallBack("mode");
 
   const { tools, text, items } = takeSnapshot(wire, last.payload);
   const coverage = checkCoverage(task, items, last);
   if (coverage.kind === "pruned") return fallBack("pruned");
   const sentTexts = listTexts(wire, items);
+  const seenTexts = [...sentTexts, contentText(last.reply.content)];
   // The model could not be told where such a branch begins, and it is short.
-  if (task.kind === "branch" && !describeStart(task.end, sentTexts)) return fallBack("costlier");
-  const sent = countPromptTokens(last.reply.usage) || guessTokens([tools, text, sentTexts]);
-
-  // A server that has shown nothing yet is taken to drop reasoning, as most do.
-  const habit = findHabit(branch, model, situation.server) ?? "winds-back";
-  if (habit === "restarts" && !isAwaited) return fallBack("costlier");
-  const atStake = wasPrefilled(branch) ? 0 : countTokensAtStake(branch, habit);
-  // A model may take an instruction in a tool result for an attack, and ignore it.
-  const fitsResult = listCalls(last.reply).length > 0 && countFailures(entries, model, isAwaited) === 0;
-  const place: Place = atStake > 0 && fitsResult ? "tool-result" : "user-message";
+  if (task.kind === "branch" && !describeStart(task.end, seenTexts)) return fallBack("costlier");
   const noteTags = listNoteTags(listTexts(wire, takeSnapshot(wire, last.wanted).items), sentTexts);
-  const instruction = writeInstruction(task, piRequest.instruction, coverage.missing, sentTexts, noteTags);
-  const tail = writeTail(last, instruction, place);
-  const reread = place === "user-message" ? Math.min(atStake, sent) : 0;
+  if (hasTag(task.messages, noteTags)) return fallBack("same-tag");
+
+  const fitsResult = listCalls(last.reply).length > 0 && countFailures(entries, model, isAwaited) === 0;
+  const placement = choosePlace(branch, describeKnowledge(model, situation), fitsResult);
+  if (placement.kind !== "placed") return fallBack(placement.kind);
+  const instruction = writeInstruction(task, piRequest.instruction, coverage.missing, seenTexts, noteTags);
+  const tail = writeTail(last, instruction, placement.place);
+  const sent = countPromptTokens(last.reply.usage) || guessTokens([tools, text, sentTexts]);
+  const reread = Math.min(placement.rereadTokens, sent);
   const sizes: Sizes = { sent, reread, tail: countTokens(tail), alone: piRequest.tokens };
 
   // Another thinking budget would lose the cache, so the summary needs room beyond it.
   const budget = readThinkingBudget(wire, last.payload);
   const needed = Math.min(budget + MIN_OUTPUT_TOKENS, task.model.maxTokens);
-  const room = Math.floor(task.model.contextWindow - sent - sizes.tail - MARGIN_TOKENS);
+  const window = Math.min(task.model.contextWindow, server.window ?? Infinity);
+  const room = Math.floor(window - Math.max(sent, server.boundTokens ?? 0) - sizes.tail - MARGIN_TOKENS);
   if (room < needed) return fallBack("no-room");
   const stake = reread + guessTokens(renderMessages(coverage.missing));
   const isGamble = isAwaited && stake > sizes.alone * MAX_GAMBLE && !hasSummarized(entries, model);
-  if (isGamble || isCostlier(task.model, situation.evidence.lifetime, sizes)) return fallBack("costlier");
+  if (isGamble || isCostlier(task.model, situation.evidence.lifetime, sizes, server.reportsProgress)) {
+    return fallBack("costlier");
+  }
 
-  const toRequest = (tail: Message[], limit: number): Pick<Question, "messages" | "edit"> => ({
-    messages: [...writeLeadIn(last), ...tail],
-    edit: (built) => limitOutput(wire, appendConversation(wire, last.payload, built), limit),
-  });
+  const needsRewind = server.kind === "llama.cpp" && !isAwaited;
+  // A thinking budget rules out the short reply of a prefill.
+  if (needsRewind && budget > 0) return fallBack("costlier");
+  const withPlaceholder = extendRequest(wire, last, writeTail(last, PLACEHOLDER, "user-message"));
+  const rewind = needsRewind ? asPrefill(wire, server.kind, withPlaceholder) : undefined;
   const limit = Math.min(room, Math.max(needed, readOutputLimit(wire, last.payload) ?? 0));
-  const rewinds = situation.server === LLAMA_CPP && !isAwaited;
-  // A thinking budget rules out the reply of one token.
-  if (rewinds && budget > 0) return fallBack("costlier");
-  const withoutInstruction = rewinds ? toRequest(writeTail(last, ".", "user-message"), 1) : undefined;
-  return {
-    kind: "question",
-    last,
-    piRequest,
-    sizes,
-    missing: coverage.missing,
-    ...toRequest(tail, limit),
-    withoutInstruction,
-  };
+  const extended = extendRequest(wire, last, tail);
+  const request: SideRequest = { ...extended, edit: (built) => limitOutput(wire, extended.edit(built), limit) };
+  return { kind: "question", last, piRequest, sizes, missing: coverage.missing, request, rewind };
+}
+
+function describeKnowledge(model: string, { server, evidence }: Situation): Knowledge {
+  if (server.kind === "llama.cpp") return { kind: "asked", rewrites: server.rewrites };
+  return evidence.isUnreported ? { kind: "trusted" } : { kind: "observed", model, lifetimeMs: evidence.lifetime.ms };
 }

@@ -2,6 +2,7 @@
 
 import { type AssistantMessage, contentText, type TextContent, type ToolCall } from "@earendil-works/pi-ai";
 import { convertToLlm, serializeConversation } from "@earendil-works/pi-coding-agent";
+import { toContent } from "../requests/extend.ts";
 import type { Answered } from "../requests/requests.ts";
 import { emptyReply, isAnswer, type Message } from "../session/messages.ts";
 import { outline } from "../session/outline.ts";
@@ -12,7 +13,7 @@ const LEFT_OUT = "(Left out here.)";
 /** Without a signature, pi-ai would give it an id that an earlier message may have, which OpenAI refuses. */
 const PAUSED: TextContent = { type: "text", text: "(Paused.)", textSignature: "msg_system_pin" };
 
-/** A user message has many templates drop the run's reasoning. Text at the end of a tool result does not. */
+/** Many templates drop the run's reasoning at a user message, and not for text at the end of a tool result. */
 export type Place = "user-message" | "tool-result";
 
 export function listCalls(reply: AssistantMessage): ToolCall[] {
@@ -37,21 +38,9 @@ export function writeTail({ model, reply }: Answered, instruction: string, place
   return [isAnswer(reply) && contentText(reply.content).trim() ? reply : pause, question];
 }
 
-/** What pi-ai is to see before the tail: the tools, to write calls, and an image, which some headers depend on. */
-export function writeLeadIn({ tools, image }: Answered): Message[] {
-  return [
-    { role: "system", content: "-", toolsAdded: tools, timestamp: 0 },
-    { role: "user", content: image ? [image] : toContent("-"), timestamp: 0 },
-  ];
-}
-
-function toContent(text: string): TextContent[] {
-  return [{ type: "text", text }];
-}
-
 /**
- * Points at the first of the last `messages` of the conversation. It is quoted only if those words are among the
- * `sentTexts`, in which another extension may have redacted them.
+ * Points at the first of the last `messages` of the conversation. It is quoted only if exactly one of the `sentTexts` has
+ * those words, since another extension may have redacted them, and a prompt such as "Go on." may occur twice.
  */
 export function describeStart(messages: readonly Message[], sentTexts: readonly string[]): string | undefined {
   const replies = messages.filter((message) => message.role === "assistant" && isAnswer(message)).length;
@@ -60,22 +49,30 @@ export function describeStart(messages: readonly Message[], sentTexts: readonly 
   const text = "content" in first ? contentText(first.content as TextContent[]) : "";
   const words = openingOf(text.trim());
   const span = replies === 1 ? "your last reply" : `your last ${plural(replies, "reply", "replies")}`;
-  if (!words || !sentTexts.some((sent) => sent.includes(words))) return span;
+  const isUnique = words !== "" && sentTexts.filter((sent) => sent.includes(words)).length === 1;
+  if (!isUnique) return span;
   return `${span}, from ${first.role === "assistant" ? "your" : "the"} message that begins ${JSON.stringify(words)}`;
 }
 
-/** As pi's own request would have them, so that nothing is sent that it would lack. */
+/** Writes messages as pi's own request would have them, so that nothing is sent that it would lack. */
 export function renderMessages(messages: Message[]): string {
   return serializeConversation(convertToLlm(messages));
 }
 
-/** The opening tags of keep's notes: what stands before a `wanted` text in the `sent` one. A skill or file does not. */
+/** The outermost opening tags of keep's notes. A note is what stands before a `wanted` text in the `sent` one. */
 export function listNoteTags(wanted: readonly string[], sent: readonly string[]): string[] {
   const notes = sent.map((text, index) => text.slice(0, text.length - (wanted[index] ?? text).length));
   const elements = notes.flatMap((note) => outline([note])).filter(({ role, section }) =>
     role === "opener" && !section.parent
   );
   return [...new Set(elements.map(({ text }) => text.trim()))];
+}
+
+/** Whether the user, or an extension in the user's place, has written one of these tags. */
+export function hasTag(messages: Message[], tags: readonly string[]): boolean {
+  const prompts = convertToLlm(messages).filter(({ role }) => role === "user");
+  const texts = prompts.map(({ content }) => contentText(content as TextContent[]));
+  return texts.some((text) => tags.some((tag) => text.includes(tag)));
 }
 
 export function writeInstruction(
@@ -85,7 +82,9 @@ export function writeInstruction(
   sentTexts: readonly string[],
   noteTags: readonly string[],
 ): string {
-  const notes = noteTags.length > 0 ? ` So is the text in ${noteTags.join(" and ")}.` : "";
+  const notes = noteTags.length > 0
+    ? ` So is the text in ${noteTags.join(" and ")} at the start of a user message.`
+    : "";
   const start = describeStart(end, sentTexts);
   const scope = {
     compaction: [

@@ -5,7 +5,7 @@ import { parseEntry, type SummaryData } from "../session/entries.ts";
 import { formatTokens } from "../text.ts";
 import { DROPPED, FALLBACK_REASONS } from "../session/fallbacks.ts";
 
-/** A reason for stepping aside is given once, unless it cost a request. */
+/** A reason for falling back to pi is given once, unless it cost a request. */
 export function deservesLine({ aside, aloneTokens, dropped }: SummaryData, earlier: readonly SummaryData[]): boolean {
   if (dropped) return true;
   if (!aside) return aloneTokens >= COSTLY_TOKENS;
@@ -22,7 +22,13 @@ function describeOutcome({ aside, read, aloneTokens, ahead }: SummaryData): stri
   const alone = `pi would have sent about ${formatTokens(aloneTokens)}`;
   if (ahead) return `Summary written in an earlier pause; ${alone} tokens now.`;
   if (!read || read.cachedTokens === 0 || read.tokens > aloneTokens) {
-    return `Summary asked at the end of the conversation; ${alone} tokens.`;
+    const own = `pi's own needs about ${formatTokens(aloneTokens)}`;
+    const uncached = `${formatTokens(read?.tokens ?? 0)} uncached tokens`;
+    // A server that the user has vouched for reports no cached tokens, whatever it had.
+    const outcome = read?.cachedTokens
+      ? "missed much of the cache"
+      : "had nothing from the cache, by the server's count";
+    return `This summary ${outcome}: ${uncached}, where ${own}.`;
   }
   return `Summary from the cache: ${formatTokens(read.tokens)} uncached tokens, where ${alone}.`;
 }

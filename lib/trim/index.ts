@@ -2,6 +2,7 @@ import { getCurrentSystemPrompt } from "@earendil-works/pi-ai";
 import {
   type BeforeAgentStartEvent,
   type ExtensionAPI,
+  type ExtensionCommandContext,
   type ExtensionContext,
   getAgentDir,
   getPackageDir,
@@ -11,7 +12,7 @@ import type { Notices } from "../pi/notices.ts";
 import { idle, type Status, working } from "../pi/status.ts";
 import { abilitiesOf } from "../wire/apis.ts";
 import { locateSkill } from "./file.ts";
-import { trimPrompt } from "./prompt.ts";
+import { type Prompt, trimPrompt } from "./prompt.ts";
 import { describeMove } from "./resume.ts";
 
 /** Moves pi's docs index into a skill. */
@@ -42,6 +43,26 @@ export class Trim {
     // This status stands if the next statement throws.
     this.#status = idle("stands down: the skill cannot be written");
     this.#status = trimPrompt(event, this.pi.getActiveTools(), this.file);
+  }
+
+  /** pi's own prompt as the next run will have it. pi renders it only from its own options, so those are lent to trim. */
+  previewPrompt(ctx: ExtensionCommandContext): string {
+    if (this.flaps(ctx)) return ctx.getSystemPrompt();
+    const options = ctx.getSystemPromptOptions() as Prompt["systemPromptOptions"];
+    const { skills, sections } = options;
+    Object.assign(options, { skills: skills && [...skills], sections: sections && { ...sections } });
+    try {
+      const prompt: Prompt = {
+        systemPromptOptions: options,
+        get systemPrompt() {
+          return ctx.getSystemPrompt();
+        },
+      };
+      trimPrompt(prompt, this.pi.getActiveTools(), this.file);
+      return prompt.systemPrompt;
+    } finally {
+      Object.assign(options, { skills, sections });
+    }
   }
 
   status(ctx: ExtensionContext): Status {

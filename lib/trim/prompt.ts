@@ -1,13 +1,15 @@
 import { type BeforeAgentStartEvent, createSyntheticSourceInfo, type Skill } from "@earendil-works/pi-coding-agent";
+import { writeIfChanged } from "../files.ts";
 import { idle, quiet, type Status, working } from "../pi/status.ts";
 import { splitSections } from "../session/sections.ts";
 import { splitDocs } from "./docs.ts";
-import { writeIfChanged } from "../files.ts";
 import type { SkillFile } from "./file.ts";
 import { findListedPath, renderSkill, SKILL_DESCRIPTION, SKILL_NAME } from "./skill.ts";
 
+export type Prompt = Pick<BeforeAgentStartEvent, "systemPrompt" | "systemPromptOptions">;
+
 /** Changes the event's prompt completely or not at all, and says which. */
-export function trimPrompt(event: BeforeAgentStartEvent, activeTools: readonly string[], file: SkillFile): Status {
+export function trimPrompt(event: Prompt, activeTools: readonly string[], file: SkillFile): Status {
   const options = event.systemPromptOptions;
   if (!options?.sections || !options.skills) return idle("stands down: this pi has no prompt sections");
   if (options.skills.some(({ name }) => name === SKILL_NAME)) return idle(`stands down: a ${SKILL_NAME} skill exists`);
@@ -49,7 +51,7 @@ function toSkill(file: SkillFile): Skill {
 }
 
 /** pi's own prompt, also where an earlier handler has forced another. Each read of `systemPrompt` renders it anew. */
-function renderSections(event: BeforeAgentStartEvent): string {
+function renderSections(event: Prompt): string {
   const options = event.systemPromptOptions;
   const forced = options.forceSystemPrompt;
   if (forced === undefined) return event.systemPrompt;

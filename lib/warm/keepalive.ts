@@ -16,7 +16,7 @@ import { isRenewal } from "../session/messages.ts";
 import { formatPrice, formatTokens } from "../text.ts";
 import { thinksByBudget, wireOf } from "../wire/apis.ts";
 import { readOutputLimit, readThinkingBudget } from "../wire/read.ts";
-import { isPromptText } from "./occasion.ts";
+import { isPromptText } from "./typing.ts";
 
 /** No event tells what became of a renewal. */
 const TICK_MS = 250;

@@ -1,121 +1,109 @@
-// From the session to the request that has the server read ahead, or the reason why there is none.
+// From the session to the prefill of its next request, or the reason why there is none.
 
-import { getCurrentTools } from "@earendil-works/pi-ai";
-import {
-  buildSessionProjection,
-  type ExtensionAPI,
-  type ExtensionContext,
-  type SessionEntry,
-} from "@earendil-works/pi-coding-agent";
-import { LLAMA_CPP } from "../cache/lifetime.ts";
-import { countTokensAtStake, findHabit } from "../cache/reasoning.ts";
-import type { Notices } from "../pi/notices.ts";
-import type { IdleJob, IdleWorker } from "../requests/idle.ts";
-import type { CacheForecast } from "../requests/cache_forecast.ts";
-import { findLastSent, type Recorder } from "../requests/record.ts";
-import type { Requests } from "../requests/requests.ts";
-import type { SideRequest, SideRequests } from "../requests/side.ts";
-import { isReply, isSystem, type Message, modelKey } from "../session/messages.ts";
+import { buildSessionProjection, type ExtensionAPI, type ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { classifyPrompt, findLastRun, findOutcome } from "../cache/resumption.ts";
+import type { IdleJob } from "../requests/idle.ts";
+import { asPrefill } from "../requests/prefill.ts";
+import { findLastSent } from "../requests/record.ts";
+import type { Server } from "../servers/server.ts";
+import { isReply, modelKey } from "../session/messages.ts";
 import type { Wire } from "../wire/adapter.ts";
 import { wireOf } from "../wire/apis.ts";
-import { countShared, sameContent } from "../wire/equal.ts";
-import { limitOutput } from "../wire/extend.ts";
 import { hasBreakpoint } from "../wire/breakpoints.ts";
+import { countShared, sameContent } from "../wire/equal.ts";
 import { readThinkingBudget, takeSnapshot } from "../wire/read.ts";
+import { decline, type Draft, NEEDLESS, type Needs, type NoPrefill } from "./draft.ts";
+import { extendLast } from "./extend.ts";
 import { findOccasion, measureWait, type Wait } from "./occasion.ts";
-import { isAsRecorded, listAlreadySent, withoutOmitted } from "./proof.ts";
+import { draftOpening } from "./opening.ts";
+import { rebuild } from "./rebuild.ts";
 
-/** A template renders the conversation as the next request will have it only if a prompt follows. */
-const PLACEHOLDER: Message = { role: "user", content: [{ type: "text", text: "." }], timestamp: 0 };
+/** No prompt waits for the template, and a long conversation takes a while to render. */
+const TEMPLATE_TIMEOUT_MS = 10_000;
 
-export interface Needs {
-  notices: Notices;
-  recorder: Recorder;
-  requests: Requests;
-  cacheForecast: CacheForecast;
-  side: SideRequests;
-  idleWorker: IdleWorker;
-  /** What pin would make of a request's messages. */
-  holdPatches(messages: Message[], branch: SessionEntry[], ctx: ExtensionContext): Promise<Message[]>;
-  /** What keep will make of the next request, if keep is on. */
-  foresee(ctx: ExtensionContext): { arrange(payload: unknown): unknown; lift?(): void } | undefined;
+export interface Prefill {
+  kind: "ready";
+  wait: Wait;
+  job: Omit<IdleJob, "status" | "conclude">;
 }
 
-type Prefill =
-  | { kind: "ready"; wait: Wait; job: Omit<IdleJob, "status" | "conclude"> }
-  | { kind: "needless" }
-  | { kind: "declined"; why: string };
-
-function decline(why: string): Prefill {
-  return { kind: "declined", why };
-}
-
+/** `isLost` says that the server does not have the conversation. */
 export async function preparePrefill(
   pi: ExtensionAPI,
+  { server, isLost }: { server: Server; isLost: boolean },
   ctx: ExtensionContext,
   needs: Needs,
-  isResumed: boolean,
-): Promise<Prefill> {
-  const { recorder, requests, cacheForecast, side } = needs;
-  const { model, sessionManager } = ctx;
-  const wire = wireOf(model?.api);
-  const entries = sessionManager.getEntries();
-  const sent = findLastSent(entries);
-  const isLatest = sent?.omitted && sent.reply === entries.findLast(isReply)?.id;
-  if (!model || !wire || !isLatest || sent.model !== modelKey(model) || cacheForecast.findChange(ctx)) {
-    return { kind: "needless" };
-  }
+): Promise<Prefill | NoPrefill> {
+  const wire = wireOf(server.model.api);
+  const isNewSession = !ctx.sessionManager.getEntries().some(isReply);
+  if (!wire || isNewSession && !isLost) return NEEDLESS;
+  const draft = isNewSession
+    ? await draftOpening(pi, wire, server, ctx, needs)
+    : await draftConversation(wire, server, isLost, ctx, needs);
+  if (draft.kind !== "draft") return draft;
 
-  const branch = sessionManager.getBranch();
-  const kept = needs.foresee(ctx);
-  const reasoningTokens = countTokensAtStake(branch, findHabit(branch, sent.model, sent.server) ?? "keeps");
-  const signs = { isResumed, reasoningTokens, hasChangingNote: kept?.lift !== undefined };
-  const occasion = findOccasion(branch, signs);
-  if (!occasion) return { kind: "needless" };
-
-  const sentBranch = sessionManager.getBranch(sent.reply);
-  const alreadySent = withoutOmitted(listAlreadySent(branch, sentBranch), sent);
-  const wait = measureWait(occasion, branch, alreadySent, signs);
-  if (!wait) return { kind: "needless" };
-  if (recorder.sumSetup(ctx) !== sent.setup || cacheForecast.findEdit(sent, ctx)) {
-    return decline("the prompt, the extensions or blockImages have changed since the last request");
-  }
-
-  const asTurn = async (messages: Message[], branch: SessionEntry[]): Promise<Message[]> =>
-    applyForced(await needs.holdPatches(messages, branch, ctx), requests.last?.forced);
-  const beforeReply = sentBranch.slice(0, -1);
-  const again = await asTurn(withoutOmitted(buildSessionProjection(beforeReply).messages, sent), beforeReply);
-  const rebuilt = await side.build(ctx, { model, thinking: sent.thinking, messages: again });
-  if (!isAsRecorded(takeSnapshot(wire, rebuilt), sent, sentBranch)) {
-    return decline("the last request cannot be rebuilt, as when another extension edits it");
-  }
-
-  const messages = [...await asTurn(alreadySent, branch), PLACEHOLDER];
-  const edit = (built: unknown): unknown => limitOutput(wire, kept?.arrange(built) ?? built, 1);
-  const request: SideRequest = { model, thinking: pi.getThinkingLevel(), messages, edit };
-  const payload = edit(await side.build(ctx, request));
+  const request = asPrefill(wire, server.kind, draft.request);
+  const payload = request.edit(await needs.side.build(ctx, request));
   if (readThinkingBudget(wire, payload) > 0) return decline("a thinking budget rules out a short reply");
-  const isMarked = sent.server !== LLAMA_CPP && takeSnapshot(wire, payload).items.some(hasBreakpoint);
-  if (isMarked) return decline("this provider would cache it only with the placeholder for your prompt");
+  if (needs.truncation.isNearWindow(payload, ctx)) return decline("the conversation is near the server's window");
+  if (!server.kind && takeSnapshot(wire, payload).items.some(hasBreakpoint)) {
+    return decline("this provider would cache it only with the placeholder for your prompt");
+  }
+  const asksTemplate = draft.wait.occasion === "rewrite" && server.kind === "llama.cpp";
+  if (asksTemplate && !await server.rewritesLastRun(payload, TEMPLATE_TIMEOUT_MS)) return NEEDLESS;
   const serves = (next: unknown): boolean => startsAlike(wire, payload, next);
+  return { kind: "ready", wait: draft.wait, job: { request, serves, begin: draft.begin } };
+}
+
+async function draftConversation(
+  wire: Wire,
+  server: Server,
+  isLost: boolean,
+  ctx: ExtensionContext,
+  needs: Needs,
+): Promise<Draft | NoPrefill> {
+  const { requests, cacheForecast } = needs;
+  const entries = ctx.sessionManager.getEntries();
+  const sent = findLastSent(entries);
+  if (!sent || sent.reply !== entries.findLast(isReply)?.id || sent.model !== modelKey(server.model)) return NEEDLESS;
+
+  const branch = ctx.sessionManager.getBranch();
+  const foresight = needs.foresee(ctx);
+  const mayRewrite = server.kind === "llama.cpp" || needs.insists(ctx) && hasRewritten(server, ctx, needs);
+  const occasion = findOccasion(branch, { isLost, mayRewrite, hasChangingNote: foresight?.lift !== undefined });
+  if (!occasion || cacheForecast.findChange(ctx)) return NEEDLESS;
+
   const begin = (): void => {
-    if (!kept?.lift) return;
-    kept.lift();
-    requests.noteRearranged(kept.arrange);
+    if (!foresight?.lift) return;
+    foresight.lift();
+    requests.noteRearranged(foresight.arrange);
   };
-  return { kind: "ready", wait, job: { request, serves, begin } };
+  const last = requests.findExtensible(ctx);
+  const isAsSent = last?.model.baseUrl === server.model.baseUrl && !cacheForecast.isEdited(sent, ctx);
+  const request = last && isAsSent ? extendLast(wire, last, foresight) : undefined;
+  if (!request) {
+    const rebuilt = await rebuild({ wire, occasion, sent, foresight }, ctx, needs);
+    return rebuilt.kind === "draft" ? { ...rebuilt, begin } : rebuilt;
+  }
+  const wait = measureWait(occasion, branch, buildSessionProjection(branch).messages);
+  return wait ? { kind: "draft", wait, request, begin } : NEEDLESS;
 }
 
-/** As pi applies a system prompt that an extension has returned. It is not saved, so it is unknown after a restart. */
-function applyForced(messages: Message[], forced: string | undefined): Message[] {
-  if (forced === undefined) return messages;
-  const head: Message = { role: "system", content: forced, toolsAdded: getCurrentTools(messages), timestamp: 0 };
-  return [head, ...messages.filter((message) => !isSystem(message))];
+/** Whether a server that cannot be asked has read a run like the last one again at the next prompt. */
+function hasRewritten({ model }: Server, ctx: ExtensionContext, { cacheForecast }: Needs): boolean {
+  const { lifetime, isUnreported } = cacheForecast.readEvidence(model, ctx);
+  const branch = ctx.sessionManager.getBranch();
+  const shape = classifyPrompt(findLastRun(branch));
+  const outcome = findOutcome(shape, branch, { model: modelKey(model), lifetimeMs: lifetime.ms });
+  return !isUnreported && (outcome === "rewinds" || outcome === "restarts");
 }
 
-/** Whether the `next` payload has all of the one that is being `read`, but for the placeholder. */
-function startsAlike(wire: Wire, read: unknown, next: unknown): boolean {
-  const [ours, theirs] = [read, next].map((payload) => takeSnapshot(wire, payload));
-  const hasHead = sameContent([ours.tools, ours.text, ours.settings], [theirs.tools, theirs.text, theirs.settings]);
-  return hasHead && countShared(ours.items, theirs.items) >= ours.items.length - 1;
+/** Whether the `next` payload begins with all of the `prefill`, but for the placeholder. */
+function startsAlike(wire: Wire, prefill: unknown, next: unknown): boolean {
+  const ours = takeSnapshot(wire, prefill);
+  const theirs = takeSnapshot(wire, next);
+  const messageCount = ours.items.length - 1;
+  const hasPrompt = messageCount === 0 ? theirs.text.startsWith(ours.text) : theirs.text === ours.text;
+  const hasHead = hasPrompt && sameContent([ours.tools, ours.settings], [theirs.tools, theirs.settings]);
+  return hasHead && countShared(ours.items, theirs.items) >= messageCount;
 }

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { hosted } from "../support/hosted.ts";
-import { asksForSummary, call, onlyReads, Pi, start, SUMMARY, UNPRICED } from "../support/pi.ts";
+import { asksForSummary, call, onlyReads, start, SUMMARY, UNPRICED } from "../support/pi.ts";
 import { dropsReasoning, rewindsLittle } from "../support/quirks.ts";
 import { lines, TOOL_OUTPUT } from "../support/samples.ts";
 import { EMBEDDED_ONLY, since } from "../support/versions.ts";
@@ -100,14 +100,14 @@ Deno.test("on a model that cannot wind back, the prompt after a summary in a pau
   await approach(pi);
   await worked(pi, 2);
   assert(readFor(pi, await pi.prompt()) < 200);
-  assert.match(pi.notices.join(), /cost this server a re-read, so it is off for a week/);
+  assert.match(pi.notices.join(), /read the conversation again, so none is sent for a week/);
 
   await pi.restart();
   await pi.newSession();
   const sent = listSide(pi).length;
   await approach(pi);
   assert.equal(listSide(pi).length, sent);
-  assert.match(await pi.command("/system-pin"), /off for a week/);
+  assert.match(await pi.command("/system-pin"), /none is sent for a week/);
 
   await pi.restart({ insist: ["warm"] });
   await pi.prompt();
@@ -132,9 +132,9 @@ Deno.test("a sliding-window model that starts from nothing after reasoning is re
     const at = pi.requests.length;
     await pi.prompt("Work.", { thinking: "Hm.", ...call("work", { output: lines(300, name) }) });
     waits.push(readFor(pi, pi.requests[at]));
-    await worked(pi, waits.length - 1);
+    await worked(pi, waits.length);
   }
-  assert(waits[1] > 8000 && waits[2] < 200 && waits[3] < 200, `${waits}`);
+  assert(waits.slice(1).every((tokens) => tokens < 200), `${waits}`);
 });
 
 Deno.test("beside text that changes at every prompt, a prompt waits only for what is new", async () => {
@@ -185,21 +185,12 @@ Deno.test(
   },
 );
 
-Deno.test(
-  "a session's first request shows its progress only if the provider is named llama.cpp",
-  since("0.99.0"),
-  async () => {
-    for (const name of ["local", "llama.cpp"]) {
-      await using pi = new Pi(llama({ claimedMs: 40_000 }));
-      for (const file of ["agent/models.json", "agent/settings.json"]) {
-        pi.box.write(file, Deno.readTextFileSync(pi.box.path(file)).replace('"local"', `"${name}"`));
-      }
-      await pi.open();
-      const { body } = await pi.prompt(TOOL_OUTPUT);
-      assert.deepEqual([body.return_progress === true, listProgress(pi).length > 0], Array(2).fill(name !== "local"));
-    }
-  },
-);
+Deno.test("a session's first request shows its progress", since("0.99.0"), async () => {
+  await using pi = await start(llama({ claimedMs: 40_000 }));
+  const { body } = await pi.prompt(TOOL_OUTPUT);
+  assert.equal(body.return_progress, true);
+  assert.notDeepEqual(listProgress(pi), []);
+});
 
 /** pi decides on a renewal every 0.3 s. */
 const brief = (model = {}) => hosted({ promptCache: { short: 10.3 }, ...model });
@@ -253,7 +244,7 @@ Deno.test("two failed read-aheads end them for the session, and the user is told
     await worked(pi, count);
   }
   assert.equal(listSide(pi).length, 2);
-  assert.match(pi.notices.join(), /twice failed a read-ahead/);
+  assert.match(pi.notices.join(), /twice failed a prefill/);
 });
 
 Deno.test("a llama.cpp window that is smaller than pi's gets a warning, which stays in /system-pin", async () => {

@@ -138,6 +138,10 @@ Deno.test("a server that sleeps through pauses does not make the model count as 
     await pi.rest();
     await pi.prompt(lines(100, name));
   }
+  await pi.rest();
+  pi.server.quirks.asleep = false;
+  await pi.restart({ parts: ["summary"] });
+  await pi.prompt();
   await pi.compact();
   assert.deepEqual([countAsked(pi), findCompaction(pi).fromHook], [1, true]);
 });

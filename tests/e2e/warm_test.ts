@@ -9,7 +9,7 @@ import { FLAWED } from "../support/versions.ts";
 const parts = ["trim", "pin", "keep", "warm", "report"];
 const server = { name: "llama.cpp" };
 const base = { parts, server, model: UNPRICED, settings: { compaction: { enabled: false, keepRecentTokens: 5000 } } };
-const listPrefills = (pi) => pi.requests.filter(({ body }) => (body.max_completion_tokens ?? body.max_tokens) === 1);
+const listPrefills = (pi) => pi.requests.filter(onlyReads);
 const finished = (pi, count = 1) => pi.until("the read-ahead", () => pi.saved("warm").length === count);
 const readFor = (pi, request) => pi.server.readings.get(request).read;
 
@@ -37,24 +37,36 @@ for (const version of [undefined, ...FLAWED]) {
       await pi.prompt();
       assert.match(pi.requests[seen].text, /A summary\.[^]*Go on\./);
       waits.push(readFor(pi, pi.requests[seen]));
-      if (on === parts) assert.match(pi.statuses[0], /^reading ahead: ~7(\.\d)?k tokens$/);
+      if (on === parts) assert.match(pi.statuses[0], /^prefilling ~7(\.\d)?k tokens$/);
     }
     assert(waits[0] < 200 && waits[1] > 7000, `${waits}`);
   });
 }
 
-Deno.test("once a server has been seen to drop reasoning, the last run is read ahead", async () => {
+/** Returns what each prompt but the first has read. */
+async function reasonThrice(pi) {
+  const reads = [];
+  for (const text of ["One.", "Two.", "Three."]) {
+    const first = pi.requests.length;
+    await pi.prompt(text, { thinking: "Let me see.", ...call("work", { output: TOOL_OUTPUT }) });
+    reads.push(readFor(pi, pi.requests[first]));
+    await pi.rest();
+  }
+  return { second: reads[1], third: reads[2] };
+}
+
+Deno.test("llama.cpp is asked whether its template rewrites a run, so the first one is prefilled too", async () => {
   await using pi = await start({ ...base, server: { ...server, render: dropsReasoning } });
-  const work = { thinking: "Let me see.", ...call("work", { output: TOOL_OUTPUT }) };
-  await pi.prompt("One.", work);
-  await pi.rest();
-  assert.deepEqual(listPrefills(pi), []);
-  await pi.prompt("Two.", work);
-  assert(readFor(pi, pi.requests[2]) > 7000);
-  await finished(pi);
-  assert(readFor(pi, await pi.prompt()) < 200);
-  await pi.rest();
-  assert.deepEqual(pi.saved("warm").map(({ occasion }) => occasion), ["reasoning"]);
+  const { second, third } = await reasonThrice(pi);
+  assert(second < 200 && third < 200, `The prompts read ${second} and ${third} tokens.`);
+  assert.deepEqual(pi.saved("warm").map(({ occasion }) => occasion), ["rewrite", "rewrite", "rewrite"]);
+});
+
+Deno.test("with true, another server gets a prefill once it has been seen to drop reasoning", async () => {
+  await using pi = await start({ ...base, insist: ["warm"], server: { render: dropsReasoning } });
+  const { second, third } = await reasonThrice(pi);
+  assert(second > 7000, `The second prompt read ${second} tokens.`);
+  assert(third < 200, `The third prompt read ${third} tokens.`);
 });
 
 Deno.test("a resumed session is read ahead, with its notes, after the server's restart", async () => {
@@ -193,7 +205,6 @@ const SILENCES = {
     server: {},
     insist: ["warm"],
   },
-  "a short conversation": { settings: { compaction: { keepRecentTokens: 1 } } },
 };
 
 for (const [name, options] of Object.entries(SILENCES)) {
@@ -208,6 +219,16 @@ for (const [name, options] of Object.entries(SILENCES)) {
     assert.equal(pi.requests.length, 2);
   });
 }
+
+Deno.test("a compaction that keeps next to nothing gets no prefill", async () => {
+  for (const [keepRecentTokens, count] of [[1, 0], [5000, 1]]) {
+    await using pi = await start({ ...base, settings: { compaction: { keepRecentTokens } } });
+    await converse(pi);
+    await pi.compact();
+    await pi.rest();
+    assert.equal(listPrefills(pi).length, count);
+  }
+});
 
 const CHANGES = {
   "an extension was installed": (pi) => pi.restart({ extensions: [inContext] }),

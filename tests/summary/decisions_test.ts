@@ -10,21 +10,27 @@ import { assistant, user } from "../support/entries.ts";
 const text = (text) => [{ type: "text", text }];
 const usage = (input, cacheRead) => ({ input, cacheRead, cacheWrite: 0 });
 
-Deno.test("a request is costlier by the model's prices, cache writes included, or else by what it reads", () => {
-  const claude = { input: 3, cacheRead: 0.3, cacheWrite: 3.75 };
-  const ROWS = [
-    [{ input: 0 }, { sent: 90_000, reread: 0, tail: 500, alone: 600 }, false],
-    [{ input: 0 }, { sent: 90_000, reread: 200, tail: 500, alone: 600 }, true],
-    [claude, { sent: 90_000, reread: 0, tail: 500, alone: 10_000 }, false],
-    [claude, { sent: 90_000, reread: 0, tail: 500, alone: 9_000 }, true],
-    [claude, { sent: 10_000, reread: 10_000, tail: 0, alone: 12_000 }, true],
-    [{ ...claude, cacheWrite: 0 }, { sent: 10_000, reread: 10_000, tail: 0, alone: 12_000 }, false],
-  ];
-  assert.deepEqual(
-    ROWS.map(([cost, sizes]) => isCostlier({ cost: { output: 0, ...cost } }, {}, sizes)),
-    ROWS.map((row) => row[2]),
-  );
-});
+const FREE = { input: 0 };
+const CLAUDE = { input: 3, cacheRead: 0.3, cacheWrite: 3.75 };
+const LONG = { sent: 90_000, reread: 0, tail: 500 };
+const REREAD = { sent: 10_000, reread: 10_000, tail: 0, alone: 12_000 };
+
+const COSTS = {
+  "without prices, one miss in twenty": { cost: FREE, sizes: { ...LONG, alone: 5_100 }, isCostlier: false },
+  "without prices, a small request of pi's": { cost: FREE, sizes: { ...LONG, alone: 4_900 }, isCostlier: true },
+  "a server that checks first": { cost: FREE, sizes: { ...LONG, alone: 600 }, isChecked: true, isCostlier: false },
+  "what is read again": { cost: FREE, sizes: { ...LONG, reread: 200, alone: 600 }, isChecked: true, isCostlier: true },
+  "with prices, one miss in twenty": { cost: CLAUDE, sizes: { ...LONG, alone: 15_000 }, isCostlier: false },
+  "with prices, a small request of pi's": { cost: CLAUDE, sizes: { ...LONG, alone: 14_000 }, isCostlier: true },
+  "the price of cache writes": { cost: CLAUDE, sizes: REREAD, isCostlier: true },
+  "free cache writes": { cost: { ...CLAUDE, cacheWrite: 0 }, sizes: REREAD, isCostlier: false },
+};
+
+for (const [name, row] of Object.entries(COSTS)) {
+  Deno.test(`the cost of a request for a summary allows for ${name}`, () => {
+    assert.equal(isCostlier({ cost: { output: 0, ...row.cost } }, {}, row.sizes, row.isChecked), row.isCostlier);
+  });
+}
 
 Deno.test("a reply is a summary if it is complete, calls nothing, has two headings and saw the whole request", () => {
   const instruction = "Use:\n## Goal\n## Progress\n### In Progress\n## Next Steps";
@@ -111,5 +117,6 @@ Deno.test("the first kept message is quoted only in words that were sent", () =>
     'your last reply, from the message that begins "The key is sk-123."',
   );
   assert.equal(describeStart(kept, ["The key is [x]."]), "your last reply");
+  assert.equal(describeStart(kept, ["The key is sk-123.", "The key is sk-123."]), "your last reply");
   assert.equal(describeStart(kept.slice(0, 1), []), undefined);
 });

@@ -1,0 +1,186 @@
+// The server of one model: which program it is, and what it has last said. This is the one owner of both questions.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Api, Model } from "@earendil-works/pi-ai";
+import { hasPrices } from "../cache/cost.ts";
+import { LLAMA_CPP } from "../cache/lifetime.ts";
+import type { Loss } from "../cache/state.ts";
+import { splitAtLastReply } from "../wire/prefill.ts";
+import type { Ask } from "./http.ts";
+import { LlamaClient } from "./llama.ts";
+import type { ModelMemory, ServerKind, ServerMemory } from "./memory.ts";
+import { OllamaClient } from "./ollama.ts";
+
+/** No question holds a prompt for longer. */
+export const DEADLINE_MS = 900;
+const SLOT_POLL_MS = 20;
+
+/** "unloaded" means that a request would wake the server or load the model, and would unload no other. */
+export type Availability = "free" | "busy" | "unloaded" | "unknown";
+
+export class Server {
+  /** How the server has lost its cache since it last read a request of this session. */
+  loss?: Loss;
+  /** When Ollama will unload the model. */
+  expiresAt?: number;
+  /** Whether Ollama will load the model for the next request, perhaps with another window than it last had. */
+  isWindowInDoubt = false;
+
+  readonly #llama: LlamaClient;
+  readonly #ollama: OllamaClient;
+  /** Whether it is worth asking a server that is not known. A hosted provider is not asked. */
+  #isSuspected: boolean;
+  #wasProbed = false;
+  #processId?: unknown;
+  #loadedWindow?: number;
+
+  constructor(readonly model: Model<Api>, private readonly memory: ServerMemory, ask: Ask) {
+    this.#llama = new LlamaClient(ask, model.id);
+    this.#ollama = new OllamaClient(ask, model.id);
+    this.#isSuspected = model.provider === LLAMA_CPP || !hasPrices(model) && model.baseUrl.startsWith("http:");
+  }
+
+  /** It is undefined for a server that cannot be asked, or is not known yet. */
+  get kind(): ServerKind | undefined {
+    return this.memory.readKind(this.model);
+  }
+
+  get remembered(): ModelMemory {
+    return this.memory.read(this.model);
+  }
+
+  get window(): number | undefined {
+    return this.kind && this.remembered.window;
+  }
+
+  remember(changes: ModelMemory): void {
+    this.memory.update(this.model, changes);
+  }
+
+  /** `header` is the `Server` header of a reply. */
+  noteResponse(header: string | undefined): void {
+    this.#correctKind(LLAMA_CPP, header === LLAMA_CPP);
+  }
+
+  /** A reply has shown that the server may be one that can be asked. */
+  suspect(): void {
+    this.#isSuspected = true;
+  }
+
+  /** The server has read the conversation. */
+  noteRead(): void {
+    this.loss = undefined;
+    this.expiresAt = undefined;
+    this.isWindowInDoubt = false;
+  }
+
+  /** Asks only what is quick to answer, and what the request depends on. */
+  async askBeforeRequest(): Promise<void> {
+    const signal = AbortSignal.timeout(DEADLINE_MS);
+    const { kind } = this;
+    if (kind === LLAMA_CPP) await this.#askLlama(signal, { needsSlots: this.#processId === undefined });
+    if (kind === "ollama") await this.#askOllama(signal);
+    if (!this.kind) await this.#probe(signal);
+  }
+
+  /** For after a request, when the model is loaded whatever stands before the server. */
+  async ask(): Promise<Availability> {
+    const signal = AbortSignal.timeout(DEADLINE_MS);
+    if (!this.kind) await this.#probe(signal);
+    if (this.kind === LLAMA_CPP) return this.#askLlama(signal, { needsSlots: true });
+    return this.kind === "ollama" ? this.#askOllama(signal) : "unknown";
+  }
+
+  /** For any other time. It asks only a server that is known to load nothing for a question. */
+  async askGently(): Promise<Availability> {
+    const isSafe = this.kind === "ollama" || this.kind === LLAMA_CPP && this.remembered.hasSlots;
+    return isSafe ? await this.ask() : "unknown";
+  }
+
+  /** Whether llama.cpp's template renders the run before the last user message of `payload` otherwise than it was read. */
+  async rewritesLastRun(payload: unknown, timeoutMs: number): Promise<boolean> {
+    const split = this.kind === LLAMA_CPP ? splitAtLastReply(this.model.api, payload) : undefined;
+    if (!split) return false;
+    const signal = AbortSignal.timeout(timeoutMs);
+    const [before, after] = await Promise.all([split.request, payload].map((one) => this.#llama.render(one, signal)));
+    if (before === undefined || after === undefined) return false;
+    const rewrites = !after.startsWith(before) || !after.includes(split.reasoning.trim(), before.length);
+    this.remember({ rewrites });
+    return rewrites;
+  }
+
+  /** For while one request of ours is running. */
+  async hasOtherClient(): Promise<boolean> {
+    if (this.kind !== LLAMA_CPP || !this.remembered.hasSlots) return false;
+    const slots = await this.#llama.readSlots(AbortSignal.timeout(DEADLINE_MS));
+    return slots !== undefined && slots.busyCount > 1;
+  }
+
+  /** A request that followed an abort at once would land in another slot, and be read in full. That takes about 200 ms. */
+  async waitForSlot(): Promise<void> {
+    if (this.kind !== LLAMA_CPP) return;
+    const signal = AbortSignal.timeout(DEADLINE_MS);
+    while (!signal.aborted && (await this.#llama.readSlots(signal))?.busyCount !== 0) await sleep(SLOT_POLL_MS);
+  }
+
+  /** Has Ollama keep the model loaded for its usual time from now, if it still has the conversation. */
+  async keepLoaded(): Promise<void> {
+    if (this.kind !== "ollama" || await this.ask() !== "free" || this.loss) return;
+    await this.#ollama.renew(AbortSignal.timeout(DEADLINE_MS));
+    await this.ask();
+  }
+
+  async #probe(signal: AbortSignal): Promise<void> {
+    if (this.#wasProbed || !this.#isSuspected) return;
+    this.#wasProbed = true;
+    await this.#askLlama(signal, { needsSlots: true });
+    if (!this.kind) await this.#askOllama(signal);
+  }
+
+  async #askLlama(signal: AbortSignal, { needsSlots }: { needsSlots: boolean }): Promise<Availability> {
+    const answer = await this.#llama.readProps(signal);
+    if (answer) this.#correctKind(LLAMA_CPP, answer.isLlama);
+    if (!answer?.props) return "unknown";
+    const { isAsleep, window, processId } = answer.props;
+    if (window) this.remember({ window });
+    const wasKnown = this.#processId !== undefined;
+    if (wasKnown && processId !== this.#processId) this.loss = "restart";
+    this.#processId = processId;
+    if (isAsleep) {
+      this.loss ??= "sleep";
+      return "unloaded";
+    }
+
+    const slots = needsSlots ? await this.#llama.readSlots(signal) : undefined;
+    if (!slots) return "unknown";
+    this.remember({ hasSlots: true });
+    if (!slots.wereUsed) this.loss ??= wasKnown ? "sleep" : "restart";
+    return slots.busyCount > 0 ? "busy" : "free";
+  }
+
+  async #askOllama(signal: AbortSignal): Promise<Availability> {
+    const listing = await this.#ollama.listLoaded(signal);
+    if (listing) this.#correctKind("ollama", listing.isOllama);
+    if (!listing?.isOllama) return "unknown";
+    const { loaded, hasOtherModels } = listing;
+    // Ollama loads a model anew for a client that wants another window.
+    const wasReloaded = this.#loadedWindow !== undefined && this.#loadedWindow !== loaded?.window;
+    this.#loadedWindow = loaded?.window;
+    this.expiresAt = loaded?.expiresAt;
+    if (loaded?.window) this.remember({ window: loaded.window });
+    // Ollama also passes on requests for cloud models, which are billed. Only a model that it has listed runs there.
+    if (!this.window) return "unknown";
+    this.isWindowInDoubt = !loaded || wasReloaded;
+    if (this.isWindowInDoubt) this.loss = "unload";
+    if (loaded) return "free";
+    return hasOtherModels ? "busy" : "unloaded";
+  }
+
+  #correctKind(kind: ServerKind, isThatKind: boolean): void {
+    if (isThatKind) return this.memory.saveKind(this.model, kind);
+    if (this.kind !== kind) return;
+    this.memory.saveKind(this.model, undefined);
+    this.#wasProbed = false;
+    this.noteRead();
+  }
+}
