@@ -10,6 +10,9 @@ import { comeBackAndType, FEW_TOKENS, listPrefills, submit, work } from "./suppo
 const FILE_TOKENS = 4_000;
 const KEY_INTERVAL_MS = 250;
 
+/** `Date.now` may still be ahead by the time that an earlier test has skipped. */
+const readClock = () => performance.timeOrigin + performance.now();
+
 async function getExpiry(ollama) {
   const [model] = await ollama.listLoaded();
   return model ? Date.parse(model.expires_at) : 0;
@@ -49,7 +52,7 @@ Deno.test("the status line counts down to the time that Ollama gives", async () 
   const first = readSeconds();
   await pi.until("it counted down", () => readSeconds() < first);
 
-  const secondsLeft = (await getExpiry(ollama) - Date.now()) / 1_000;
+  const secondsLeft = (await getExpiry(ollama) - readClock()) / 1_000;
   assert(Math.abs(readSeconds() - secondsLeft) <= 10, `It shows ${readSeconds()} s with ${secondsLeft} s left`);
 });
 
@@ -60,7 +63,7 @@ async function outstay({ options, command, key }) {
   await work(pi, FILE_TOKENS);
   if (command) await pi.command(command);
   const end = await getExpiry(ollama) + 2_000;
-  while (Date.now() < end) {
+  while (readClock() < end) {
     if (key) pi.type(key);
     await setTimeout(KEY_INTERVAL_MS);
   }

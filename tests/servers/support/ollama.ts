@@ -69,11 +69,19 @@ export class ToyOllama extends ServerProgram implements RealServer {
 
   async createModels(): Promise<void> {
     const bytes = new Uint8Array(readFileSync(writeToyModel(this.box.dir, "dense")));
+    for (const model of MODELS) {
+      await this.#createModel(model, bytes);
+      // Two names for the same file would share one loaded model, so the next has another last weight.
+      bytes[bytes.length - Float32Array.BYTES_PER_ELEMENT] ^= 1;
+    }
+  }
+
+  async #createModel(model: string, bytes: Uint8Array<ArrayBuffer>): Promise<void> {
     const digest = `sha256:${createHash("sha256").update(bytes).digest("hex")}`;
     const upload = await fetch(`${this.url}/api/blobs/${digest}`, { method: "POST", body: bytes });
     await upload.body?.cancel();
     const recipe = { files: { "toy.gguf": digest }, template: TEMPLATE, parameters: { num_thread: 1 }, stream: false };
-    for (const model of MODELS) await this.ask("/api/create", { model, ...recipe });
+    await this.ask("/api/create", { model, ...recipe });
   }
 
   async listLoaded(): Promise<LoadedModel[]> {
