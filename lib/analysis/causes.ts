@@ -1,7 +1,7 @@
 // This file decides why a request missed the cache. To add a cause:
 //
 // 1. Add its kind to `Cause` in lib/session/cause.ts.
-// 2. Write a rule that returns it, and put the rule in `RULES` below. If the cause is a difference between two requests,
+// 2. Write a rule that returns it, and put the rule in `RULES` below. If it is a difference between two requests,
 //    return it from `findBreak` in compare.ts instead, and `readRecordedBreak` will pass it on.
 // 3. Give it a label and advice in `CAUSES` in lib/report/text/kinds.ts. The code does not compile until you have.
 // 4. If an extension's handler can be behind it, add it to `FACETS` in culprits.ts, so that the extension is named.

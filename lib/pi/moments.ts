@@ -68,7 +68,7 @@ export class Moments {
     this.#handlers[moment] = handler;
   }
 
-  /** From now on, `observer` sees a request between any two extensions too. Returns false if this pi cannot show that. */
+  /** From now on, `observer` sees a request between any two extensions too. Returns false if pi cannot show that. */
   observeEachExtension(observer: Observer): boolean {
     this.#endProbes ??= this.runner && startProbes(this.runner, observer);
     return this.#endProbes !== undefined;

@@ -25,7 +25,7 @@ export type Wraps = {
   [Name in Method]: Wrap<Parameters<ExtensionRunner[Name]>[0], Awaited<ReturnType<ExtensionRunner[Name]>>>;
 };
 
-/** `/reload` evaluates this module again, so the registry lives on pi's prototype. Every release must keep its shape. */
+/** `/reload` evaluates this module again, so the registry is on pi's prototype. Each release must keep its shape. */
 const REGISTRY = Symbol.for("system-pin.runner");
 
 interface Registry {
@@ -36,7 +36,7 @@ interface Registry {
 type Emit = (this: ExtensionRunner, input: unknown, ...rest: unknown[]) => Promise<unknown>;
 type Prototype = Record<Method, Emit> & { [REGISTRY]?: Registry };
 
-/** Wraps the methods, unless this or an older release has done so in this process. It leaves a pi that lacks one of them alone. */
+/** Wraps the methods, unless any release has done so in this process. It leaves a pi that lacks one of them alone. */
 export function wrapRunner(): void {
   const prototype = getPrototype();
   if (prototype[REGISTRY] || METHODS.some((name) => typeof prototype[name] !== "function")) return;

@@ -18,7 +18,7 @@ export interface Cause {
    * - `reasoning-dropped`: at a new prompt, the cache ended where the last run's reasoning begins.
    * - `partial-block`: the server caches only whole blocks, and read the tokens after the last one.
    * - `truncated`: the user's own server cut old messages.
-   * - `shrunk`: another server, for a model without prices, counted far fewer tokens than the conversation had grown to.
+   * - `shrunk`: another server, for a model without prices, counted far fewer tokens than the conversation had.
    * - `no-caching`: a model with prices has never reported a cached token.
    * - `slow-tool`: the cache expired while a tool ran.
    * - `idle`, `unknown`: a miss with no known change, with and without a long pause before it.
