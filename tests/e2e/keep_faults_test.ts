@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { breaks, call, example, newHeads, start } from "../support/pi.ts";
+import { breaks, call, example, newHeads, start, UNPRICED } from "../support/pi.ts";
 import { dropsReasoning, truncating } from "../support/quirks.ts";
 import { AGENTS_MD, lines, TOOL_OUTPUT } from "../support/samples.ts";
 import { movedOnly } from "../support/twins.ts";
@@ -119,7 +119,7 @@ Deno.test("with a note out, failed prompts cost no re-read, and nor does a chang
 
 Deno.test("on a server that truncates, changes go in the head", async () => {
   const server = truncating(4000);
-  await using pi = await start({ parts, server });
+  await using pi = await start({ parts, server, model: UNPRICED });
   await pi.prompt();
   pi.order({ sections: { clock: "Noon." } });
   for (let run = 0; run < 5; run++) await pi.prompt(lines(60, `Run ${run}`));
@@ -130,7 +130,7 @@ Deno.test("on a server that truncates, changes go in the head", async () => {
   assert.match(await pi.command("/system-pin"), /the server drops old messages/);
 });
 
-Deno.test("a prompt that shrinks for another reason is not taken for a cut", async () => {
+Deno.test("a prompt that shrinks for another reason is not taken for truncation", async () => {
   await using pi = await start({ parts, server: { render: dropsReasoning }, model: { reasoning: true } });
   await pi.prompt(`Doomed. ${TOOL_OUTPUT}`, { thinking: lines(200), ...call("work") });
   await pi.prompt();

@@ -56,7 +56,7 @@ export function refusing(hosted: Hosted, ...refuses: Refusal[]): Hosted {
   return { ...hosted, server: { ...hosted.server, refuses } };
 }
 
-/** The model as one of the twin test's servers, whose cache lives for `minutes`. */
-export function toTwinServer({ api, model, server }: Hosted, minutes: number) {
-  return { ...server, api, model, minutes };
+/** The model as one of the twin test's servers. */
+export function toTwinServer({ api, model, server }: Hosted) {
+  return { ...server, api, model };
 }

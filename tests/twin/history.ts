@@ -1,16 +1,16 @@
-// A random history: a server, a model, some neighbours, and what the user does.
+// A random history has a server, a model, some neighbours, and what the user does.
 
 import fc from "fast-check";
 import { NEIGHBOURS } from "./neighbours.ts";
 import { SERVERS } from "./servers.ts";
 
-/** Shrinks to the first of the choices. */
+/** This shrinks to the first of the choices. */
 const pick = (...choices) => fc.nat({ max: choices.length - 1 }).map((index) => choices[index]);
 const oneIn = (count) => fc.nat({ max: count - 1 }).map((roll) => roll === count - 1);
 const step = (kind, fields = {}) => fc.record({ kind: fc.constant(kind), ...fields });
 const weigh = (weight, arbitrary) => ({ weight, arbitrary });
 
-/** In lines of about 12 tokens. */
+/** A size counts lines of about 12 tokens. */
 const size = pick(1, 1, 40, 200, 600);
 
 const turn = fc.record({
@@ -59,13 +59,13 @@ export const history = fc.noBias(fc.record({
   model: pick("folding", "folding", "folding", "patches", "tools"),
   priced: oneIn(4),
   reasons: oneIn(3),
-  server: pick("plain", "llama.cpp", "llama.cpp", "drops reasoning", "Claude", ...Object.keys(SERVERS)),
+  server: pick("plain", "llama.cpp", "llama.cpp", "drops reasoning", "Claude 4", ...Object.keys(SERVERS)),
   summaries: pick(...Array(8).fill("good"), "chat", "tool call", "tool call as text", "error"),
   hangs: oneIn(40),
   insist: fc.subarray(["summary", "warm"]),
   trims: oneIn(6),
   neighbours: fc.shuffledSubarray(Object.keys(NEIGHBOURS), { maxLength: 4 }),
-  /** How many of them load before the package. */
+  /** This many of them load before the package. */
   position: fc.nat(4),
   steps: fc.array(stepAndPause, { minLength: 1, maxLength: 16, size: "max" }),
 }));

@@ -1,9 +1,9 @@
-// Other extensions, each with one bad habit. `state` is what the history has done so far, the same in both twins.
+// Each of these extensions has one bad habit. `state` is what the history has done so far, the same in both twins.
 
 import { lines } from "../support/samples.ts";
 
 const SECRETS = /secret-\d+/g;
-/** Secrets, which some neighbours redact, and other marked text of the system prompt. */
+/** This matches secrets, which some neighbours redact, and other marked text of the system prompt. */
 export const PRIVATE = /(secret|memo)-\d+/g;
 export const FACTS = /fact-\d+/g;
 
@@ -13,7 +13,7 @@ const text = (text) => [{ type: "text", text }];
 const isSystem = ({ role }) => role === "system" || role === "developer";
 const itemsOf = (payload) => payload.messages ?? payload.input;
 
-/** The position of the third last prompt. */
+/** Returns the position of the third last prompt. */
 const findRecent = (messages) => [...messages.keys()].filter((i) => messages[i].role === "user").at(-3) ?? 0;
 
 function stubOld(role, stub) {

@@ -1,4 +1,4 @@
-// What the rules compare, read from a world after a step.
+// After each step, this file reads from a world what the rules compare.
 
 import { asksForSummary, onlyReads } from "../support/pi.ts";
 import { Request } from "../support/request.ts";
@@ -14,19 +14,19 @@ export function normalize(json, { pi, history }) {
   return history.trims ? plain.replace(/(\\n)*<(docs|skills)>[^]*?<\/\2>/g, "") : plain;
 }
 
-/** Claude's prices, in uncached tokens. Other priced servers bill no writes. */
-function price({ read, cached }, request, { quirks }) {
-  const isWritten = quirks.billsWrites && !asksForSummary(request) && request.raw.includes("cache_control");
-  return read * (isWritten ? 1.25 : 1) + cached / 10;
+/** The result is in uncached tokens. A server bills as written only what it has saved at a cache breakpoint. */
+function price({ read = 0, cached, written = 0 }, { input, cacheRead, cacheWrite }) {
+  if (input === 0) return 0;
+  return read - written + (written * cacheWrite + cached * cacheRead) / input;
 }
 
 export function observe(world) {
-  const { pi: { server, notices }, session, history } = world;
+  const { pi: { server, notices }, session, model: { cost } } = world;
   const requests = [...server.requests, ...server.summaries];
   const isOurs = (request) => asksForSummary(request) || world.ahead.has(request) || onlyReads(request);
   const turns = server.requests.filter((request) => !isOurs(request));
   const readingOf = (request) => server.readings.get(request) ?? { read: 0, cached: 0 };
-  const total = (some, measure) => some.reduce((sum, request) => sum + measure(readingOf(request), request, server), 0);
+  const total = (some, measure) => some.reduce((sum, request) => sum + measure(readingOf(request)), 0);
   const asked = requests.filter((request) => asksForSummary(request) && !world.ahead.has(request));
 
   const entries = session.getEntries();
@@ -34,10 +34,10 @@ export function observe(world) {
   const ours = entries.filter(({ customType }) => String(customType).startsWith("system-pin."));
   const listData = (kind) => ours.filter(({ customType }) => customType.endsWith(kind)).map(({ data }) => data);
   const findPrivate = (some) => find(PRIVATE, some.map(({ raw }) => raw).join());
+  const newTurns = turns.slice(world.turnsSeen);
+  world.turnsSeen = turns.length;
   return {
-    turns: turns.slice(world.turnsSeen, world.turnsSeen = turns.length).map(({ raw }) =>
-      new Request(normalize(raw, world))
-    ),
+    turns: newTurns.map(({ raw }) => new Request(normalize(raw, world))),
     inputs: world.inputs.splice(0),
     refusals: [...server.refusals],
     sent: findPrivate(requests),
@@ -52,9 +52,9 @@ export function observe(world) {
     vetoed: listVetoed(world),
     failures: notices.filter((text) => text.includes("pi goes on as it would alone")),
     waited: total(requests.filter((request) => !world.ahead.has(request)), ({ read }) => read),
-    paid: history.priced ? total(requests, price) : 0,
+    paid: total(requests, (reading) => price(reading, cost)),
     asked: asked.length,
-    paidToAsk: total(asked, ({ cached }) => cached / 10),
+    paidToAsk: total(asked, ({ cached }) => price({ cached }, cost)),
     intrusions: [...world.intrusions],
 
     heads: listData(".layout").flatMap(({ reason }) => reason ?? []),
@@ -65,9 +65,10 @@ export function observe(world) {
   };
 }
 
-/** Summaries that were saved in this step, although a neighbour vetoes all in it. */
+/** Returns the summaries that were saved in this step, although a neighbour vetoes all in it. */
 function listVetoed(world) {
   const all = world.session.getEntries().filter(({ summary }) => summary !== undefined);
-  const fresh = all.slice(world.summariesSeen, world.summariesSeen = all.length);
+  const fresh = all.slice(world.summariesSeen);
+  world.summariesSeen = all.length;
   return world.history.neighbours.includes("vetoes some summaries") && world.state.step % 3 === 0 ? fresh : [];
 }

@@ -1,12 +1,12 @@
-// "The user is never worse off than with pi alone", as rules that hold after every step of every history.
+// These rules say that the user is never worse off than with pi alone. They hold after every step of every history.
 
 import { isDeepStrictEqual } from "node:util";
 import { findMisplaced } from "../support/moves.ts";
 import { World } from "./world.ts";
 
 /**
- * The one allowance: a share of what pi alone takes, for the tags of notes, and for each summary that the package asks
- * for, its instruction and what it takes from the cache. That is what a request comes to if the model fails at it.
+ * The one allowance is a share of what pi alone takes, which covers the tags of notes. For each summary that the package
+ * asks for, it adds the instruction and what is taken from the cache, which is all that is lost if the model fails at it.
  */
 const ALLOWANCE = { share: 0.03, tokensPerSummary: 1_000 };
 

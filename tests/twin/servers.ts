@@ -1,35 +1,39 @@
-// The servers of the twin test, each with the quirks of some real one.
+// Each server of the twin test has the quirks of some real one.
 
+import { CLAUDE, GPT, toTwinServer } from "../support/catalogue.ts";
+import { ClaudeCache } from "../support/claude.ts";
+import { UNPRICED } from "../support/options.ts";
 import { CACHELESS, dropsReasoning, rewindsLittle } from "../support/quirks.ts";
 import { USER_AFTER_TOOL } from "../support/refusals.ts";
 
-/** About 16,000 tokens. Only filler counts, so that a note's tags cannot make one twin reach the limit first. */
+/** This is about 16,000 tokens. Only filler counts, so that a note's tags cannot make one twin reach the limit first. */
 const MAX_FILLER_LINES = 900;
 
 /** It keeps the head, and drops as much of the oldest text as it must for the prompt to fit. */
-function cut({ head, bytes }) {
+function truncate({ head, bytes }) {
   return head + bytes.slice(head.length).split("Line ").slice(-MAX_FILLER_LINES).join("Line ");
 }
 
-const LLAMA = { name: "llama.cpp", minutes: Infinity };
+const LLAMA = { name: "llama.cpp" };
+const HOSTED = { lifetimeMinutes: 15 };
 
-/** `minutes` is how long the cache lives, and `model` what models.json says besides. */
+/** `model` is what models.json says besides. Where it has a `cost`, the history has no say in the prices. */
 export const SERVERS = {
-  "plain": { minutes: 15 },
+  "plain": HOSTED,
   "llama.cpp": LLAMA,
   "drops reasoning": { ...LLAMA, render: dropsReasoning },
-  "cannot wind back": { ...LLAMA, reuse: rewindsLittle },
+  "cannot rewind": { ...LLAMA, reuse: rewindsLittle },
   "sliding window": { ...LLAMA, render: dropsReasoning, reuse: rewindsLittle },
   "never answers /props": { ...LLAMA, stalls: "/props" },
-  "cuts": { render: cut, minutes: 15 },
-  "silent": { silent: true, minutes: 15 },
-  "cacheless": { ...CACHELESS, minutes: 0 },
-  "strict roles": { refuses: [USER_AFTER_TOOL], minutes: 15 },
-  "Claude": {
+  "truncates": { ...HOSTED, render: truncate, model: UNPRICED },
+  "silent": { ...HOSTED, silent: true },
+  "cacheless": CACHELESS,
+  "strict roles": { ...HOSTED, refuses: [USER_AFTER_TOOL] },
+  "Claude 4": {
     api: "anthropic-messages",
-    marked: true,
-    billsWrites: true,
-    minutes: 5,
-    model: { promptCache: { short: 300 } },
+    cache: () => new ClaudeCache(),
+    model: { promptCache: { short: 300 }, cost: { input: 3, output: 15, cacheRead: 0.3, cacheWrite: 3.75 } },
   },
+  "Claude 5.5": toTwinServer(CLAUDE),
+  "GPT": toTwinServer(GPT),
 };

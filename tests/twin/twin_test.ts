@@ -18,10 +18,10 @@ const PAUSE_THEN_COMPACTION = {
   steps: [prompt("answer"), prompt("nearly full", "alone"), prompt("full window")],
 };
 
-/** Several runs without a pause come before it, and the request that winds the cache back must not wait for theirs. */
+/** Several runs without a pause come before it, and the request that rewinds the cache must not wait for theirs. */
 const FAILED_SUMMARY_THEN_RESTART = {
   ...PAUSE_THEN_COMPACTION,
-  server: "cannot wind back",
+  server: "cannot rewind",
   summaries: "chat",
   neighbours: [],
   steps: [
@@ -36,7 +36,7 @@ const PAUSE_WITH_THINKING_BUDGET = {
   ...PAUSE_THEN_COMPACTION,
   api: "anthropic-messages",
   reasons: true,
-  server: "cannot wind back",
+  server: "cannot rewind",
   neighbours: [],
   steps: [prompt("nearly full", "alone"), prompt("answer")],
 };

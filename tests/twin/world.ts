@@ -1,7 +1,8 @@
-// Plays a history in one pi, and notes what the rules need after each step.
+// A world plays a history in one pi, and notes what the rules need after each step.
 
 import { setTimeout } from "node:timers/promises";
 import systemPin from "../../mod.ts";
+import { skip } from "../support/hosted.ts";
 import { asksForSummary, call, MID_CONVERSATION, onlyReads, Pi, TAKES_TOOLS, UNPRICED } from "../support/pi.ts";
 import { lines } from "../support/samples.ts";
 import { FACTS, NEIGHBOURS } from "./neighbours.ts";
@@ -11,12 +12,12 @@ import { SERVERS } from "./servers.ts";
 /** No history comes near the threshold, so both twins compact just where a reply says that it has filled the window. */
 const THRESHOLD_TOKENS = 500_000;
 const COMPACTION = { enabled: true, keepRecentTokens: 5_000, reserveTokens: 1_000_000 - THRESHOLD_TOKENS };
-/** Near enough for a summary in a pause, and far from the size of any prompt. */
+/** This is near enough for a summary in a pause, and far from the size of any prompt. */
 const NEAR_TOKENS = 1_500;
 const PROMPT_TIMEOUT_MS = 20_000;
 
 const MODELS = { folding: {}, patches: MID_CONVERSATION, tools: TAKES_TOOLS };
-const CLAUDE_PRICES = { cost: { input: 3, output: 15, cacheRead: 0.3, cacheWrite: 3.75 } };
+const PRICED = { cost: { input: 3, output: 15, cacheRead: 0.3, cacheWrite: 0 } };
 
 const BAD_SUMMARIES = {
   "chat": { text: "Sure, next I'll edit the file." },
@@ -25,22 +26,23 @@ const BAD_SUMMARIES = {
   "error": { status: 400 },
 };
 
-/** What differs between any two sessions. */
+/** These fields differ between any two sessions. */
 const INCIDENTAL =
   /^(timestamp|usage|durationMs|responseId|tokensBefore|fromId|summary|prompt_?cache_?key|sessionId)$/i;
 
 export class World {
   /** The neighbours see this. */
   state = { step: 0 };
-  /** Each tool that has run, with its arguments. */
+  /** This lists each tool that has run, with its arguments. */
   ran = [];
-  /** What the first and the last extension's handlers have been given since the last step. */
+  /** This is what the first and the last extension's handlers have been given since the last step. */
   inputs = [];
   rules = lines(60).split("\n");
-  /** Requests that lack what a neighbour adds to pi's own. */
+  /** This counts the requests that lack what a neighbour adds to pi's own. */
   unsigned = 0;
-  /** Requests that were sent while the user was away, and the steps in which another client was at work then. */
+  /** These requests were sent while the user was away. */
   ahead = new Set();
+  /** In these steps, one of them was sent while another client was at work. */
   intrusions = [];
   turnsSeen = 0;
   summariesSeen = 0;
@@ -50,15 +52,16 @@ export class World {
     this.server = SERVERS[server];
     const extensions = neighbours.map((name) => (pi) => NEIGHBOURS[name](pi, this.state));
     if (withPackage) extensions.splice(position, 0, systemPin);
+    this.model = { ...MODELS[model], ...priced ? PRICED : UNPRICED, ...this.server.model, reasoning: reasons };
+    const isFree = this.model.cost.input === 0;
     // A user who says that a server has a cache, or that work in a pause is welcome, is taken to be right.
-    const switches = insist.filter((name) => name === "summary" ? server !== "cacheless" : !priced);
-    const prices = !priced ? UNPRICED : this.server.billsWrites && CLAUDE_PRICES;
+    const switches = insist.filter((name) => name === "summary" ? server !== "cacheless" : isFree);
     this.pi = new Pi({
       api: this.server.api ?? api,
       parts: false,
       extensions: [(pi) => this.#addTools(pi), (pi) => this.#spy(pi), ...extensions, (pi) => this.#spy(pi)],
       files: { "project/AGENTS.md": this.rules.join("\n") },
-      model: { ...MODELS[model], ...prices, ...this.server.model, reasoning: reasons },
+      model: this.model,
       // Outside a pause the slots are busy, so that work ahead cannot race the next step in one run and not in another.
       server: { ...this.server, isBusy: () => this.away !== "alone", intercept: (request) => this.#intercept(request) },
       settings: {
@@ -70,7 +73,7 @@ export class World {
     });
   }
 
-  /** What there is to compare after each step. */
+  /** Returns what there is to compare after each step. */
   async play() {
     const { pi } = this;
     const outcomes = [];
@@ -150,7 +153,7 @@ export class World {
 
   /** A refresh is a re-read that the user asks for, so this one does it when the server has lost its cache anyway. */
   async refresh() {
-    if (this.history.model !== "folding") return;
+    if (this.model.compat?.supportsMidConvoSystemMessages) return;
     this.pi.server.cache.clear();
     await this.pi.reload();
     if (this.withPackage) await this.pi.command("/system-pin refresh");
@@ -161,10 +164,10 @@ export class World {
     await this.pi.switchModel(this.second ? "two" : "one");
   }
 
-  idle({ minutes }) {
-    this.pi.skip(minutes * 60);
-    this.idleMinutes += minutes;
-    if (this.idleMinutes > this.server.minutes) this.pi.server.cache.clear();
+  /** Both clocks jump, once the package has ended what it had begun. */
+  async idle({ minutes }) {
+    await this.#pause();
+    skip(this.pi, minutes * 60);
   }
 
   /** A subagent or another client takes the slot of a llama.cpp server. */
@@ -172,11 +175,9 @@ export class World {
     if (this.server.name) this.pi.server.cache.clear();
   }
 
-  /** Long enough for work in the background to start, and to end. */
+  /** A pause lasts until the package has no work left in the background. */
   async #pause() {
-    if (this.withPackage && (this.server.name || this.history.insist.includes("warm"))) {
-      await this.pi.rest(this.history.hangs);
-    }
+    if (this.withPackage) await this.pi.rest(this.history.hangs);
   }
 
   #write(size, secret) {
@@ -207,6 +208,7 @@ export class World {
     return tokensToGo === 0 ? THRESHOLD_TOKENS : THRESHOLD_TOKENS - tokensToGo - (prompt.length >> 2);
   }
 
+  /** In a history, `hangs` is true if all work in a pause hangs, and "prefills" if only those do. */
   #intercept(request) {
     const { server } = this.pi;
     const { neighbours, hangs, summaries } = this.history;
@@ -220,10 +222,11 @@ export class World {
       this.unsigned++;
     }
 
-    if (onlyReads(request) || isAhead && hangs) return { hangs };
+    if (onlyReads(request)) return { hangs: Boolean(hangs) };
+    if (isAhead && hangs === true) return { hangs };
     if (!isOurs && !server.summaries.includes(request)) return undefined;
     if (isOurs && summaries !== "good") return BAD_SUMMARIES[summaries];
-    // Its length is fixed, so that pi cuts both twins in the same place.
+    // Its length is fixed, so that pi keeps the same messages in both twins.
     const seen = find(FACTS, this.server.render?.(request) ?? request.bytes);
     return { text: `## Goal\n${seen.join(" ").padEnd(1600, ".")}\n## Progress` };
   }
@@ -255,9 +258,6 @@ export class World {
       return `fact-${mark ?? 0} ${secret ? `secret-${mark + 1}` : ""}\n${lines(size, "Line")}`;
     });
     add("late", ({ mark }) => `fact-${mark}`);
-    pi.on("message_end", ({ message }) => {
-      if (message.usage?.totalTokens > 0) this.idleMinutes = 0;
-    });
     // pi takes a reply from the millisecond of a compaction for an older one, and would skip the next compaction.
     pi.on("session_compact", async ({ compactionEntry }) => {
       while (Date.now() <= Date.parse(compactionEntry.timestamp)) await setTimeout(1);
