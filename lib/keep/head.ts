@@ -49,7 +49,7 @@ export function findBlocks(blocks: Iterable<Block>, hashes: readonly number[]): 
   return found.length === hashes.length ? found : undefined;
 }
 
-/** Returns the prompt's `texts` with only the blocks of the `head`, and the line endings and empty lines that it had. */
+/** Returns the prompt's `texts` with only the `head`'s blocks, and the line endings and empty lines that it had. */
 export function writeHead(shape: Shape, head: readonly Block[], texts: readonly string[]): string[] {
   const linesByText = texts.map((): string[] => []);
   let next = 0;

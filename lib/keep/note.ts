@@ -13,8 +13,8 @@ export interface NoteText {
 }
 
 /**
- * `later` holds the blocks that later notes bring. They are left out, so that this note keeps its bytes when its section
- * grows again.
+ * `later` holds the blocks that later notes bring. They are left out, so that this note keeps its bytes when its
+ * section grows again.
  */
 export function writeNote(brought: readonly Block[], later: ReadonlySet<Block>): NoteText {
   const enclosing = [...listEnclosing(brought)].flatMap((section) => section.blocks);

@@ -76,7 +76,7 @@ export interface Move {
 export type Plan = Move | { kind: "as-built"; reason: HeadReason };
 
 /**
- * After an undo, pi alone may find the conversation still cached, and keep goes back to its head of then to find it too.
+ * After an undo, pi alone may find the conversation still cached, and keep returns to its earlier head for that.
  * On a server that holds only one prompt, that may cost the system prompt again, so it must be the smaller part.
  */
 export function choosePlan(last: Layout, turn: Turn, listEarlier: () => Layout[]): Plan {

@@ -1,7 +1,7 @@
 // This file asks keep's planner what it would do with the next prompt, while pi is idle.
 //
 // What extensions will add to the system prompt is not known then, and after a restart neither is what they added
-// before. So they are taken to do as they did, and the planner is shown only pi's own part of the prompt and the layout.
+// before. So they are taken to do as they did, and the planner sees only pi's own part of the prompt and the layout.
 
 import { buildSessionProjection, type SessionEntry } from "@earendil-works/pi-coding-agent";
 import { sameJson } from "../json.ts";

@@ -8,7 +8,7 @@ import { addGptBreakpoints, isGptCacheOff } from "./gpt_breakpoints.ts";
 import { countLeading } from "./read.ts";
 import { responses } from "./responses.ts";
 
-/** With "needless", the provider resumes without a breakpoint. With "unavailable", it needs one and can be given none. */
+/** With "needless", the provider resumes without a breakpoint. With "unavailable", it needs one and takes none. */
 export type BreakpointSupport = "needless" | "available" | "unavailable";
 
 export interface Recipient {

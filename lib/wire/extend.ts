@@ -4,7 +4,7 @@ import { getAt, listRecords, setAt } from "../json.ts";
 import type { Wire } from "./adapter.ts";
 import { removeBreakpoint } from "./breakpoints.ts";
 
-/** Appends the conversation of `tail`, from its first reply on, to the `sent` payload. The result has `tail`'s signal. */
+/** Appends the conversation of `tail`, from its first reply on, to the `sent` payload. It gets `tail`'s signal. */
 export function appendConversation(wire: Wire, sent: unknown, tail: unknown): unknown {
   const earlier = listRecords(getAt(sent, wire.itemsAt));
   const built = listRecords(getAt(tail, wire.itemsAt));

@@ -1,4 +1,4 @@
-// report on each of pi's APIs.
+// These tests run on each of pi's APIs.
 
 import assert from "node:assert/strict";
 import { ALL_APIS, breaks, call, start } from "../support/pi.ts";
@@ -26,7 +26,8 @@ for (const api of ALL_APIS) {
     await pi.prompt("Shorten.");
     const { findings } = JSON.parse(await pi.command("/system-pin json"));
     assert.deepEqual(findings.map(({ request }) => request), breaks(pi.requests));
-    const [section, tool, { position: _, ...result }] = findings.map(({ cause }) => cause);
+    const causes = findings.map(({ cause: { position: _position, extensions: _extensions, ...cause } }) => cause);
+    const [section, tool, result] = causes;
     assert.deepEqual(section, { kind: "section", section: "clock", added: true });
     assert.deepEqual(tool, { kind: "tool-added", tool: "grep" });
     assert.deepEqual(result, { kind: "message-rewritten", role: "tool", tool: "work" });
@@ -40,7 +41,9 @@ Deno.test("pi-messages: pi's own patches carry a section and a dropped tool", as
     await pi.tools({ off: ["write"] });
     await pi.prompt();
   });
-  assert.deepEqual([ours.requests[1].bytes, breaks(ours.requests), ours.notices], [alone.requests[1].bytes, [], []]);
+  assert.equal(ours.requests[1].bytes, alone.requests[1].bytes);
+  assert.deepEqual(breaks(ours.requests), []);
+  assert.deepEqual(ours.notices, []);
 });
 
 /** Brings an API of its own, which passes everything on to Chat Completions. */
@@ -72,6 +75,7 @@ Deno.test("on an API without an adapter, pi writes the summary, and /system-pin 
   await pi.prompt(TOOL_OUTPUT);
   await pi.prompt();
   await pi.compact();
-  assert.deepEqual([pi.requests.length, pi.saved("summary").map(({ aside }) => aside)], [2, ["no-adapter"]]);
+  assert.equal(pi.requests.length, 2);
+  assert.deepEqual(pi.saved("summary").map(({ aside }) => aside), ["no-adapter"]);
   assert.match(await pi.command("/system-pin"), /summary steps aside[^]*report on, but cannot compare requests/);
 });

@@ -1,4 +1,4 @@
-// The package on hosted models, whose caches resume only where a request has told them to.
+// These tests run on hosted models, whose caches resume only where a request has told them to.
 
 import assert from "node:assert/strict";
 import {
@@ -24,7 +24,7 @@ import { EMBEDDED_ONLY, since } from "../support/versions.ts";
 
 const append = (pi, topic) => pi.order({ force: `$PROMPT\n\n${lines(30, topic)}` });
 
-/** About 40,000 tokens. */
+/** This comes to about 40,000 tokens. */
 async function readProject(pi) {
   for (const name of ["One", "Two", "Three", "Four"]) await pi.prompt("Read on.", readNewFile(pi, name, 750));
 }
@@ -57,7 +57,7 @@ for (const hosted of [CLAUDE, CLAUDE_ON_BEDROCK, CLAUDE_ON_PI_MESSAGES]) {
   });
 }
 
-/** A mode follows a long conversation, and ends. By default it has more tool calls than Claude or GPT looks back over. */
+/** A mode follows a long conversation, and ends. By default it has more calls than Claude or GPT looks back over. */
 function endMode(calls = 24) {
   return async (pi) => {
     await readProject(pi);
@@ -146,7 +146,7 @@ async function promptAndRetry(pi, ...steps) {
   if (pi.server.script.length > 0) await pi.prompt("Go on.");
 }
 
-/** Twelve prompts of two tool calls each, beside an extension that appends one of three texts in turn. */
+/** Plays twelve prompts of two tool calls each, beside an extension that appends one of three texts in turn. */
 async function rotate(pi) {
   const read = await countRead(pi, async () => {
     for (let run = 0; run < 12; run++) {

@@ -1,4 +1,4 @@
-// keep on a server that caches only at breakpoints, looks back 20 blocks, and refuses a fifth breakpoint.
+// The server of these tests caches only at breakpoints, looks back 20 blocks, and refuses a fifth breakpoint.
 
 import assert from "node:assert/strict";
 import { ClaudeCache } from "../support/claude.ts";
@@ -20,7 +20,7 @@ const SETUPS = {
   "Chat Completions": { model: { compat: { cacheControlFormat: "anthropic" } } },
 };
 
-/** More blocks than a breakpoint looks back over. */
+/** This run has more blocks than a breakpoint looks back over. */
 const longRun = () => Array.from({ length: 12 }, () => call("work"));
 
 for (const [name, setup] of Object.entries(SETUPS)) {

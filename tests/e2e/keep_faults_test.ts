@@ -100,7 +100,9 @@ for (const [name, handler] of Object.entries(HANDLERS)) {
         await pi.prompt();
         await pi.prompt();
       });
-      assert.deepEqual([breaks(alone.requests), breaks(ours.requests), ours.notices], [[2], [], []]);
+      assert.deepEqual(breaks(alone.requests), [2]);
+      assert.deepEqual(breaks(ours.requests), []);
+      assert.deepEqual(ours.notices, []);
     });
   }
 }
@@ -191,7 +193,9 @@ Deno.test("a cache-warming replay warms what was really sent, also after a reloa
   assert.equal((await replay()).bytes, sent.bytes);
   await pi.edit("agent/APPEND_SYSTEM.md", "Be kind.");
   assert.equal((await replay()).bytes, sent.bytes);
-  assert.deepEqual([newHeads(pi.requests), pi.saved("break"), pi.notices], [[], [], []]);
+  assert.deepEqual(newHeads(pi.requests), []);
+  assert.deepEqual(pi.saved("break"), []);
+  assert.deepEqual(pi.notices, []);
 });
 
 Deno.test("a note whose message another extension edits at each prompt is not read again and again", async () => {

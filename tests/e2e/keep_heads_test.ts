@@ -1,4 +1,4 @@
-// Each reason to start a new head. A note is out first, and then the request must be the one of pi alone.
+// Each test has one reason for a new head. A note is sent first, and then the request must be the one of pi alone.
 
 import assert from "node:assert/strict";
 import { breaks, call, newHeads, start } from "../support/pi.ts";
@@ -57,7 +57,8 @@ for (const [name, reason, cause, { opening = TOOL_OUTPUT, files, ...options } = 
         await pi.prompt();
       },
     );
-    assert.deepEqual([breaks(alone.requests)[0], newHeads(ours.requests)], [2, [ours.requests.length]]);
+    assert.equal(breaks(alone.requests)[0], 2);
+    assert.deepEqual(newHeads(ours.requests), [ours.requests.length]);
     assert.equal(ours.requests.at(-1).bytes, alone.requests.at(-1).bytes);
     assert.equal(ours.heads.at(-1), reason);
   });

@@ -1,4 +1,4 @@
-// What keep says of the next prompt, against what the server then receives.
+// These tests compare what keep says of the next prompt with what the server then receives.
 
 import assert from "node:assert/strict";
 import { Keep } from "../../lib/keep/index.ts";

@@ -1,4 +1,4 @@
-// Text that moves. Each scenario also runs without the package, and every request is checked against that one's.
+// In these scenarios text moves. Each also runs without the package, and every request is checked against that one's.
 
 import assert from "node:assert/strict";
 import { statSync } from "node:fs";
@@ -68,7 +68,8 @@ for (const [kind, order] of Object.entries({ section, "forced prompt": forced })
       await pi.reload();
       await pi.prompt();
     });
-    assert.deepEqual([breaks(alone.requests), breaks(ours.requests)], [[2], []]);
+    assert.deepEqual(breaks(alone.requests), [2]);
+    assert.deepEqual(breaks(ours.requests), []);
   });
 }
 
@@ -96,7 +97,8 @@ Deno.test("a note whose message is filtered out goes with the newest prompt", as
     pi.order({ ...section("Be calm."), drop: "Doomed." });
     await pi.prompt("Next.");
   });
-  assert.deepEqual([newHeads(ours.requests), ours.requests[2].newest], [[], "<memory>\nBe calm.\n</memory>\n\nNext."]);
+  assert.deepEqual(newHeads(ours.requests), []);
+  assert.equal(ours.requests[2].newest, "<memory>\nBe calm.\n</memory>\n\nNext.");
 });
 
 Deno.test("when a line of a note goes, the rest moves on, and an earlier note stays", async () => {
@@ -108,7 +110,8 @@ Deno.test("when a line of a note goes, the rest moves on, and an earlier note st
     }
   });
   const last = ours.requests[3];
-  assert.deepEqual([newHeads(ours.requests), breaks(ours.requests)], [[], [4]]);
+  assert.deepEqual(newHeads(ours.requests), []);
+  assert.deepEqual(breaks(ours.requests), [4]);
   assert(last.bytes.startsWith(ours.requests[1].bytes) && last.newest.includes("Three.") && !last.raw.includes("Two."));
 });
 
@@ -173,7 +176,8 @@ Deno.test("a context file with CRLF, a BOM, other scripts or pi's own tags gives
   const [clean, windows] = await Promise.all(
     [(text) => text, (text) => `\ufeff${text.replaceAll("\n", "\r\n")}`].map(play),
   );
-  assert.deepEqual([breaks(clean.ours.requests), breaks(windows.ours.requests)], [[], []]);
+  assert.deepEqual(breaks(clean.ours.requests), []);
+  assert.deepEqual(breaks(windows.ours.requests), []);
   assert.deepEqual(windows.ours.requests.at(-1).items, clean.ours.requests.at(-1).items);
 });
 
@@ -218,7 +222,8 @@ Deno.test("on a mid-conversation model, text moves where a handler makes pi fold
     pi.order({ ...section("Noon."), copy: true });
     await pi.prompt();
   });
-  assert.deepEqual([breaks(alone.requests), breaks(ours.requests)], [[2], []]);
+  assert.deepEqual(breaks(alone.requests), [2]);
+  assert.deepEqual(breaks(ours.requests), []);
 });
 
 Deno.test("toggling pi's pirate example on a mid-conversation model never changes the head", async () => {
@@ -230,7 +235,8 @@ Deno.test("toggling pi's pirate example on a mid-conversation model never change
       await pi.prompt();
     }
   });
-  assert.deepEqual([newHeads(alone.requests), newHeads(ours.requests)], [[2, 3, 4, 5], []]);
+  assert.deepEqual(newHeads(alone.requests), [2, 3, 4, 5]);
+  assert.deepEqual(newHeads(ours.requests), []);
 });
 
 Deno.test("on a mid-conversation model, a refresh ends a deleted secret, and later patches go in place", async () => {

@@ -1,4 +1,4 @@
-// keep's decisions, on prompts and saved layouts of any kind.
+// These tests check keep's decisions, on prompts and saved layouts of any kind.
 
 import assert from "node:assert/strict";
 import fc from "fast-check";
@@ -23,7 +23,8 @@ Deno.test("a line that changes the meaning of old ones takes them out of the hea
   ];
   for (const texts of ROWS) {
     const [, { ours, layout }] = play(texts.map((text) => `${BASE}\n\n${text}`));
-    assert.deepEqual([layout.reason, ours.system.includes("Push.")], ["changed", false]);
+    assert.equal(layout.reason, "changed");
+    assert.equal(ours.system.includes("Push."), false);
   }
 });
 
@@ -42,7 +43,8 @@ Deno.test("a code block moves whole, and a line that is added to one starts a ne
 
 Deno.test("a block of only empty lines stays in the head", () => {
   const [first, second] = play(["A.", "A.\nB."].map((text) => [BASE, "\n\n", text]));
-  assert.deepEqual([second.ours.head, second.layout.notes.length], [first.alone.head, 1]);
+  assert.equal(second.ours.head, first.alone.head);
+  assert.equal(second.layout.notes.length, 1);
 });
 
 Deno.test("a payload of another shape is left alone", () => {

@@ -1,4 +1,4 @@
-// keep on a row of system prompts, without pi.
+// This file runs keep on a row of system prompts, without pi.
 
 import assert from "node:assert/strict";
 import { Arranger } from "../../lib/keep/arrange.ts";
@@ -11,7 +11,7 @@ import { Request } from "../support/request.ts";
 export const BASE = "You are pi.\n\n<cwd>\n/project\n</cwd>";
 const NO_LIMITS = { maxRepeatedChars: Infinity, repeatCost: 0, resumesBeforeNote: true };
 
-/** One request for each prompt, each given the layout of the one before, as `damage` leaves it. */
+/** Plays one request for each prompt. Each is given the layout of the one before, as `damage` leaves it. */
 export function play(prompts, damage = (last) => last) {
   const arranger = new Arranger();
   const messages = [];

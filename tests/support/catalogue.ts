@@ -1,4 +1,4 @@
-// Hosted models as pi's catalogue has them, each on a scripted server that caches as its provider does.
+// These hosted models are as pi's catalogue has them. Each is on a scripted server that caches as its provider does.
 
 import type { Api, Model } from "@earendil-works/pi-ai";
 import { getBuiltinModel } from "@earendil-works/pi-ai/providers/all";
@@ -51,12 +51,12 @@ export const GPT_ON_CODEX = refusing(fromCatalogue("openai-codex", "gpt-5.6-sol"
 /** Its `cacheWrite` is a fee for storage, far below the price of input. */
 export const GEMINI_ON_OPENROUTER = fromCatalogue("openrouter", "google/gemini-3.5-flash", { lifetimeMinutes: 5 });
 
-/** The same model behind a gateway that refuses more. */
+/** Returns the same model behind a gateway that refuses more. */
 export function refusing(hosted: Hosted, ...refuses: Refusal[]): Hosted {
   return { ...hosted, server: { ...hosted.server, refuses } };
 }
 
-/** The model as one of the twin test's servers. */
+/** Returns the model as one of the twin test's servers. */
 export function toTwinServer({ api, model, server }: Hosted) {
   return { ...server, api, model };
 }

@@ -1,4 +1,5 @@
-// Claude's prompt cache, on every API. See https://platform.claude.com/docs/en/build-with-claude/prompt-caching.
+// This file scripts Claude's prompt cache, on every API.
+// See https://platform.claude.com/docs/en/build-with-claude/prompt-caching.
 
 import { type Block, listBlocks } from "./blocks.ts";
 import { type Arrival, MINUTE_MS, type PromptCache, type Reading } from "./cache.ts";
@@ -16,7 +17,7 @@ const LONG_LIFETIME_MS = 60 * MINUTE_MS;
 const STALE_THINKING = "Invalid `signature` in `thinking` block. The block is bound to a different conversation.";
 
 export interface ClaudeModel {
-  /** The shortest prefix that the model saves: 512 tokens on Claude 5, and up to 4,096 before. */
+  /** The model saves no shorter prefix. That is 512 tokens on Claude 5, and up to 4,096 before. */
   minTokens?: number;
   /** As Claude 5.1 and later, it takes a thinking block back only if nothing before it has changed. */
   bindsThinking?: boolean;
@@ -25,7 +26,7 @@ export interface ClaudeModel {
 interface Breakpoint {
   prefix: Prefix;
   isLong: boolean;
-  /** The prefixes that the provider looks for from this breakpoint. */
+  /** The provider looks for these prefixes from this breakpoint. */
   reach: Prefix[];
 }
 

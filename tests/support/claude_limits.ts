@@ -1,4 +1,4 @@
-// Where Claude takes a cache breakpoint, and how many. The errors are worded as Anthropic's and Bedrock's are.
+// Claude takes only so many cache breakpoints, and only in some places. The errors are Anthropic's and Bedrock's.
 
 import { type Block, listBlocks } from "./blocks.ts";
 import { type Fields, fields, list } from "./request.ts";

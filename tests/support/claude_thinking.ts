@@ -5,11 +5,11 @@ import { crc32 } from "node:zlib";
 import type { Block } from "./blocks.ts";
 import { fields } from "./request.ts";
 
-/** What a thinking block follows. */
+/** A context is what a thinking block follows. */
 interface Context {
-  /** The checksum of all blocks before it, other than thinking. */
+  /** This covers all blocks before it, other than thinking. */
   checksum: number;
-  /** The signature of the last valid thinking block before it. */
+  /** This is the signature of the last valid thinking block before it. */
   previous?: string;
 }
 
@@ -27,7 +27,7 @@ export class ThinkingBindings {
     return signature;
   }
 
-  /** The thinking blocks that no longer follow what they did when they were written. */
+  /** Returns the thinking blocks that no longer follow what they did when they were written. */
   listStale(blocks: Block[]): Block[] {
     return this.#walk(blocks).stale;
   }

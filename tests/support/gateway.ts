@@ -1,5 +1,5 @@
-// What a `pi-messages` gateway sends to Claude. That protocol has no field for a cache breakpoint, only the option
-// `cacheRetention`. So this gateway builds every block anew and sets its own breakpoints, where pi-ai would.
+// This file scripts a `pi-messages` gateway to Claude. That protocol has no field for a cache breakpoint, only the
+// option `cacheRetention`. So this gateway builds every block anew and sets its own breakpoints, where pi-ai would.
 
 import { type Fields, fields, list, type Request } from "./request.ts";
 
@@ -18,7 +18,7 @@ function convertMessage({ role, content, tools, toolsRemoved }: Fields): { role:
   return { role, content: [...blocks, ...removals, ...additions] };
 }
 
-/** The request's body, in Anthropic's format if it came in pi's. */
+/** Returns the request's body, in Anthropic's format if it came in pi's. */
 export function passOn(request: Request): Fields {
   if (!request.body.context) return request.body;
   const { cacheRetention, reasoning, toolChoice } = fields(request.body.options);

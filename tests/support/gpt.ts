@@ -1,4 +1,4 @@
-// The prompt cache of GPT-5.6 and later, on Responses and Chat Completions.
+// This file scripts the prompt cache of GPT-5.6 and later, on Responses and Chat Completions.
 // See https://developers.openai.com/api/docs/guides/prompt-caching. pi never asks for its lifetime of 12 hours.
 
 import { type Block, listBlocks } from "./blocks.ts";
@@ -14,7 +14,7 @@ const EXPLICIT_LOOKUPS = { first: 2, latest: 50 };
 /** OpenAI promises no more, though it may keep a prefix longer. */
 const LIFETIME_MS = 30 * MINUTE_MS;
 
-/** The blocks of Responses and of Chat Completions that have the field. A reply's `output_text` has not. */
+/** These blocks of Responses and of Chat Completions have the field. A reply's `output_text` has not. */
 const TAKERS = {
   input: ["input_text", "input_image", "input_file"],
   messages: ["text", "image_url", "input_audio", "file"],
@@ -24,7 +24,7 @@ const SETTINGS = ["reasoning", "reasoning_effort", "text", "parallel_tool_calls"
 
 const INSTRUCTION_ROLES = ["tools", "system", "developer"];
 
-/** The indexes of the blocks that end a user message, or a group of tool results. */
+/** Returns the indexes of the blocks that end a user message, or a group of tool results. */
 function listEndings(blocks: Block[]): number[] {
   return [...blocks.keys()].filter((index) => {
     const { role, message } = blocks[index];
@@ -34,14 +34,14 @@ function listEndings(blocks: Block[]): number[] {
   });
 }
 
-/** The index of the block that ends the developer messages at the start, if the request has any. */
+/** Returns the index of the block that ends the developer messages at the start, if the request has any. */
 function listHeadEnd(blocks: Block[]): number[] {
   const firstOther = blocks.findIndex(({ role }) => !INSTRUCTION_ROLES.includes(role));
   const end = (firstOther < 0 ? blocks.length : firstOther) - 1;
   return blocks[end]?.message === undefined ? [] : [end];
 }
 
-/** The indexes of the blocks at which the provider looks for a prefix, and of those at which it saves one. */
+/** Returns the indexes of the blocks at which the provider looks for a prefix, and of those at which it saves one. */
 function findBoundaries(body: Fields, blocks: Block[]): { lookups: number[]; writes: number[] } {
   const explicit = [...blocks.keys()].filter((index) => blocks[index].sent.prompt_cache_breakpoint);
   const lookups = [...explicit.slice(0, EXPLICIT_LOOKUPS.first), ...explicit.slice(-EXPLICIT_LOOKUPS.latest)];

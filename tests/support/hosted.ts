@@ -1,11 +1,11 @@
-// A hosted model with a stated cache lifetime, and the passing of time.
+// These helpers set up a hosted model with a stated cache lifetime, and let time pass.
 
 import assert from "node:assert/strict";
 import type { Options, Pi } from "./pi.ts";
 import { lines } from "./samples.ts";
 import { call, type Reply } from "./server.ts";
 
-/** A model that is priced and billed like Claude Opus. */
+/** This model is priced and billed like Claude Opus. */
 export function hosted(model: object = {}): Options {
   const cost = { input: 5, output: 25, cacheRead: 0.5, cacheWrite: 6.25 };
   return {
@@ -44,7 +44,7 @@ export function assertNear(estimate: number, actual: number): void {
   assert(Math.abs(estimate / actual - 1) < 0.15, `${estimate} against ${actual}`);
 }
 
-/** A call that reads a new file of `count` lines, at about 14 tokens a line. */
+/** Returns a call that reads a new file of `count` lines, at about 14 tokens a line. */
 export function readNewFile(pi: Pi, name: string, count: number): Reply {
   pi.box.write(`project/${name}.txt`, lines(count, name));
   return call("read", { path: `${name}.txt` });

@@ -1,4 +1,4 @@
-// "keep moves text, and does nothing else", as a check of one request against that of pi alone.
+// keep moves text, and does nothing else. This file checks that for one request, against the request of pi alone.
 
 import type { Request } from "./request.ts";
 
@@ -6,7 +6,7 @@ const PLAIN_TAG = /^<\/?instructions>$/;
 
 const listLines = (text: string) => text.split(/\r?\n|\r$/).filter((line) => line !== "");
 
-/** The notes in a request, and its messages without them. `alone` tells where each note ends. */
+/** Returns the notes in a request, and its messages without them. `alone` tells where each note ends. */
 export function splitNotes(ours: Request, alone: Request) {
   const notes: { index: number; role: unknown; text: string }[] = [];
   const [theirs, all] = [alone, ours].map((request) => request.conversation);
@@ -23,14 +23,18 @@ export function splitNotes(ours: Request, alone: Request) {
   return { notes, rest };
 }
 
-/** The `wanted` lines that are not in the `head`. Undefined if the head is not what they leave. */
+/** Returns the `wanted` lines that are not in the `head`, or undefined if the head is not what they leave. */
 function listMoved(wanted: string[], head: string[]) {
   let found = 0;
-  const moved = wanted.filter((line) => line !== head[found] || !++found);
+  const moved: string[] = [];
+  for (const line of wanted) {
+    if (line === head[found]) found++;
+    else moved.push(line);
+  }
   return found === head.length ? moved : undefined;
 }
 
-/** What is wrong, if putting the moved lines back does not give the request of pi `alone`. */
+/** Says what is wrong, if putting the moved lines back does not give the request of pi `alone`. */
 export function findMisplaced(ours: Request, alone: Request): string | undefined {
   if (JSON.stringify(ours.toolList) !== JSON.stringify(alone.toolList)) return "the tools differ";
   if (ours.options !== alone.options) return `the options differ: ${ours.options} against ${alone.options}`;

@@ -1,4 +1,4 @@
-// What real providers refuse, by their documentation. The scripted server answers these with status 400.
+// Real providers refuse these requests, by their documentation. The scripted server answers them with status 400.
 
 import type { ApiName } from "./apis.ts";
 import { listBlocks } from "./blocks.ts";
@@ -29,25 +29,25 @@ const RESPONSES: Rule[] = [[
   return new Set(ids).size < ids.length;
 }]];
 
-/** Older Mistral servers, and the templates of some of its open models. */
+/** Older Mistral servers refuse this, and so do the templates of some of its open models. */
 export const USER_AFTER_TOOL: Rule = [
   "Unexpected role 'user' after role 'tool'",
   ({ roles }) => /tool (system |developer )*user/.test(roles.join(" ")),
 ];
 
-/** ChatGPT sign-in, and gateways that are built on it. */
+/** ChatGPT sign-in refuses this, and so do gateways that are built on it. */
 export const GPT_BREAKPOINT: Rule = [
   "prompt_cache_breakpoint is not supported on this model",
   ({ raw }) => raw.includes('"prompt_cache_breakpoint":'),
 ];
 
-/** A gateway to Claude that adds a breakpoint of its own. */
+/** A gateway to Claude that adds a breakpoint of its own refuses this. */
 export const FOURTH_BREAKPOINT: Rule = [
   "A maximum of 4 blocks with cache_control may be provided. Found 5.",
   ({ body }) => countBreakpoints(body) >= MAX_BREAKPOINTS,
 ];
 
-/** A gateway to Claude that takes a breakpoint only where pi puts one: in the head, and on the last block. */
+/** This gateway to Claude takes a breakpoint only where pi puts one: in the head, and on the last block. */
 export const EARLIER_BREAKPOINT: Rule = ["cache_control: Extra inputs are not permitted", ({ body }) => {
   const blocks = listBlocks(body);
   const conversation = blocks.slice(blocks.findIndex(({ role }) => role === "user"));

@@ -1,4 +1,4 @@
-// The store of a provider that saves a prompt only up to certain blocks, each prefix for a certain time.
+// Some providers save a prompt only up to certain blocks, and keep each such prefix for a certain time.
 
 import { crc32 } from "node:zlib";
 import { CHARACTERS_PER_TOKEN } from "./cache.ts";
@@ -8,7 +8,7 @@ export interface Prefix {
   tokens: number;
 }
 
-/** The prefix that ends with each block. A block's `settings` must match too, and count as no tokens. */
+/** Returns the prefix that ends with each block. A block's `settings` must match too, and count as no tokens. */
 export function listPrefixes(blocks: { text: string; settings?: string }[]): Prefix[] {
   let checksum = 0;
   let size = 0;
@@ -22,7 +22,7 @@ export function listPrefixes(blocks: { text: string; settings?: string }[]): Pre
 export class SavedPrefixes {
   readonly #entries = new Map<string, { usedAt: number; lifetimeMs: number }>();
 
-  /** The tokens of the longest of these prefixes that is saved. Finding it renews it. */
+  /** Returns the tokens of the longest of these prefixes that is saved. Finding it renews it. */
   find(prefixes: Prefix[], now: number): number {
     const saved = prefixes.filter((prefix) => this.#findLifetime(prefix, now) > 0);
     const longest = saved.sort((a, b) => a.tokens - b.tokens).at(-1);

@@ -5,8 +5,8 @@ import { findMisplaced } from "../support/moves.ts";
 import { World } from "./world.ts";
 
 /**
- * The one allowance is a share of what pi alone takes, which covers the tags of notes. For each summary that the package
- * asks for, it adds the instruction and what is taken from the cache, which is all that is lost if the model fails at it.
+ * The one allowance is a share of what pi alone takes, which covers the tags of notes. For each summary that the
+ * package asks for, it adds the instruction and what is taken from the cache. No more is lost if the model fails at it.
  */
 const ALLOWANCE = { share: 0.03, tokensPerSummary: 1_000 };
 

@@ -6,7 +6,7 @@ import { UNPRICED } from "../support/options.ts";
 import { CACHELESS, dropsReasoning, rewindsLittle } from "../support/quirks.ts";
 import { USER_AFTER_TOOL } from "../support/refusals.ts";
 
-/** This is about 16,000 tokens. Only filler counts, so that a note's tags cannot make one twin reach the limit first. */
+/** This is about 16,000 tokens. Only filler counts, so that a note's tags cannot bring one twin to the limit. */
 const MAX_FILLER_LINES = 900;
 
 /** It keeps the head, and drops as much of the oldest text as it must for the prompt to fit. */
