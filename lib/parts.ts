@@ -11,7 +11,9 @@ import { StatusLine } from "./pi/status_line.ts";
 import { Pin, stripHeld } from "./pin/index.ts";
 import { registerCommand } from "./report/command.ts";
 import { Footer } from "./report/footer.ts";
+import { Forecaster } from "./report/forecast.ts";
 import { Report } from "./report/index.ts";
+import { countSharedHead } from "./report/shared_head.ts";
 import { Wait } from "./report/wait.ts";
 import { WindowWarnings } from "./report/window.ts";
 import { CacheForecast } from "./requests/cache_forecast.ts";
@@ -29,8 +31,10 @@ import { Presence } from "./servers/presence.ts";
 import { Summary } from "./summary/index.ts";
 import { Trim } from "./trim/index.ts";
 import { Warm } from "./warm/index.ts";
+import { KeepLoaded } from "./warm/keep_loaded.ts";
 import { KeepAlive } from "./warm/keepalive.ts";
 import { TypingWatch } from "./warm/typing.ts";
+import { KeepAliveWish } from "./warm/wish.ts";
 
 export interface Setup {
   notices: Notices;
@@ -64,7 +68,9 @@ export interface Parts extends Shared {
   summary: Summary;
   warm: Warm;
   typing: TypingWatch;
+  wish: KeepAliveWish;
   keepAlive: KeepAlive;
+  keepLoaded: KeepLoaded;
   report: Report;
   footer: Footer;
   wait: Wait;
@@ -74,7 +80,7 @@ export interface Parts extends Shared {
 export function createParts(pi: ExtensionAPI, setup: Setup): Parts {
   const { notices, switches, flaps } = setup;
   const shared = createShared(pi, setup);
-  const { moments, statusLine, base, servers, truncation } = shared;
+  const { moments, base, servers, truncation } = shared;
   const readStatuses = (ctx: ExtensionContext): Statuses => listStatuses(parts, switches, ctx);
 
   const mayBeTruncated = (payload: unknown, ctx: ExtensionContext): boolean => truncation.mayBeTruncated(payload, ctx);
@@ -86,34 +92,47 @@ export function createParts(pi: ExtensionAPI, setup: Setup): Parts {
   const cacheForecast = new CacheForecast({ ...shared, willStartNewHead });
   const needs = { ...shared, notices, cacheForecast };
   const trim = new Trim(pi, notices, (ctx) => flaps && !switches.isOn("pin", ctx));
+  const previewPrompt = (ctx: ExtensionContext): string =>
+    switches.isOn("trim", ctx) ? trim.previewPrompt(moments.runner!.createCommandContext()) : base.read().text;
+  const forecaster = new Forecaster({
+    ...needs,
+    countSharedHead: (ctx) => moments.runner ? countSharedHead(ctx, { ...needs, previewPrompt }) : 0,
+  });
+  const wish = new KeepAliveWish((ctx) => switches.get("keepalive", ctx));
+  const isKeptAlive = (ctx: ExtensionContext): boolean => switches.isOn("warm", ctx) && wish.isOn(ctx);
   const parts: Parts = {
     ...shared,
     trim,
     pin: flaps ? new Pin(pi) : undefined,
     keep,
-    summary: new Summary(pi, { ...needs, trustsCache: (ctx) => switches.get("summary", ctx) === true }),
+    summary: new Summary(pi, {
+      ...needs,
+      trustsCache: (ctx) => switches.get("summary", ctx) === true,
+      compactsWhenIdle: (ctx) => switches.get("compactWhenIdle", ctx) === true,
+    }),
     warm: new Warm(pi, {
       ...needs,
       insists: (ctx) => switches.get("warm", ctx) === true,
       holdPatches: async (messages, branch, ctx) =>
         flaps && switches.isOn("pin", ctx) ? await stripHeld(messages, branch) : messages,
       foresee: (ctx) => switches.isOn("keep", ctx) ? keep.foresee(ctx) : undefined,
-      previewPrompt: (ctx) =>
-        switches.isOn("trim", ctx) ? trim.previewPrompt(moments.runner!.createCommandContext()) : base.read().text,
+      previewPrompt,
     }),
     typing: new TypingWatch(),
-    keepAlive: new KeepAlive(pi, needs),
+    wish,
+    keepAlive: new KeepAlive(pi, { ...needs, wish }),
+    keepLoaded: new KeepLoaded({ ...needs, wish }),
     report: new Report(pi, { ...needs, readStatuses }),
-    footer: new Footer(pi, notices, statusLine, cacheForecast),
-    wait: new Wait(needs),
+    footer: new Footer(pi, { ...needs, forecaster, isKeptAlive }),
+    wait: new Wait({ ...needs, forecaster }),
     windowWarnings: new WindowWarnings(pi, servers),
   };
 
   const keepAlive = (on: boolean, ctx: ExtensionContext): string => {
-    if (!switches.isOn("warm", ctx)) return "warm is off.";
+    if (!switches.isOn("warm", ctx)) return 'Cannot keep the cache alive with "warm": false.';
     return moments.runner ? parts.keepAlive.switchTo(on, ctx) : `Cannot keep the cache alive: ${NO_WRAP}.`;
   };
-  registerCommand(pi, { ...parts, cacheForecast, readStatuses, keepAlive });
+  registerCommand(pi, { ...parts, cacheForecast, forecaster, readStatuses, isKeptAlive, keepAlive });
   return parts;
 }
 

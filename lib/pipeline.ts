@@ -41,10 +41,12 @@ export function startPipeline(pi: ExtensionAPI, setup: Setup): void {
 
 /** A session opens, the user changes its model, or it ends. */
 function onSession(pi: ExtensionAPI, step: Step, parts: Parts): void {
-  const { trim, warm, typing, keepAlive, footer, wait, meter, serverWatch, idleWorker, statusLine } = parts;
+  const { trim, summary, warm, typing, wish, keepAlive, keepLoaded, footer, wait } = parts;
+  const { meter, serverWatch, idleWorker, statusLine } = parts;
 
-  pi.on("session_start", async ({ reason }, ctx) => {
-    if (reason !== "reload") {
+  pi.on("session_start", async (event, ctx) => {
+    wish.takeOver(event, ctx);
+    if (event.reason !== "reload") {
       await step(ctx, "trim", "check the skill's path", () => trim.warnOfMovedSkill(ctx));
       warm.noteOpened();
     }
@@ -61,10 +63,13 @@ function onSession(pi: ExtensionAPI, step: Step, parts: Parts): void {
     await step(ctx, "report", "price the next prompt", () => footer.update(ctx));
   });
 
-  pi.on("session_shutdown", (_event, ctx) => {
+  pi.on("session_shutdown", (event, ctx) => {
+    wish.handOver(event, ctx);
     idleWorker.end();
     serverWatch.endRun();
+    summary.whenIdle.stop();
     typing.stop();
+    keepLoaded.stop();
     footer.end();
     keepAlive.hide(ctx);
     wait.end(ctx);
@@ -75,7 +80,7 @@ function onSession(pi: ExtensionAPI, step: Step, parts: Parts): void {
 
 /** The user sends a prompt, and pi starts a run. A run has one turn for each request. */
 function onPrompt(pi: ExtensionAPI, step: Step, parts: Parts): void {
-  const { trim, pin, typing, report, footer, base, requests, idleWorker } = parts;
+  const { trim, pin, summary, typing, keepLoaded, report, footer, base, requests, idleWorker } = parts;
 
   pi.on("input", async (_event, ctx) => {
     await step(ctx, SHARED, FOLLOW, () => base.noteInput());
@@ -90,6 +95,8 @@ function onPrompt(pi: ExtensionAPI, step: Step, parts: Parts): void {
   });
 
   pi.on("agent_start", async (_event, ctx) => {
+    summary.whenIdle.stop();
+    keepLoaded.stop();
     await step(ctx, "report", "price the next prompt", () => footer.update(ctx));
   });
 
@@ -193,7 +200,7 @@ function onReply(pi: ExtensionAPI, step: Step, parts: Parts): void {
  * requests/permission.ts allows it. Those of one pause run one after the other, in the order of their scheduling.
  */
 function onPause(pi: ExtensionAPI, step: Step, parts: Parts): void {
-  const { pin, summary, warm, typing, keepAlive, windowWarnings, moments, serverWatch, recorder } = parts;
+  const { pin, summary, warm, typing, keepAlive, keepLoaded, windowWarnings, moments, serverWatch, recorder } = parts;
 
   pi.on("agent_settled", async (_event, ctx) => {
     pin?.endUserRun();
@@ -204,10 +211,14 @@ function onPause(pi: ExtensionAPI, step: Step, parts: Parts): void {
     await step(ctx, "warm", "remember the system prompt", () => warm.rememberOpening(ctx));
     await step(ctx, "warm", "plan a prefill", () => warm.schedulePrefill(ctx));
     await step(ctx, "summary", "plan a summary", () => summary.scheduleAhead(ctx));
+    await step(ctx, "summary", "watch the cache's lifetime", () => summary.whenIdle.start(ctx));
+    await step(ctx, "warm", "keep the cache alive", () => keepAlive.warnOfObstacle(ctx));
+    await step(ctx, "warm", "keep the model loaded", () => keepLoaded.start(ctx));
   });
 
   const onTyping = async (ctx: ExtensionContext): Promise<void> => {
     await step(ctx, "warm", "plan a prefill", () => warm.schedulePrefillForTyping(ctx));
+    await step(ctx, "warm", "keep the model loaded", () => keepLoaded.renew(ctx));
   };
   pi.on("session_start", async (_event, ctx) => {
     await step(ctx, "warm", "watch the editor", () => typing.start(ctx, () => onTyping(ctx)));
@@ -224,9 +235,13 @@ function onCommand(pi: ExtensionAPI, step: Step, parts: Parts): void {
   const { moments, requests, idleWorker } = parts;
 
   const aroundCommand: AroundCommand = async (run, ctx) => {
-    requests.noteCommand();
     await step(ctx, SHARED, "wait for the server", () => idleWorker.makeWayForCommand(ctx));
-    await run().finally(() => idleWorker.resumeAfterCommand());
+    try {
+      await run();
+    } finally {
+      requests.noteCommand();
+      idleWorker.resumeAfterCommand();
+    }
   };
   pi.on("session_start", async (_event, ctx) => {
     const { runner } = moments;
@@ -249,10 +264,10 @@ function onSummary(pi: ExtensionAPI, step: Step, parts: Parts): void {
     return step(ctx, "summary", "summarize from the cache", () => summary.supply(event, result, ctx));
   });
 
-  pi.on("session_compact", async (_event, ctx) => {
+  pi.on("session_compact", async (event, ctx) => {
     idleWorker.forgetLastJob();
     keepAlive.hide(ctx);
-    await step(ctx, "summary", "record the summary", () => summary.concludeCompaction(ctx));
+    await step(ctx, "summary", "record the summary", () => summary.concludeCompaction(event, ctx));
     await step(ctx, "warm", "plan a prefill", () => warm.schedulePrefill(ctx));
     await step(ctx, "report", "check the room in the window", () => windowWarnings.warnOfLittleRoom(ctx));
   });

@@ -58,8 +58,14 @@ export function flow(parts: readonly string[], separator: string, width: number)
   return lines;
 }
 
+/** Formats an amount that was billed. */
+export function formatDollars(dollars: number): string {
+  return `$${dollars > 0 && dollars < 0.1 ? dollars.toPrecision(2) : dollars.toFixed(2)}`;
+}
+
+/** Formats an amount that is an estimate. */
 export function formatPrice(dollars: number): string {
-  return `~$${dollars > 0 && dollars < 0.1 ? dollars.toPrecision(2) : dollars.toFixed(2)}`;
+  return `~${formatDollars(dollars)}`;
 }
 
 export function wrap(text: string, width: number): string[] {

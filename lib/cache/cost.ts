@@ -7,6 +7,11 @@ import { hasFigures, modelOf, toUsage } from "../session/messages.ts";
 import type { Lifetime } from "./lifetime.ts";
 import { COSTLY_TOKENS } from "./miss.ts";
 
+/** A summary is taken to come to this many tokens. */
+export const SUMMARY_TOKENS = 1_000;
+/** A compaction loses detail, so it is worth it only if it brings the cost of going on down to this share. */
+export const MAX_COMPACTED_SHARE = 2 / 3;
+
 export interface Reading {
   /** Tokens that the server must read, and stores. */
   uncached?: number;
@@ -21,7 +26,7 @@ export function hasPrices({ cost }: Pick<Model<Api>, "cost">): boolean {
 }
 
 /**
- * In dollars. An uncached token costs the dearer of the prices for input and for a cache write, because some providers
+ * Returns dollars. An uncached token costs the dearer of the prices for input and for a cache write, because some providers
  * list only a fee for storage as the latter.
  */
 export function priceRead(model: Model<Api>, { isLong }: Pick<Lifetime, "isLong">, reading: Reading): number {

@@ -77,10 +77,12 @@ function listObservations(branch: readonly SessionEntry[], model: string, lifeti
     const before = run.at(-1);
     const followsPrompt = since.some(isPrompt);
     // A prefill makes any server look as if it had resumed.
-    const isDisturbed = since.some((one) => isChange(one) || isEntry(one, "system-pin.warm"));
-    if (before && !isDisturbed && modelOf(before) === model && modelOf(reply) === model) {
+    const wasPrefilled = since.some((one) => isEntry(one, "system-pin.warm"));
+    if (before && !wasPrefilled && modelOf(before) === model && modelOf(reply) === model) {
       const outcome = observe(followsPrompt ? run : [before], reply, lifetimeMs);
-      if (outcome) observations.push({ shape: followsPrompt ? classifyPrompt(run) : "tool-result", outcome });
+      const shape = followsPrompt ? classifyPrompt(run) : "tool-result";
+      // A request that has changed may have had to be read again.
+      if (outcome === "resumes" || outcome && !since.some(isChange)) observations.push({ shape, outcome });
     }
     if (followsPrompt || since.some(isCompaction)) run = [];
     run.push(reply);

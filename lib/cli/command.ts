@@ -6,7 +6,7 @@ import process from "node:process";
 import { InMemoryCredentialStore, InMemoryModelsStore } from "@earendil-works/pi-ai";
 import { getAgentDir, ModelRuntime, SettingsManager } from "@earendil-works/pi-coding-agent";
 import type { KnownModel } from "../analysis/types.ts";
-import type { Setup } from "../report/text/advice.ts";
+import { readPauseSettings, type Setup } from "../report/text/advice.ts";
 import { modelKey } from "../session/messages.ts";
 import { printable } from "../text.ts";
 import { renderSurvey } from "./page/index.ts";
@@ -64,6 +64,7 @@ function findSessionDir(settings: SettingsManager): string {
 
 function readSetup(settings: SettingsManager, knownModels: ReadonlyMap<string, KnownModel>): Setup {
   return {
+    ...readPauseSettings(settings.getGlobalSettings()),
     parts: { keep: "unknown", summary: "unknown", warm: "unknown" },
     findModel: (model) => knownModels.get(model),
     cacheWarming: settings.getCacheWarmingMode(),

@@ -13,6 +13,6 @@ export function wrapCommands(runner: ExtensionRunner, around: AroundCommand): vo
   runner.getCommand = (name) => {
     const command = getCommand(name);
     if (!command || name === OWN_COMMAND) return command;
-    return { ...command, handler: (args, ctx) => around(async () => await command.handler(args, ctx), ctx) };
+    return { ...command, handler: (args, ctx) => around(() => command.handler(args, ctx), ctx) };
   };
 }

@@ -12,28 +12,34 @@ import type { Notices } from "./notices.ts";
 const KEY = "systemPin";
 export const PARTS = ["trim", "pin", "keep", "summary", "warm", "report"] as const;
 
+/** These spend money, so they are off unless the user's own settings file switches them on. */
+const PAID_OPTIONS = ["keepalive", "compactWhenIdle"] as const;
+const SWITCHES = [...PARTS, ...PAID_OPTIONS] as const;
+
 export type Part = typeof PARTS[number];
+type Switch = typeof SWITCHES[number];
 
 interface Settings {
-  /** What the user has set. A switch that is missing is on. */
-  switches: Partial<Record<Part, boolean>>;
+  /** What the user has set. A part that is missing is on. */
+  switches: Partial<Record<Switch, boolean>>;
   warnings: string[];
 }
 
-/** Our setting. pi shows it only once the session runs. It is read once, so an edit takes effect at `/reload`. */
+/** pi shows our setting only once the session runs. It is read once, so an edit takes effect at `/reload`. */
 export class Switches {
   #switches?: Settings["switches"];
 
   constructor(private readonly pi: ExtensionAPI, private readonly notices: Notices) {}
 
-  /** Undefined if the user has not set it. */
-  get(part: Part, ctx: ExtensionContext): boolean | undefined {
+  /** It returns undefined if the user has not set it. */
+  get(name: Switch, ctx: ExtensionContext): boolean | undefined {
     if (!this.#switches) {
-      const { switches, warnings } = parseSettings(readPiSettings(this.pi, ctx));
+      const parsed = parseSettings(readPiSettings(this.pi, ctx));
+      const { switches, warnings } = dropProjectsSpending(parsed, ctx);
       this.#switches = switches;
       for (const warning of warnings) this.notices.once(ctx, warning);
     }
-    return this.#switches[part];
+    return this.#switches[name];
   }
 
   isOn(part: Part, ctx: ExtensionContext): boolean {
@@ -41,17 +47,33 @@ export class Switches {
   }
 }
 
-/** pi's settings files, read anew. An SDK's own agent dir cannot be seen this way. */
+/** A project's settings may come from somebody else, so they may switch a paid option off, and not on. */
+function dropProjectsSpending(settings: Settings, ctx: ExtensionContext): Settings {
+  const wanted = PAID_OPTIONS.filter((name) => settings.switches[name] === true);
+  if (wanted.length === 0) return settings;
+  const files = openSettingsFiles(ctx);
+  const own = asRecord(asRecord(files.getGlobalSettings())[KEY]);
+  const project = asRecord(asRecord(files.getProjectSettings())[KEY]);
+  const switches = { ...settings.switches };
+  const warnings = [...settings.warnings];
+  for (const name of wanted.filter((name) => project[name] === true && own[name] !== true)) {
+    delete switches[name];
+    warnings.push(ignoring(`${KEY}.${name}`, "it spends money, so only your global settings.json can switch it on"));
+  }
+  return { switches, warnings };
+}
+
+/** Reads pi's settings files anew. An SDK's own agent dir cannot be seen this way. */
 export function openSettingsFiles(ctx: ExtensionContext): SettingsManager {
   return SettingsManager.create(ctx.cwd, getAgentDir(), { projectTrusted: ctx.isProjectTrusted() });
 }
 
-/** pi's settings, with its defaults. */
+/** Returns pi's settings, with its defaults. */
 export function openSettings(pi: ExtensionAPI, ctx: ExtensionContext): SettingsManager {
   return pi.getSettings ? SettingsManager.inMemory(pi.getSettings()) : openSettingsFiles(ctx);
 }
 
-/** All of pi's settings, with the project's over the global ones. */
+/** Returns all of pi's settings, with the project's over the global ones. */
 function readPiSettings(pi: ExtensionAPI, ctx: ExtensionContext): Fields {
   if (pi.getSettings) return { ...pi.getSettings() };
   // pi 0.87 does not hand its settings out.
@@ -77,10 +99,10 @@ export function parseSettings(all: Fields): Settings {
     warnings.push(ignoring(KEY, `expected an object like {"keep": false}, got ${JSON.stringify(value)}`));
   }
   for (const [key, wanted] of Object.entries(asRecord(value))) {
-    const name = PARTS.find((known) => known === key);
+    const name = SWITCHES.find((known) => known === key);
     if (name && typeof wanted === "boolean") switches[name] = wanted;
     else if (name) warnings.push(ignoring(`${KEY}.${key}`, `expected true or false, got ${JSON.stringify(wanted)}`));
-    else warnings.push(ignoring(`${KEY}.${key}`, `the switches are ${PARTS.join(", ")}`));
+    else warnings.push(ignoring(`${KEY}.${key}`, `the switches are ${SWITCHES.join(", ")}`));
   }
   return { switches, warnings };
 }

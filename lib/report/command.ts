@@ -7,9 +7,10 @@ import type { Analysis } from "../analysis/types.ts";
 import { show } from "../pi/notices.ts";
 import type { Statuses } from "../pi/status.ts";
 import type { CacheForecast } from "../requests/cache_forecast.ts";
-import { isKeptAlive, record } from "../session/entries.ts";
+import { record } from "../session/entries.ts";
 import { describeError, printable, wrap } from "../text.ts";
-import { describeProspect, foresee, judgeProspect, measurePrompt, UNKNOWN } from "./forecast.ts";
+import type { Forecaster } from "./forecast.ts";
+import { describeNextPrompt } from "./forecast_text.ts";
 import type { Report } from "./index.ts";
 import { analyzeLive, describeSetup } from "./live.ts";
 import { describePart, renderAnalysis, renderParts, row, type Screen } from "./text/screen.ts";
@@ -40,14 +41,16 @@ const NOT_FAINT = "\x1b[22m";
 
 interface Needs {
   cacheForecast: CacheForecast;
+  forecaster: Forecaster;
   report: Report;
   windowWarnings: WindowWarnings;
   readStatuses(ctx: ExtensionContext): Statuses;
+  isKeptAlive(ctx: ExtensionContext): boolean;
   keepAlive(on: boolean, ctx: ExtensionContext): string;
 }
 
 export function registerCommand(pi: ExtensionAPI, needs: Needs): void {
-  const { cacheForecast, report, windowWarnings, readStatuses, keepAlive } = needs;
+  const { cacheForecast, forecaster, report, windowWarnings, readStatuses, isKeptAlive, keepAlive } = needs;
   const actions: Record<keyof typeof SUBCOMMANDS | "", (ctx: ExtensionContext) => string[]> = {
     "": (ctx) => renderScreen(ctx, measureScreen(ctx)),
     "all": (ctx) => renderScreen(ctx, { ...measureScreen(ctx), height: Infinity }),
@@ -62,15 +65,16 @@ export function registerCommand(pi: ExtensionAPI, needs: Needs): void {
   pi.registerCommand("system-pin", {
     description: DESCRIPTION,
     getArgumentCompletions: listCompletions,
-    handler: (args, ctx) => Promise.resolve(run(args.trim().replace(/\s+/g, " "), ctx)),
+    handler: (args, ctx) => run(args.trim().replace(/\s+/g, " "), ctx),
   });
 
-  function run(name: string, ctx: ExtensionContext): void {
+  async function run(name: string, ctx: ExtensionContext): Promise<void> {
     if (!Object.hasOwn(actions, name)) {
       const valid = Object.keys(SUBCOMMANDS).join(", ");
       return show(ctx, `system-pin: Unknown subcommand "${printable(name)}". There are: ${valid}.`, "warning");
     }
     try {
+      if (name === "" || name === "all") await cacheForecast.askServer(ctx);
       const lines = actions[name as keyof typeof actions](ctx);
       // The TUI dims a notice. Some themes do that with a colour, and some with faint type.
       const coloured = ctx.mode === "tui" ? lines.map((line) => NOT_FAINT + ctx.ui.theme.fg("text", line)) : lines;
@@ -107,10 +111,8 @@ export function registerCommand(pi: ExtensionAPI, needs: Needs): void {
   }
 
   function describeNow(ctx: ExtensionContext): string {
-    const forecast = foresee(ctx, (model) => cacheForecast.readEvidence(model, ctx));
-    const prospect = forecast && judgeProspect(forecast, cacheForecast.findChange(ctx), Date.now());
-    const state = prospect ? describeProspect(pi, ctx, forecast, prospect, measurePrompt(ctx)) : UNKNOWN.text;
-    return readStatuses(ctx).warm.state !== "off" && isKeptAlive(ctx) ? `${state} · keep-alive on` : state;
+    const state = describeNextPrompt(pi, forecaster.foresee(ctx), ctx);
+    return isKeptAlive(ctx) ? `${state} · keep-alive on` : state;
   }
 }
 

@@ -3,27 +3,30 @@ import { COSTLY_TOKENS } from "../cache/miss.ts";
 import type { Notices } from "../pi/notices.ts";
 import type { StatusLine } from "../pi/status_line.ts";
 import { Ticker } from "../pi/ticker.ts";
-import type { CacheForecast } from "../requests/cache_forecast.ts";
-import { isKeptAlive } from "../session/entries.ts";
-import { describeProspect, type Forecast, foresee, judgeProspect, measurePrompt, type Prospect } from "./forecast.ts";
+import type { Forecast, Forecaster } from "./forecast.ts";
+import { describeNextPrompt } from "./forecast_text.ts";
 
 /** No event tells of other tools, of pi's renewals or of the end of the computer's sleep, so the footer looks. */
 const TICK_MS = 1_000;
 
+interface Needs {
+  notices: Notices;
+  statusLine: StatusLine;
+  forecaster: Forecaster;
+  isKeptAlive(ctx: ExtensionContext): boolean;
+}
+
 /** While pi is idle, shows why the next prompt will miss the cache, and what it will cost. */
 export class Footer {
   readonly #ticker = new Ticker(TICK_MS);
-  #known?: { leafId: string | null; forecast?: Forecast; text?: string };
+  /** Pricing a compaction takes a while, so a miss is worded only once. */
+  #worded?: { key: string; text: string };
 
-  constructor(
-    private readonly pi: ExtensionAPI,
-    private readonly notices: Notices,
-    private readonly statusLine: StatusLine,
-    private readonly cacheForecast: CacheForecast,
-  ) {}
+  constructor(private readonly pi: ExtensionAPI, private readonly needs: Needs) {}
 
   start(ctx: ExtensionContext): void {
-    if (ctx.hasUI) this.#ticker.start(() => this.notices.attempt(ctx, "price the next prompt", () => this.update(ctx)));
+    const { notices } = this.needs;
+    if (ctx.hasUI) this.#ticker.start(() => notices.attempt(ctx, "price the next prompt", () => this.update(ctx)));
     this.update(ctx);
   }
 
@@ -32,27 +35,19 @@ export class Footer {
   }
 
   update(ctx: ExtensionContext): void {
-    const { cacheForecast, statusLine } = this;
-    if (!ctx.hasUI || !ctx.isIdle()) {
-      this.#known = undefined;
-      return statusLine.set("forecast", undefined, ctx);
-    }
-    const leafId = ctx.sessionManager.getLeafId();
-    if (this.#known?.leafId !== leafId) {
-      this.#known = { leafId, forecast: foresee(ctx, (model) => cacheForecast.readEvidence(model, ctx)) };
-    }
-    const known = this.#known;
-    const { forecast } = known;
-    const prospect = forecast && judgeProspect(forecast, cacheForecast.findChange(ctx), Date.now());
-    const text = prospect && isWorthShowing(prospect, ctx) ? prospect.text : undefined;
-    if (text && text === known.text) return;
-    known.text = text;
-    const tokens = text ? measurePrompt(ctx) : 0;
-    const line = tokens >= COSTLY_TOKENS ? describeProspect(this.pi, ctx, forecast!, prospect!, tokens) : undefined;
-    statusLine.set("forecast", line, ctx);
+    const { statusLine, forecaster } = this.needs;
+    const forecast = ctx.hasUI && ctx.isIdle() ? forecaster.foresee(ctx) : undefined;
+    const isShown = forecast && forecast.tokens >= COSTLY_TOKENS && this.#isWorthShowing(forecast, ctx);
+    statusLine.set("forecast", isShown ? this.#word(forecast, ctx) : undefined, ctx);
   }
-}
 
-function isWorthShowing({ kind }: Prospect, ctx: ExtensionContext): boolean {
-  return kind === "lost" || kind === "changed" || kind === "expiring" && !isKeptAlive(ctx);
+  #isWorthShowing({ kind }: Forecast, ctx: ExtensionContext): boolean {
+    return kind === "lost" || kind === "changed" || kind === "expiring" && !this.needs.isKeptAlive(ctx);
+  }
+
+  #word(forecast: Forecast, ctx: ExtensionContext): string {
+    const key = JSON.stringify(forecast);
+    if (this.#worded?.key !== key) this.#worded = { key, text: describeNextPrompt(this.pi, forecast, ctx) };
+    return this.#worded.text;
+  }
 }

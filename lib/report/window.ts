@@ -2,13 +2,13 @@
 
 import type { Api, Model } from "@earendil-works/pi-ai";
 import { buildSessionProjection, type ExtensionAPI, type ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { SUMMARY_TOKENS } from "../cache/cost.ts";
 import { openSettings } from "../pi/settings.ts";
 import { countTokens } from "../pi/tokens.ts";
 import type { Servers } from "../servers/index.ts";
 import type { Server } from "../servers/server.ts";
 import { isSystem, modelKey } from "../session/messages.ts";
 import { formatTokens } from "../text.ts";
-import { SUMMARY_TOKENS } from "./compaction.ts";
 import { warn, wasWarned } from "./warnings.ts";
 
 /** This is room for one or two reads of a file. */

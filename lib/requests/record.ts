@@ -1,15 +1,18 @@
 // What the session keeps of each run's last request.
 
+import { getCurrentSystemPrompt } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { checksum, sameJson } from "../json.ts";
 import type { Moments } from "../pi/moments.ts";
 import type { BasePromptTracker } from "../pi/prompt.ts";
 import { openSettings } from "../pi/settings.ts";
 import { isEntry, parseEntry, record, saveLines, type SentData } from "../session/entries.ts";
-import { hasFigures, isAnswer, isReply, modelOf } from "../session/messages.ts";
+import { guessTokens, hasFigures, isAnswer, isReply, listPatches, modelOf } from "../session/messages.ts";
+import type { Wire } from "../wire/adapter.ts";
 import { wireOf } from "../wire/apis.ts";
+import { listTexts, takeSnapshot } from "../wire/read.ts";
 import type { Comparer } from "./comparer.ts";
-import type { Requests } from "./requests.ts";
+import type { Answered, Requests } from "./requests.ts";
 
 /** An extension that leaves out more than this is pruning, and the next request will start elsewhere. */
 const MAX_OMITTED = 200;
@@ -40,6 +43,7 @@ export class Recorder {
       server: last.response?.server,
       forced: last.forced !== undefined,
       omitted: isAsWritten && last.omitted.length <= MAX_OMITTED ? last.omitted : undefined,
+      repeatedTokens: countRepeatedTokens(wire, last, branch) || undefined,
       setup: this.sumSetup(ctx),
       base: { lines: saveLines(pi, branch, prompt.hashes), own: prompt.own, tools: base.toolSums },
       ...this.comparer.fingerprint(last, wire, branch),
@@ -53,7 +57,17 @@ export class Recorder {
   }
 }
 
-/** The record of the session's last request. Undefined if a provider has read another since. */
+/** keep's notes repeat text of the head, and pi's patches repeat whole sections of it. */
+function countRepeatedTokens(wire: Wire, { payload, wanted }: Answered, branch: readonly SessionEntry[]): number {
+  const inNotes = guessTokens(payload) - guessTokens(wanted);
+  const { text, items } = takeSnapshot(wire, payload);
+  const patchTexts = listTexts(wire, items.filter((item) => wire.roleOf(item) === "system"));
+  const folded = getCurrentSystemPrompt(listPatches(branch));
+  const inPatches = patchTexts.length > 0 ? guessTokens([text, patchTexts]) - guessTokens(folded) : 0;
+  return Math.max(0, Math.round(inNotes + inPatches));
+}
+
+/** Returns the record of the session's last request, or undefined if a provider has read another since. */
 export function findLastSent(entries: readonly SessionEntry[]): SentData | undefined {
   const last = entries.findLast((entry) => hasFigures(entry) || isEntry(entry, "system-pin.sent"));
   return last && parseEntry(last, "system-pin.sent");

@@ -76,6 +76,8 @@ export class Requests {
   current?: Sent;
   /** The last turn that the provider began to answer. */
   last?: Answered;
+  /** When pi's timer last sent that turn again, to renew the cache. */
+  replayedAt = 0;
 
   readonly #branch = new BranchReader();
   #options?: BuildSystemPromptOptions;
@@ -99,7 +101,11 @@ export class Requests {
 
   /** `wanted` is the payload as the last extension left it, and `payload` is what leaves now. */
   noteSending(wanted: unknown, payload: unknown, ctx: ExtensionContext): void {
-    if (!ctx.model || this.isReplay(payload, ctx)) return;
+    if (!ctx.model) return;
+    if (this.isReplay(payload, ctx)) {
+      this.replayedAt = Date.now();
+      return;
+    }
     const turn: Sent = {
       ...this.#draft ?? this.current!,
       model: ctx.model,

@@ -2,7 +2,7 @@
 
 import { crc32 } from "node:zlib";
 import type { Usage } from "@earendil-works/pi-ai";
-import type { CustomEntry, ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { CustomEntry, ExtensionAPI, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { asRecord, checksum, isRecord } from "../json.ts";
 import type * as formats from "./formats.ts";
 import { isReply, listSince } from "./messages.ts";
@@ -15,6 +15,7 @@ const READABLE_VERSIONS: readonly unknown[] = [1, 2, 3, 4, 5];
 type PinType = "system-pin.patch" | "system-pin.release";
 
 interface EntryData {
+  /** Only formats up to 4 have this, and nothing reads it. */
   "system-pin.keepalive": { on: boolean };
   /** `text` is set if it is drawn in the transcript. */
   "system-pin.warning": { topic: string; text?: string };
@@ -22,10 +23,10 @@ interface EntryData {
   "system-pin.break": formats.BreakData;
   "system-pin.lines": formats.LinesData;
   "system-pin.layout": formats.LayoutData;
-  /** Formats 1 to 3 have these two in place of a layout. Only the account reads them. */
+  /** Formats 1 to 3 have these two in place of a layout. Only the report reads them. */
   "system-pin.head": { reason: string };
   "system-pin.note": object;
-  /** The model's server has cut the conversation, which had up to `tokens`. Formats 2 and 3 lack those. */
+  /** The model's server has truncated the conversation, which had up to `tokens`. Formats 2 and 3 lack those. */
   "system-pin.hazard": { kind: "cut" | "possible-cut"; model: string; tokens?: number };
   "system-pin.summary": formats.SummaryData;
   "system-pin.attempt": formats.AttemptData;
@@ -89,7 +90,10 @@ export function listData<Type extends keyof EntryData>(
   return listEntries(entries, type).flatMap((entry) => parseEntry(entry, type) ?? []);
 }
 
-/** The data of the last intact entry of one type that `matches`. That is asked first, so of damaged data too. */
+/**
+ * The data of the last intact entry of one type that `matches`. `matches` runs before the checksum is checked, so it may
+ * be given damaged data.
+ */
 export function findData<Type extends keyof EntryData>(
   entries: readonly SessionEntry[],
   type: Type,
@@ -115,14 +119,7 @@ export function saveLines(pi: Saver, branch: readonly SessionEntry[], hashes: nu
   return digest;
 }
 
-/** The user's word holds on every branch, and not in a fork, which may lack the entry that took it back. */
-export function isKeptAlive({ sessionManager }: ExtensionContext): boolean {
-  const last = listEntries(sessionManager.getEntries(), "system-pin.keepalive").at(-1);
-  const startedAt = sessionManager.getHeader()?.timestamp ?? "";
-  return last !== undefined && last.timestamp >= startedAt && parseEntry(last, "system-pin.keepalive")?.on === true;
-}
-
-/** Whether warm has had the server read ahead since the last reply. */
+/** Whether the server has had a prefill since the last reply. */
 export function wasPrefilled(branch: readonly SessionEntry[]): boolean {
   return listSince(branch, isReply).some((entry) => isEntry(entry, "system-pin.warm"));
 }
@@ -136,7 +133,7 @@ export function record<Type extends keyof EntryData>(
   pi.appendEntry(type, toStored(data));
 }
 
-/** Whether an entry is of one of our sealed types, and cannot be read. */
+/** Whether an entry is of one of our types, and cannot be read. */
 export function isDamaged(entry: SessionEntry): boolean {
   if (!isOurs(entry)) return false;
   if (entry.customType === "system-pin.patch" || entry.customType === "system-pin.release") {

@@ -116,6 +116,8 @@ export interface SummaryData {
   /** Set if it was written in a pause. An attempt then holds its request. */
   ahead?: boolean;
   dropped?: Dropped;
+  /** What it cost in dollars, if `compactWhenIdle` asked for it. Formats up to 4 lack it. */
+  idleCost?: number;
   /** How long the request for it took, ours or pi's. Missing if nobody waited, or another extension wrote it. */
   ms?: number;
 }
@@ -165,6 +167,8 @@ export interface SentData {
   omitted?: string[];
   /** Formats 2 and 3 lack this and the rest. */
   forced?: boolean;
+  /** An estimate of what notes and patches have added by repeating text of the head. Formats up to 4 lack it. */
+  repeatedTokens?: number;
   /** What pi itself had: the digest of its prompt's lines, and checksums of the user's own part and of its tools. */
   base?: { lines: number; own: number; tools: number[] };
   /** Missing if it is that of the record before, on this branch. */

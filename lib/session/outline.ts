@@ -7,7 +7,7 @@ import { PI_SECTIONS } from "./sections.ts";
 /** This is enough to tell blocks apart. A collision costs a re-read at worst. */
 const HASH_MASK = 0xffffff;
 /** The smaller numbers are free for other uses. */
-const MIN_HASH = 2;
+export const MIN_HASH = 2;
 
 /** An element, a heading with its text, or text that has neither. */
 export interface Section {

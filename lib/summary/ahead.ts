@@ -123,7 +123,7 @@ function listInterrupted(messages: readonly Message[]): string[] {
 }
 
 /** What pi would prepare if it kept nothing. */
-function prepareAll(branch: SessionEntry[], settings: Preparation["settings"]): Preparation {
+export function prepareAll(branch: SessionEntry[], settings: Preparation["settings"]): Preparation {
   const context = buildSessionProjection(branch).entries.filter(({ sourceEntry }) => !isCompaction(sourceEntry));
   const messagesToSummarize = context.flatMap(({ messages }) => messages)
     .filter((message) => message.role === "assistant" ? isAnswer(message) : !isSystem(message));
@@ -146,7 +146,7 @@ function findChange(written: Written, model: string, branch: readonly SessionEnt
 }
 
 /** Whether another extension has had the last word on compactions. */
-function isAnothers(branch: readonly SessionEntry[]): boolean {
+export function isAnothers(branch: readonly SessionEntry[]): boolean {
   const aside = findData(branch, "system-pin.summary", ({ kind }) => kind === "compaction")?.aside;
   return aside === "theirs" || aside === "edited";
 }

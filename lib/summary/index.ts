@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext, SessionCompactEvent } from "@earendil-works/pi-coding-agent";
 import type { SummaryEvent, SummaryResult } from "../pi/moments.ts";
 import { idle, type Status, working } from "../pi/status.ts";
 import { type FallbackReason, listData, record, type SummaryData, toRead } from "../session/entries.ts";
@@ -12,6 +12,7 @@ import { carryBranchFileLists, carryFileLists } from "./files.ts";
 import { findObstacle } from "./question.ts";
 import { describeBranch, describeCompaction, finish, type Task } from "./task.ts";
 import { describeSummary, deservesLine, renderSummaryEntry } from "./transcript.ts";
+import { IdleCompaction } from "./when_idle.ts";
 
 /** What became of the summary that pi is making. Without a `result`, pi goes on as it would alone. */
 interface Outcome extends Partial<Omit<SummaryData, "kind">> {
@@ -20,6 +21,7 @@ interface Outcome extends Partial<Omit<SummaryData, "kind">> {
 
 /** Asks for pi's summaries at the end of the cached conversation. */
 export class Summary {
+  readonly whenIdle: IdleCompaction;
   readonly #planner: SummaryPlanner;
   readonly #ahead: SummaryAhead;
   /** This is the event as pi made it, to see whether a handler edits it. */
@@ -31,6 +33,7 @@ export class Summary {
   constructor(private readonly pi: ExtensionAPI, private readonly needs: Needs) {
     this.#planner = new SummaryPlanner(pi, needs);
     this.#ahead = new SummaryAhead(pi, needs, this.#planner);
+    this.whenIdle = new IdleCompaction(pi, needs, this.#planner);
     pi.registerEntryRenderer("system-pin.summary", renderSummaryEntry);
   }
 
@@ -57,6 +60,9 @@ export class Summary {
     const { result, ...outcome }: Outcome = objection ? { aside: objection } : await this.#summarize(event, ctx);
     // If it is left to start its own summary after an abort, an older pi shows an error.
     if (event.signal.aborted) return { cancel: true };
+    // Nobody has asked for this compaction, so a request of ours that has failed is not followed by pi's.
+    const hasFailed = !result && outcome.aloneTokens !== undefined;
+    if (this.whenIdle.isRunning && hasFailed) return { cancel: true };
     if (!result) this.#planner.giveUpLastRequest();
     const kind = event.type === "session_before_compact" ? "compaction" : "branch";
     this.#pending = { kind, model: modelKey(ctx.model), aloneTokens: 0, ...outcome };
@@ -64,7 +70,8 @@ export class Summary {
     return result && { ...theirs, ...result };
   }
 
-  concludeCompaction(ctx: ExtensionContext): void {
+  concludeCompaction({ compactionEntry }: SessionCompactEvent, ctx: ExtensionContext): void {
+    if (this.#pending && this.whenIdle.isRunning) this.#pending.idleCost = compactionEntry.usage?.cost.total ?? 0;
     this.#ahead.drop();
     this.#conclude(ctx);
   }

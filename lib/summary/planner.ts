@@ -28,6 +28,7 @@ export interface Needs {
   idleWorker: IdleWorker;
   /** Whether the user has said that a server which reports no cached tokens has a cache. */
   trustsCache(ctx: ExtensionContext): boolean;
+  compactsWhenIdle(ctx: ExtensionContext): boolean;
 }
 
 export class SummaryPlanner {

@@ -2,17 +2,22 @@ import type { EntryRenderer } from "@earendil-works/pi-coding-agent";
 import { Text } from "@earendil-works/pi-tui";
 import { COSTLY_TOKENS } from "../cache/miss.ts";
 import { parseEntry, type SummaryData } from "../session/entries.ts";
-import { formatTokens } from "../text.ts";
+import { formatDollars, formatTokens } from "../text.ts";
 import { DROPPED, FALLBACK_REASONS } from "../session/fallbacks.ts";
 
 /** A reason for falling back to pi is given once, unless it cost a request. */
-export function deservesLine({ aside, aloneTokens, dropped }: SummaryData, earlier: readonly SummaryData[]): boolean {
-  if (dropped) return true;
+export function deservesLine(data: SummaryData, earlier: readonly SummaryData[]): boolean {
+  const { aside, aloneTokens, dropped, idleCost } = data;
+  if (dropped || idleCost !== undefined) return true;
   if (!aside) return aloneTokens >= COSTLY_TOKENS;
   return aloneTokens > 0 || aside !== "theirs" && earlier.every((summary) => summary.aside !== aside);
 }
 
 export function describeSummary(data: SummaryData): string {
+  if (data.idleCost !== undefined) {
+    const cost = data.idleCost > 0 ? ` for ${formatDollars(data.idleCost)}` : "";
+    return `Compacted${cost} before the cache expired. /tree leads back to the whole conversation.`;
+  }
   const line = describeOutcome(data);
   return data.dropped ? `${line} The one from a pause was dropped: ${DROPPED[data.dropped]}.` : line;
 }

@@ -2,41 +2,47 @@
 
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { CacheWarmingDecisionEvent, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { priceRead } from "../cache/cost.ts";
+import { hasPrices, priceRead } from "../cache/cost.ts";
 import { judgeCache } from "../cache/state.ts";
 import { sum } from "../numbers.ts";
 import type { Notices } from "../pi/notices.ts";
+import { hasOtherWriter } from "../pi/session_file.ts";
+import { openSettingsFiles } from "../pi/settings.ts";
 import type { StatusLine } from "../pi/status_line.ts";
 import { Ticker } from "../pi/ticker.ts";
-import { openSettingsFiles } from "../pi/settings.ts";
 import type { CacheForecast } from "../requests/cache_forecast.ts";
 import type { Requests } from "../requests/requests.ts";
-import { isKeptAlive, record } from "../session/entries.ts";
+import type { Servers } from "../servers/index.ts";
 import { isRenewal } from "../session/messages.ts";
-import { formatPrice, formatTokens } from "../text.ts";
+import { formatDollars, formatPrice, formatTokens } from "../text.ts";
 import { thinksByBudget, wireOf } from "../wire/apis.ts";
 import { readOutputLimit, readThinkingBudget } from "../wire/read.ts";
 import { isPromptText } from "./typing.ts";
+import type { KeepAliveWish } from "./wish.ts";
 
 /** No event tells what became of a renewal. */
 const TICK_MS = 250;
 /** pi renews a cache at 90% of its lifetime, at least 10 s before its end, and for 30 minutes after a request. */
 const LIFETIME_MS = { min: 10_000, max: 30 * 60_000 / 0.9 };
 
+const IS_ON = "Keep-alive is on until pi quits, or until /system-pin keepalive off.";
 const BUDGET = "a renewal would have another thinking budget, and miss. Switch thinking off, or use adaptive thinking";
 const UNCAPPED = "this provider takes no cap on the reply, so a renewal would be answered in full. Use an API key";
+const LONG_LIVED = "it lasts longer already than the 30 min for which pi would renew it";
 const MISSED = "A renewal has missed the cache, so there are no more until a turn has hit it. " +
   "The cache may not live as long as the model's promptCache says.";
 
 interface Needs {
   notices: Notices;
   statusLine: StatusLine;
+  servers: Servers;
   requests: Requests;
+  wish: KeepAliveWish;
   cacheForecast: CacheForecast;
 }
 
 export class KeepAlive {
-  /** The editor's text at the last request or renewal, so that a forgotten draft pays for one renewal only. */
+  /** This is the editor's text at the last request or renewal, so that a forgotten draft pays for one renewal only. */
   #draft = "";
   #hasAsked = false;
   readonly #ticker = new Ticker(TICK_MS);
@@ -45,7 +51,7 @@ export class KeepAlive {
 
   /** Returns another decision than pi's, if there is reason for one. */
   decide(event: CacheWarmingDecisionEvent, ctx: ExtensionContext): CacheWarmingDecisionEvent | undefined {
-    const { notices, requests, cacheForecast } = this.needs;
+    const { notices, requests, cacheForecast, wish } = this.needs;
     this.hide(ctx);
     this.#hasAsked = false;
     if (!ctx.model) return undefined;
@@ -53,12 +59,14 @@ export class KeepAlive {
     if (hasMissed) notices.once(ctx, MISSED);
     const flaw = this.#findFlaw();
     const text = ctx.ui.getEditorText();
-    const isWanted = isPromptText(text) && text !== this.#draft || isKeptAlive(ctx);
+    const isWanted = isPromptText(text) && text !== this.#draft || wish.isOn(ctx);
     if (flaw && isWanted) notices.once(ctx, `Cannot keep the cache alive: ${flaw}.`);
     if (hasMissed || flaw === BUDGET) return { ...event, action: "stop" };
     // A `/reload` since the last request may have deleted text that a renewal would send again.
     const isCurrent = requests.last !== undefined && !cacheForecast.findChange(ctx);
-    this.#hasAsked = isWanted && isCurrent && !flaw && event.warmCost < event.missCost;
+    const isWorthwhile = isWanted && isCurrent && !flaw && event.warmCost < event.missCost;
+    // pi saves an entry for each renewal.
+    this.#hasAsked = isWorthwhile && !hasOtherWriter(ctx);
     return this.#hasAsked ? { ...event, action: "warm" } : undefined;
   }
 
@@ -76,17 +84,31 @@ export class KeepAlive {
     this.needs.statusLine.set("keepalive", undefined, ctx);
   }
 
+  /** Tells a user who has keep-alive on that it does nothing for this model, where that can cost money. */
+  warnOfObstacle(ctx: ExtensionContext): void {
+    const { notices, servers, wish } = this.needs;
+    if (!wish.isOn(ctx) || !ctx.model || !hasPrices(ctx.model) || servers.find(ctx)?.kind) return;
+    const obstacle = this.#findObstacle(ctx.model, ctx);
+    if (obstacle && obstacle !== LONG_LIVED) notices.once(ctx, `Cannot keep the cache alive: ${obstacle}.`);
+  }
+
   /** Returns what to tell the user. */
   switchTo(on: boolean, ctx: ExtensionContext): string {
-    const { requests, cacheForecast } = this.needs;
+    const { servers, requests, cacheForecast, wish } = this.needs;
     const { model } = ctx;
-    const obstacle = on && (model ? this.#findObstacle(model, ctx) : "no model is selected");
-    if (obstacle) return `Cannot keep the cache alive: ${obstacle}.`;
-    record(this.pi, "system-pin.keepalive", { on });
-    if (!on || !model) {
+    if (!on) {
+      wish.command(false);
       this.hide(ctx);
       return "Keep-alive is off.";
     }
+    if (!model) return "Cannot keep the cache alive: no model is selected.";
+    if (servers.find(ctx)?.kind === "ollama") {
+      wish.command(true);
+      return `${IS_ON} Ollama keeps the model loaded for up to 30 min after a request.`;
+    }
+    const obstacle = this.#findObstacle(model, ctx);
+    if (obstacle) return `Cannot keep the cache alive: ${obstacle}.`;
+    wish.command(true);
     const tokens = ctx.getContextUsage()?.tokens || 100_000;
     const { lifetime } = cacheForecast.readEvidence(model, ctx);
     const hit = formatPrice(priceRead(model, lifetime, { cached: tokens }));
@@ -95,7 +117,7 @@ export class KeepAlive {
     const reach = requests.last
       ? "pi renews the cache for up to 30 min after a request, and if it has stopped, from the next one on."
       : "After a start or /reload, send a prompt first. pi then renews the cache for up to 30 min.";
-    return `Keep-alive is on until /system-pin keepalive off. ${prices} ${reach}`;
+    return `${IS_ON} ${prices} ${reach}`;
   }
 
   #showSum(ctx: ExtensionContext): void {
@@ -104,7 +126,7 @@ export class KeepAlive {
     if (evidence.hasMissedRenewal) notices.once(ctx, MISSED);
     if (judgeCache(evidence, Date.now()).state !== "cached") return this.hide(ctx);
     const spent = sum(ctx.sessionManager.getEntries().filter(isRenewal), ({ usage }) => usage.cost.total);
-    statusLine.set("keepalive", `keeping the cache alive · ${formatPrice(spent).slice(1)} so far`, ctx);
+    statusLine.set("keepalive", `${formatDollars(spent)} so far to keep the cache alive`, ctx);
   }
 
   /** Says why pi cannot repeat the last request. */
@@ -121,7 +143,7 @@ export class KeepAlive {
     if (lifetime.source !== "stated" || lifetime.ms <= LIFETIME_MS.min) {
       return `pi needs its lifetime. Set promptCache.${lifetime.isLong ? "long" : "short"} in models.json, in seconds`;
     }
-    if (lifetime.ms > LIFETIME_MS.max) return "it lasts longer already than the 30 min for which pi would renew it";
+    if (lifetime.ms > LIFETIME_MS.max) return LONG_LIVED;
     if (openSettingsFiles(ctx).getCacheWarmingMode() !== "idle") return 'set "cacheWarming": "idle" in pi\'s settings';
     if (thinksByBudget(model) && this.pi.getThinkingLevel() !== "off") return BUDGET;
     const hit = priceRead(model, lifetime, { cached: 1 });

@@ -12,29 +12,33 @@ const state = async (pi) => (await pi.command("/system-pin")).split("\n")[0];
 const wait = (pi, minutes) => pi.restart({}, () => age(pi, 60 * minutes));
 
 const PAUSES = [
-  ["one", 6, true],
-  ["one", 20, false],
-  ["gpt-5.6", 25, true],
-  ["gpt-5.6", 35, false],
-  ["deepseek-v4", 90, true],
+  ["local", "one", 4, true],
+  ["local", "one", 6, false],
+  ["local", "gpt-5.6", 6, false],
+  ["openai", "gpt-5.6", 25, true],
+  ["openai", "gpt-5.6", 35, false],
+  ["deepseek", "deepseek-v4", 90, true],
 ];
-for (const [id, minutes, isCached] of PAUSES) {
-  Deno.test(`after ${minutes} min on ${id}, /system-pin and /compact agree on the cache`, EMBEDDED_ONLY, async () => {
-    await using pi = await start();
-    const { local } = JSON.parse(pi.box.read("agent/models.json")).providers;
-    const provider = id.startsWith("deepseek") ? "deepseek" : "local";
-    await pi.restart({}, () => {
-      pi.box.write("agent/models.json", {
-        providers: { [provider]: { ...local, models: [{ ...local.models[0], id }] } },
+for (const [provider, id, minutes, isCached] of PAUSES) {
+  Deno.test(
+    `after ${minutes} min on ${provider}/${id}, /system-pin and /compact agree on the cache`,
+    EMBEDDED_ONLY,
+    async () => {
+      await using pi = await start();
+      const { local } = JSON.parse(pi.box.read("agent/models.json")).providers;
+      await pi.restart({}, () => {
+        pi.box.write("agent/models.json", {
+          providers: { [provider]: { ...local, models: [{ ...local.models[0], id }] } },
+        });
       });
-    });
-    await pi.switchModel(id, provider);
-    await converse(pi);
-    pi.skip(60 * minutes);
-    assert.match(await state(pi), isCached ? /tokens cached/ : /probably expired/);
-    await pi.compact();
-    assert.equal(pi.requests.some(asksForSummary), isCached);
-  });
+      await pi.switchModel(id, provider);
+      await converse(pi);
+      pi.skip(60 * minutes);
+      assert.match(await state(pi), isCached ? /tokens cached/ : /probably expired/);
+      await pi.compact();
+      assert.equal(pi.requests.some(asksForSummary), isCached);
+    },
+  );
 }
 
 Deno.test("what llama.cpp keeps says nothing of the hosted model after it", async () => {
@@ -101,7 +105,7 @@ for (const [name, [options, change, what]] of Object.entries(CHANGES)) {
     await pi.prompt();
     assert.match(await state(pi), /tokens cached/);
     await change(pi);
-    const pattern = new RegExp(`^${what} changed · next prompt up to ~([\\d.]+)k uncached`);
+    const pattern = new RegExp(`~([\\d.]+)k uncached tokens next prompt: ${what} changed$`);
     await pi.until("the price", () => pattern.test(readFooter(pi)));
     const tokens = 1000 * readFooter(pi).match(pattern)[1];
     assertNear(tokens, pi.server.readings.get(await pi.prompt()).read);

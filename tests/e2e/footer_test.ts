@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { join } from "node:path";
+import { CLAUDE, GPT } from "../support/catalogue.ts";
 import { age, assertNear, hosted, pause } from "../support/hosted.ts";
 import { call, start, UNPRICED } from "../support/pi.ts";
 import { readFooter as footer } from "../support/report.ts";
@@ -42,7 +43,7 @@ for (const choice of ["Enter", "/compact first"]) {
     }
     assert.equal(footer(pi), undefined);
     await pause(pi, 600);
-    const [enter, compacted] = await shown(pi, /^cache expired · next prompt ~\$\S+ · \/compact first ~\$\S+$/);
+    const [enter, compacted] = await shown(pi, /^~\$\S+, or ~\$\S+ with \/compact: cache expired$/);
     const billed = await billFor(pi, async () => {
       if (choice !== "Enter") await pi.compact();
       await pi.prompt();
@@ -62,7 +63,7 @@ for (const [name, options] of Object.entries(PRICINGS)) {
     await pi.prompt(TOOL_OUTPUT);
     await pi.prompt();
     await pause(pi, 4000);
-    const [price] = await shown(pi, /^cache expired · next prompt ~\$\S+$/);
+    const [price] = await shown(pi, /^~\$\S+ next prompt: cache expired$/);
     assertNear(price, await billFor(pi, () => pi.prompt()));
   });
 }
@@ -79,18 +80,18 @@ Deno.test("the footer counts down to the end of a lifetime, and leaves a small p
   assert.match(await state(pi), /^Now +~9(\.\d)?k tokens cached for another 3 min$/);
   assert.equal(footer(pi), undefined);
   await pi.restart({}, () => age(pi, 150));
-  await shown(pi, /^cache expires within \d0 s · next prompt then ~\$0\.05\d$/);
+  await shown(pi, /^\d0 s until the cache expires, then ~\$0\.05\d$/);
   await pi.restart({}, () => age(pi, 47));
-  await shown(pi, /^cache expired/);
+  await shown(pi, /: cache expired$/m);
 });
 
 Deno.test("a lifetime that is not stated is not invented", async () => {
   await using pi = await start();
   await work(pi, 2);
-  await pause(pi, 6 * 60);
+  await pause(pi, 4 * 60);
   assert.match(await state(pi), /tokens cached$/);
   await pause(pi, 20 * 60);
-  await shown(pi, /^cache probably expired · next prompt ~\$/);
+  await shown(pi, /^~\$\S+ next prompt: cache probably expired$/);
 });
 
 Deno.test("going back to an old prompt, by /tree or by a fork, is not taken for a pause", async () => {
@@ -119,12 +120,12 @@ Deno.test("another model or thinking level is priced, until the user goes back",
   await pi.rpc.send("set_thinking_level", { level: "low" });
   await pi.prompt(TOOL_OUTPUT);
   await pi.rpc.send("set_thinking_level", { level: "high" });
-  await shown(pi, /^thinking level changed · next prompt up to ~\$/);
+  await shown(pi, /^up to ~\$\S+ next prompt: thinking level changed$/);
   await pi.rpc.send("set_thinking_level", { level: "low" });
   await pi.until("an empty footer", () => !footer(pi));
 
   await pi.switchModel("two");
-  const [price] = await shown(pi, /^model switched · next prompt up to ~\$/);
+  const [price] = await shown(pi, /^up to ~\$\S+ next prompt: model switched$/);
   assertNear(price, await billFor(pi, () => pi.prompt()));
   assert.equal(footer(pi), undefined);
 });
@@ -144,10 +145,38 @@ for (const sent of [true, false]) {
     await pi.edit("project/AGENTS.md", "Use tabs.\nBe brief.");
     if (sent) await pi.prompt();
     const [price] = pricesIn(await pi.command("/system-pin refresh"));
-    assert.deepEqual(await shown(pi, /^refresh pending · next prompt up to/), [price]);
+    assert.deepEqual(await shown(pi, /next prompt: refresh pending$/), [price]);
     assertNear(price, await billFor(pi, () => pi.prompt()));
   });
 }
+
+const LONG_RULES = { "project/AGENTS.md": AGENTS_MD };
+const PROVIDERS = { "a prefix cache": {}, "Claude": CLAUDE, "GPT": GPT };
+
+for (const [name, provider] of Object.entries(PROVIDERS)) {
+  for (const sent of [true, false]) {
+    Deno.test(`on ${name}, refresh allows for the start of a long prompt, ${sent ? "after" : "before"} a note`, async () => {
+      await using pi = await start({ ...provider, files: LONG_RULES });
+      await pi.prompt(lines(500));
+      await pi.prompt();
+      await pi.edit("project/AGENTS.md", `${AGENTS_MD}\n\n## Tabs\n\nUse tabs.`);
+      if (sent) await pi.prompt();
+      const [price] = pricesIn(await pi.command("/system-pin refresh"));
+      assertNear(price, await billFor(pi, () => pi.prompt()));
+    });
+  }
+}
+
+Deno.test("two swapped lines of AGENTS.md are priced, and an appended one is not", async () => {
+  await using pi = await start({ files: { "project/AGENTS.md": "- Use tabs.\n- Be brief." } });
+  await pi.prompt(TOOL_OUTPUT);
+  await pi.prompt();
+  await pi.edit("project/AGENTS.md", "- Use tabs.\n- Be brief.\n- Write tests.");
+  assert.match(await state(pi), /tokens cached$/);
+  await pi.edit("project/AGENTS.md", "- Be brief.\n- Use tabs.");
+  const [price] = await shown(pi, /next prompt: system prompt changed$/);
+  assertNear(price, await billFor(pi, () => pi.prompt()));
+});
 
 /** Prints each status. It either leaves its session open, or disposes of it without an event and goes on. */
 const SDK_PROGRAM = `
@@ -178,7 +207,7 @@ Deno.test("the footer's timer neither keeps a program alive nor outlives its ses
       signal: AbortSignal.timeout(TIMEOUT_MS),
     }).output();
     assert(success, new TextDecoder().decode(stderr));
-    assert.match(new TextDecoder().decode(stdout), /^cache expired/);
+    assert.match(new TextDecoder().decode(stdout), /: cache expired$/m);
   }
 });
 
@@ -187,10 +216,10 @@ Deno.test("without prices the footer gives tokens, and seconds once a miss has b
   await pi.prompt(TOOL_OUTPUT);
   await pi.prompt();
   await pause(pi, 3600);
-  await shown(pi, /^cache probably expired · next prompt ~\d[\d.]*k uncached tokens$/);
+  await shown(pi, /^~\d[\d.]*k uncached tokens next prompt: cache probably expired$/);
   await pi.prompt("Slow.", () => new Promise((resolve) => setTimeout(resolve, 1100)));
   await pause(pi, 3600);
-  await shown(pi, /uncached tokens \(~\d+ s\)$/);
+  await shown(pi, /^~\d+ s next prompt: /);
 });
 
 const SMALL = { model: { contextWindow: 32_768 }, settings: { compaction: {} } };
@@ -257,7 +286,7 @@ Deno.test("on a subscription, a price is called a list price", async () => {
   await using pi = await start({ ...hosted(), files });
   await pi.prompt(TOOL_OUTPUT);
   await pause(pi, 600);
-  await shown(pi, /^cache expired · next prompt ~\$\S+ at list price$/);
+  await shown(pi, /^~\$\S+ list price next prompt: cache expired$/);
 });
 
 Deno.test("a change is priced after one request, although no server has anything cached for that", async () => {
@@ -265,5 +294,5 @@ Deno.test("a change is priced after one request, although no server has anything
   await pi.prompt(TOOL_OUTPUT);
   assert.equal(pi.server.readings.get(pi.requests[0]).cached, 0);
   await pi.tools({ on: ["grep"] });
-  await shown(pi, /^tools changed · next prompt up to ~\$/);
+  await shown(pi, /^up to ~\$\S+ next prompt: tools changed$/);
 });

@@ -43,13 +43,14 @@ Deno.test("a draft keeps the cache alive for as long as it changes", EMBEDDED_ON
   assert(pi.requests.slice(2).every(({ bytes, outputLimit }) => bytes === request.bytes && outputLimit === 1));
 });
 
-Deno.test("the command states the price of a refresh, outlasts a restart, and can be undone", async () => {
+Deno.test("the command states the price of a refresh, outlasts /new and /reload, and can be undone", async () => {
   await using pi = await start(BRIEF);
   await pi.prompt(PROMPT);
   const answer = await pi.command("/system-pin keepalive");
-  await pi.restart();
+  await pi.newSession();
+  await pi.reload();
   assert.match(await pi.command("/system-pin"), /keep-alive on/);
-  await pi.prompt();
+  await pi.prompt(PROMPT);
   const before = refreshes(pi).length;
   await pi.until("three refreshes", () => refreshes(pi).length >= before + 3);
   assertNear(Number(answer.match(/a renewal costs ~\$([\d.]+\d)/)[1]), refreshes(pi).at(-1).usage.cost.total);
@@ -119,7 +120,6 @@ Deno.test("a fork does not bring back a keep-alive that was switched off", async
   await pi.prompt("Second.");
   await pi.command("/system-pin keepalive off");
   await pi.fork("Second.");
-  assert.deepEqual(pi.saved("keepalive").map(({ on }) => on), [true]);
   assert.doesNotMatch(await pi.command("/system-pin"), /keep-alive on/);
 });
 
@@ -140,7 +140,7 @@ const OBSTACLES = [
   [hosted({ reasoning: true }), /thinking budget/],
   [{ ...hosted({ compat: { supportsMaxOutputTokens: false } }), api: "openai-responses" }, /takes no cap on the reply/],
   [hosted(UNPRICED), /a renewal saves nothing/],
-  [{ ...hosted(), parts: ["report"] }, /warm is off/],
+  [{ ...hosted(), parts: ["report"] }, /with "warm": false/],
 ];
 
 Deno.test("where pi's timer cannot work, the command says why and switches nothing on", async () => {
@@ -148,7 +148,7 @@ Deno.test("where pi's timer cannot work, the command says why and switches nothi
     await using pi = await start(options);
     await pi.prompt();
     assert.match(await pi.command("/system-pin keepalive"), reason);
-    assert.deepEqual(pi.saved("keepalive"), []);
+    assert.doesNotMatch(await pi.command("/system-pin"), /keep-alive on/);
   }
 });
 

@@ -129,7 +129,7 @@ Deno.test("a changing block before the history is named, shown each time, and wa
   assert.equal(warnings(pi).length, 1);
   assert.match(warnings(pi)[0], /block before the history: message 1/);
   assert.deepEqual(
-    pi.statuses.map((text) => text && /^sending ~7(\.\d)?k uncached tokens: block before the history/.test(text)),
+    pi.statuses.map((text) => text && /^~\$\S+ for ~7(\.\d)?k uncached tokens: block before the history/.test(text)),
     [true, undefined, true, undefined],
   );
 });

@@ -44,7 +44,7 @@ Deno.test("compactions are in the report, summary and kept messages apart", asyn
     await viewOf(pi),
     /Remove "summary": false.*Halving compaction.keepRecentTokens \(now 5,000\)/,
   );
-  assert.match(pi.statuses[0], /^sending ~7(\.\d)?k uncached tokens: compaction: kept messages$/);
+  assert.match(pi.statuses[0], /^~\$\S+ for ~7(\.\d)?k uncached tokens: compaction: kept messages$/);
 });
 
 Deno.test("a system prompt that another extension changes in the payload is not promised a note", async () => {
@@ -147,7 +147,7 @@ Deno.test("a note that ends with a reload is shown as a wait, and is not taken f
   for (const word of ["One", "Two"]) await pi.prompt(lines(800, word));
   await pi.edit("project/AGENTS.md", `${AGENTS_MD}\nUse spaces.`);
   const { read } = pi.server.readings.get(await pi.prompt("Go on.", afterWait(pi)));
-  const [, thousands] = pi.statuses.join().match(/sending ~(\d+)k uncached tokens: added prompt text gone/);
+  const [, thousands] = pi.statuses.join().match(/~(\d+)k uncached tokens: added prompt text gone/);
   assertNear(1000 * thousands, read);
   assert.deepEqual(pi.saved("hazard"), []);
 });
@@ -169,7 +169,7 @@ Deno.test("back at a model that may still have the conversation, the wait gives 
   await pi.prompt();
   await pi.switchModel("one");
   await pi.prompt("Go on.", afterWait(pi));
-  assert.match(pi.statuses.findLast(Boolean), /^sending up to ~\S+ uncached tokens: model switched$/);
+  assert.match(pi.statuses.findLast(Boolean), /^up to ~\$\S+ for ~\S+ uncached tokens: model switched$/);
 });
 
 Deno.test("the wait after a change of the head gives only a bound, since the provider may have had that head", async () => {
@@ -179,6 +179,6 @@ Deno.test("the wait after a change of the head gives only a bound, since the pro
   await pi.prompt("Go on.", afterWait(pi));
   assert.match(
     pi.statuses.findLast(Boolean),
-    /^sending up to ~\S+ uncached tokens: system prompt changed: section clock$/,
+    /^up to ~\$\S+ for ~\S+ uncached tokens: system prompt changed: section clock$/,
   );
 });

@@ -220,7 +220,7 @@ Deno.test(
       await twoRounds();
       assert.equal(listRenewals(pi).length, count);
     }
-    assert.match(pi.statuses.join("\n"), /^keeping the cache alive · \$0\.00\d+ so far$/m);
+    assert.match(pi.statuses.join("\n"), /^\$0\.00\d+ so far to keep the cache alive$/m);
   },
 );
 

@@ -19,7 +19,12 @@ async function converse(pi) {
   await pi.prompt();
 }
 
-const thinksLong = (pi) => pi.prompt("Work.", { thinking: "Hm.", ...call("work", { output: lines(2000) }) });
+/** The first run shows how the server resumes after reasoning. */
+async function thinksLong(pi) {
+  await pi.prompt("Begin.", { thinking: "Hm.", ...call("work", { output: lines(100) }) });
+  await pi.prompt("Work.", { thinking: "Hm.", ...call("work", { output: lines(2000) }) });
+}
+
 const PRICED = { input: 3, output: 15, cacheRead: 0.3, cacheWrite: 3.75 };
 
 const FALLBACK_REASONS = [
@@ -38,6 +43,19 @@ const FALLBACK_REASONS = [
   ["costlier", "a long run would lose its reasoning, and a prompt has failed since", {
     server: { render: dropsReasoning },
     before: (pi) => thinksLong(pi).then(() => pi.prompt("Again.", { status: 400 })),
+  }],
+  ["unshown", "the server has not yet had a prompt after reasoning", {
+    before: (pi) => pi.prompt("Work.", { thinking: "Hm.", ...call("work") }),
+  }],
+  ["mode", "a command may have ended an extension's mode", {
+    orders: { force: "$PROMPT\n\nOnly plan." },
+    before: (pi) => pi.command("/puppet {}"),
+  }],
+  ["same-tag", "the user has written the tag of a note", {
+    before(pi) {
+      pi.order({ force: "$PROMPT\n\nOnly plan." });
+      return pi.prompt("<instructions>Keep the API.</instructions>");
+    },
   }],
   ["no-room", "the window is nearly full", { model: { ...UNPRICED, contextWindow: 14_000 } }],
   ["no-room", "the thinking budget fills the window", {
@@ -93,7 +111,7 @@ Deno.test("a summary that missed the cache does not claim it, and is the last of
     await pi.compact();
   }
   assert.deepEqual(listFallbacks(pi), [undefined, "missed"]);
-  assert.match(pi.notices[0], /^Summary asked at the end of the conversation/);
+  assert.match(pi.notices[0], /^This summary had nothing from the cache/);
 });
 
 Deno.test("set to true, summary trusts a server that reports no cached tokens", async () => {
@@ -171,7 +189,8 @@ for (const [setup, kind] of CANCELLED) {
   Deno.test(`on ${setup.api ?? `pi ${setup.version}`}, Esc cancels a ${kind} from the cache, and nothing is lost`, async () => {
     await using pi = await start({ ...base, ...setup });
     await converse(pi);
-    const last = await pi.prompt(`A dead end. ${lines(100)}`);
+    await pi.prompt("A dead end.");
+    const last = await pi.prompt(lines(100, "Deeper"));
     pi.server.script.push(() => pi.rpc.send("abort").then(() => ({ hangs: true })));
     if (kind === "compaction") await assert.rejects(pi.compact(), /cancelled/);
     else await pi.tree("A dead end.", { summarize: true });

@@ -48,7 +48,8 @@ for (const setup of SETUPS) {
     });
     await pi.prompt("The key is sk-123.", { thinking: "Hm.", ...call("work") });
     pi.order({ force: "$PROMPT\n\nKeen." });
-    await pi.prompt(`A dead end. ${lines(100)}`, { thinking: "Hm.", text: "No luck." });
+    await pi.prompt("A dead end.");
+    await pi.prompt(lines(100, "Deeper"), { thinking: "Hm.", text: "No luck." });
     await pi.tree("A dead end.", { summarize: true });
     await pi.prompt(lines(100));
     await pi.compact();
@@ -180,6 +181,7 @@ Deno.test("on a template that drops reasoning, a summary in mid-run reads only i
 Deno.test("a server that refuses a user message after a tool result takes the request", async () => {
   await using pi = await start({ ...IN_MID_RUN, server: { refuses: [USER_AFTER_TOOL] } });
   const work = call("work", { output: lines(20) });
+  await pi.prompt();
   await pi.prompt(TOOL_OUTPUT, work, { ...work, outputTokens: 500_000 });
   assertEachExtends(pi, 1);
   assert.deepEqual([pi.requests.find(asksForSummary).roles.at(-1), pi.server.refusals], ["user", []]);
@@ -225,7 +227,10 @@ Deno.test("the model is told to leave out the notes, and not a skill or file of 
   pi.order({ sections: { clock: "Noon." } });
   await pi.prompt();
   await pi.compact();
-  assert.match(pi.requests.at(-1).newest, /sent separately\. So is the text in <clock>\.\n/);
+  assert.match(
+    pi.requests.at(-1).newest,
+    /sent separately\. So is the text in <clock> at the start of a user message\.\n/,
+  );
 });
 
 Deno.test("an image that the user has blocked since is not sent again", EMBEDDED_ONLY, async () => {

@@ -52,7 +52,7 @@ Deno.test("the TUI prices an expired cache, runs refresh at the first Enter, and
 
   using terminal = openTerminal(pi, [...command, ...pi.args]);
   const { tmux, shown } = terminal;
-  await shown("cache expired · next prompt ~$0.05");
+  await shown(" next prompt: cache expired");
 
   tmux("send-keys", "-l", "/system-pin");
   await shown("Show the state of the prompt");
@@ -70,7 +70,7 @@ Deno.test("the TUI prices an expired cache, runs refresh at the first Enter, and
   tmux("send-keys", "-l", "A draft");
   await pi.until("a renewal", () => pi.entries.some(({ kind }) => kind === "cache_warm"));
   assert.equal(pi.requests.at(-1).outputLimit, 1);
-  await shown("keeping the cache alive");
+  await shown("so far to keep the cache alive");
 });
 
 Deno.test("the warning for a small window outlasts the redraw after a compaction", async () => {

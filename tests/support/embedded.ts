@@ -79,8 +79,10 @@ export class Embedded extends Channel {
     this.draft += text;
   }
 
-  close(): Promise<void> {
-    return environment.run(this.launch.env, () => this.#runtime.dispose());
+  async close(): Promise<void> {
+    await environment.run(this.launch.env, () => this.#runtime.dispose());
+    // Deno can leak this session's context into the next test, whose clock must not be ahead.
+    delete this.launch.env.SKIPPED_MS;
   }
 
   #run(type: string, fields: Fields): unknown {

@@ -10,7 +10,7 @@ export const warnings = (pi) => pi.notices.filter((text) => text.includes("Cache
 
 /** A reply that comes only once the footer shows the wait for it. An instant one leaves nothing to show. */
 export function afterWait(pi) {
-  return () => pi.until("the wait", () => pi.statuses.at(-1)?.startsWith("sending"));
+  return () => pi.until("the wait", () => pi.statuses.at(-1)?.includes(" uncached tokens: "));
 }
 
 export async function converse(pi) {

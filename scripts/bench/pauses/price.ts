@@ -8,12 +8,9 @@ import {
   isCacheWarmingReplayable,
   type Model,
 } from "@earendil-works/pi-ai";
+import { MAX_COMPACTED_SHARE, SUMMARY_TOKENS } from "../../../lib/cache/cost.ts";
 import { toUsage } from "../../../lib/session/messages.ts";
 import type { Pause } from "./find.ts";
-
-const SUMMARY_TOKENS = 1_000;
-/** A compaction must bring the cost of coming back down to this share, its own cost included. */
-const MAX_COMPACTED_SHARE = 2 / 3;
 
 export interface Settings {
   keepalive: boolean;
