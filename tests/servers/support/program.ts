@@ -8,6 +8,8 @@ import { TIMEOUT_MS } from "../../support/rpc.ts";
 import { Sandbox } from "../../support/sandbox.ts";
 
 const POLL_MS = 20;
+/** llama-server may never end if a question arrives with the signal. Ollama needs time to end its runner. */
+const STOP_MS = 5_000;
 const SHOWN_LOG_CHARACTERS = 4_000;
 
 export function runProgram(program: string, ...args: string[]): void {
@@ -64,8 +66,11 @@ export abstract class ServerProgram {
   }
 
   async stop(): Promise<void> {
-    this.#process?.kill();
+    const child = this.#process;
+    child?.kill();
+    const timer = globalThis.setTimeout(() => child?.kill("SIGKILL"), STOP_MS);
     await this.#closed;
+    clearTimeout(timer);
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
