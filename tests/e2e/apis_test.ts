@@ -77,5 +77,5 @@ Deno.test("on an API without an adapter, pi writes the summary, and /system-pin 
   await pi.compact();
   assert.equal(pi.requests.length, 2);
   assert.deepEqual(pi.saved("summary").map(({ aside }) => aside), ["no-adapter"]);
-  assert.match(await pi.command("/system-pin"), /summary steps aside[^]*report on, but cannot compare requests/);
+  assert.match(await pi.command("/system-pin"), /summary falls back to pi[^]*report on, but cannot compare requests/);
 });
