@@ -52,7 +52,7 @@ export function compareMessages(
   if (role === "system" && clues.forced) return { kind: "forced-prompt" };
   if (rest.every(isUnsaved) && (rest.length > 1 || !inPlace)) return ofOld("message-unsaved");
   if (inPlace && before.slice(0, index + 1).every(isUnsaved) && isUnsaved(after[index])) return ofOld("leading-block");
-  if (rest.length > 1 && sameContent(before[index], after[index + 1])) {
+  if (sameContent(before[index], after[index + 1])) {
     return describe("message-inserted", after[index]);
   }
   if (!inPlace || hasMovedUp(rest, after.slice(index))) return ofOld("message-removed");

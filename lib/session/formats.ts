@@ -1,4 +1,4 @@
-// The data of each entry. It is a public contract: see docs/entries.md.
+// The data of each entry. It is a public contract: see docs/internals/entries.md.
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { Cause } from "./cause.ts";

@@ -1,7 +1,7 @@
 // No other extension sees a side request. So warm sends only messages that it can show to have gone out before, exactly
 // as it would send them itself.
 
-import { getCurrentSystemPrompt } from "@earendil-works/pi-ai";
+import { getCurrentSystemPrompt, getCurrentTools } from "@earendil-works/pi-ai";
 import { buildSessionProjection, type ProjectedSessionEntry, type SessionEntry } from "@earendil-works/pi-coding-agent";
 import { chainItems, fingerprintHead, thinChain } from "../analysis/fingerprint.ts";
 import { sameJson } from "../json.ts";
@@ -32,10 +32,12 @@ export function listAlreadySent(branch: SessionEntry[], sent: SessionEntry[]): M
   const end = visible.findIndex((entry) => !wasSent(entry));
   const start = visible.slice(0, end < 0 ? undefined : end).flatMap(({ messages }) => messages);
 
-  // A move in the tree can leave a patch behind whose prompt is gone, or go back to a prompt that has changed since.
+  // A move in the tree can leave a patch behind whose prompt is gone, or go back to a head that has changed since.
   const lastTurn = start.findLastIndex(({ role }) => role === "assistant" || role === "compactionSummary");
   const messages = start.filter((message, index) => !isSystem(message) || index <= Math.max(lastTurn, 0));
-  return getCurrentSystemPrompt(messages) === getCurrentSystemPrompt(before.messages) ? messages : [];
+  const hasPrompt = getCurrentSystemPrompt(messages) === getCurrentSystemPrompt(before.messages);
+  const hasTools = sameJson(getCurrentTools(messages), getCurrentTools(before.messages));
+  return hasPrompt && hasTools ? messages : [];
 }
 
 /** The server has seen a summary that it wrote itself. One of another extension's may come from anywhere. */

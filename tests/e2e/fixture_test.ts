@@ -21,7 +21,7 @@ function resume(name, options) {
 
 const readReport = async (pi) => JSON.parse(await pi.command("/system-pin json"));
 
-/** For each format, the kinds of entry that its session holds, and what the account makes of them. */
+/** For each format, the kinds of entry that its session holds, and what the report makes of them. */
 const FORMATS = {
   1: ["patch release head note reset break", "tool-added"],
   2: [
@@ -36,6 +36,10 @@ const FORMATS = {
     "patch release lines layout reset summary attempt sent warm keepalive break watch warning",
     "kept read-ahead section summary summary-attempt tool-added",
   ],
+  5: [
+    "patch release lines layout reset summary attempt sent warm break watch warning",
+    "kept read-ahead section summary summary-attempt tool-added",
+  ],
 };
 
 Deno.test("each recorded format is tested", () => {
@@ -43,7 +47,7 @@ Deno.test("each recorded format is tested", () => {
   assert.deepEqual(recorded.sort(), Object.keys(FORMATS));
 });
 
-for (const [format, [kinds, account]] of Object.entries(FORMATS)) {
+for (const [format, [kinds, causes]] of Object.entries(FORMATS)) {
   const name = `session_v${format}.jsonl`;
 
   Deno.test(`format ${format}: on pi ${CURRENT} the model gets every message, and the entries count`, async () => {
@@ -52,7 +56,7 @@ for (const [format, [kinds, account]] of Object.entries(FORMATS)) {
     const stored = ours.entries;
     assert.deepEqual(kinds.split(" ").filter((kind) => ours.saved(kind).length === 0), []);
     const report = await readReport(ours);
-    assert.equal(report.account.map(({ kind }) => kind).sort().join(" "), account);
+    assert.equal(report.account.map(({ kind }) => kind).sort().join(" "), causes);
     assert(report.saved.count > 0);
 
     const [request, own] = await Promise.all([ours, alone].map(async (pi) => {

@@ -43,6 +43,8 @@ Deno.test("a removed or inserted message is told from a rewritten one", () => {
     position: 3,
     customType: undefined,
   });
+  const beforeLonePrompt = [{ role: "user", content: "new" }, ...chat("a", "ok", "b").messages];
+  assert.equal(causeOf(chat("a"), { messages: beforeLonePrompt }).kind, "message-inserted");
 });
 
 Deno.test("a prompt counts as added to only if all its blocks are still there, whole and in order", () => {
