@@ -57,6 +57,13 @@ function findBoundaries(body: Fields, blocks: Block[]): { lookups: number[]; wri
   };
 }
 
+/** Tools that an item declares in place are part of the prompt, like any text. */
+function spellOutTools(body: Fields): Fields {
+  if (!body.input) return body;
+  const spellOut = ({ tools, ...item }: Fields): Fields => tools ? { ...item, content: JSON.stringify(tools) } : item;
+  return { ...body, input: list(body.input).map(spellOut) };
+}
+
 function checkItem(item: Fields, path: string, takers: string[]): string | undefined {
   if (item.prompt_cache_breakpoint) return `Unknown parameter: '${path}.prompt_cache_breakpoint'.`;
   const key = item.output ? "output" : "content";
@@ -72,7 +79,7 @@ export class GptCache implements PromptCache {
   readonly #saved = new SavedPrefixes();
 
   read({ body }: Request, { model, now }: Arrival): Reading {
-    const blocks = listBlocks(body);
+    const blocks = listBlocks(spellOutTools(body));
     const settings = JSON.stringify([model, ...SETTINGS.map((name) => body[name])]);
     const prefixes = listPrefixes(blocks.map(({ text }) => ({ text, settings })));
     const { lookups, writes } = findBoundaries(body, blocks);

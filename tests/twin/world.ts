@@ -26,9 +26,9 @@ const BAD_SUMMARIES = {
   "error": { status: 400 },
 };
 
-/** These fields differ between any two sessions. */
+/** These fields differ between any two sessions. `usage` and `diagnostics` are the provider's word on what it read. */
 const INCIDENTAL =
-  /^(timestamp|usage|durationMs|responseId|tokensBefore|fromId|summary|prompt_?cache_?key|sessionId)$/i;
+  /^(timestamp|usage|diagnostics|durationMs|responseId|tokensBefore|fromId|summary|prompt_?cache_?key|sessionId)$/i;
 
 export class World {
   /** The neighbours see this. */
