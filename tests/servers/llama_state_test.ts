@@ -47,3 +47,11 @@ Deno.test("progress is asked for from the first request to a server that was not
   assert.equal((await pi.prompt()).body.return_progress, true);
   assert.equal((await alone.prompt()).body.return_progress, undefined);
 });
+
+Deno.test("a warning gives llama-server's window before the first reply, if pi counts on a larger one", async () => {
+  await using llama = await startLlama({ context: 8_192 });
+  await using pi = await startPi(llama, { model: { contextWindow: 128_000 } });
+  let notices;
+  await pi.prompt("Hello.", () => void (notices = pi.notices));
+  assert.match(notices.join("\n"), /8,?192.*128,?000.*contextWindow/);
+});

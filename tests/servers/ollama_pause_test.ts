@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { setTimeout } from "node:timers/promises";
 import { readFooter } from "../support/report.ts";
+import { readEvents } from "./support/chunks.ts";
 import { startOllama, startPi } from "./support/pi.ts";
 import { comeBackAndType, FEW_TOKENS, listPrefills, submit, work } from "./support/user.ts";
 
@@ -18,6 +19,15 @@ async function getExpiry(ollama) {
   return model ? Date.parse(model.expires_at) : 0;
 }
 
+async function writesAtLeast(chunks, ollama, body) {
+  let count = 0;
+  // With tools, Ollama holds back text that might be a call.
+  for await (const _event of readEvents(await ollama.send("/v1/chat/completions", { ...body, tools: undefined }))) {
+    if (++count >= chunks) return true;
+  }
+  return false;
+}
+
 Deno.test("a prefill stops at the first output, though Ollama ignores pi's usual cap", async () => {
   await using ollama = await startOllama();
   await using pi = await startPi(ollama);
@@ -28,6 +38,7 @@ Deno.test("a prefill stops at the first output, though Ollama ignores pi's usual
   const [prefill] = listPrefills(pi);
 
   assert("max_completion_tokens" in turn.body);
+  assert(await writesAtLeast(20, ollama, { ...turn.body, max_completion_tokens: 2 }));
   assert(pi.server.begun.has(prefill));
   // A reply that is capped at two tokens ends with a chunk for the reason and one for the usage.
   assert(pi.server.aborted.has(prefill) || pi.server.outputChunks.get(prefill) <= 4);

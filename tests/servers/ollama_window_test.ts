@@ -37,12 +37,26 @@ Deno.test("a rule that is added in mid-session reaches the model when Ollama tru
   });
 
   await t.step("one warning gives both windows and the setting, before anything is lost", () => {
-    const isWarning = (notice) => notice.includes("contextWindow");
-    assert.equal(pi.notices.filter(isWarning).length, 1);
-    const warning = noticesBeforeLoss.find(isWarning) ?? "";
+    const [warning, ...others] = noticesBeforeLoss.filter((notice) => notice.includes("contextWindow"));
+    assert.deepEqual(others, []);
     assert.match(warning, /16,?384|16(\.4)?k/);
     assert.match(warning, /128,?000|128k/);
   });
+});
+
+Deno.test("a rule reaches the model when Ollama has been started again with a smaller window", async () => {
+  await using ollama = await startOllama({ context: 32_768 });
+  await using pi = await startPi(ollama, { files: { "project/AGENTS.md": AGENTS_MD } });
+  await pi.prompt("The oldest message.");
+  await pi.edit("project/AGENTS.md", `${AGENTS_MD}\n\n# Database\n\n${RULE}`);
+  const { system } = await pi.prompt("Read the file.", pi.callFor(lines(250, "Line")));
+  assert(!system.includes(RULE), "The rule is not in a note");
+  ollama.options.context = 4_096;
+  await ollama.start();
+  const prompt = pi.server.prompts.get(await pi.prompt());
+
+  assert(!prompt.includes("Read the file."), "Nothing was dropped");
+  assert(prompt.includes(RULE), "The rule is lost");
 });
 
 Deno.test("there is no warning where pi knows Ollama's window", async () => {

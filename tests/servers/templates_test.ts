@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { kindsIn, viewOf } from "../support/report.ts";
-import { startLlama, startPi } from "./support/pi.ts";
+import { isPrefill, startLlama, startPi } from "./support/pi.ts";
 import { FEW_TOKENS, listPrefills, submit, work } from "./support/user.ts";
 
 /** The tokens of each run. The second is only a little more than a prompt may read. */
@@ -37,11 +37,29 @@ for (const { name, toy, template, thinking, rewritesRun } of CASES) {
     assert.doesNotMatch(await viewOf(pi), WRONG_SUSPECTS);
     if (!rewritesRun) return;
 
+    assert(pi.statuses.some((text) => /^prefilling ~[\d.]+k tokens$/.test(text)));
     await using alone = await startPi(llama, { thinking, parts: false });
     const waitsAlone = await converse(alone);
     assert(Math.min(...waitsAlone) > FEW_TOKENS, `With pi alone they read ${waitsAlone}`);
   });
 }
+
+Deno.test("a prompt that comes during a prefill waits for little more than with pi alone", async () => {
+  await using llama = await startLlama();
+  const held = Promise.withResolvers();
+  const onReading = (request) => isPrefill(request) && held.promise;
+  await using pi = await startPi(llama, { server: { onReading } });
+  await work(pi, 3_000);
+  await pi.until("the prefill began", () => listPrefills(pi).length > 0);
+  const submitted = submit(pi);
+  await pi.until("the prompt waited", () => pi.idleWork === "awaited").finally(held.resolve);
+  const wait = await submitted + pi.readFor(listPrefills(pi)[0]);
+
+  await using alone = await startPi(llama, { parts: false });
+  await work(alone, 3_000);
+  const waitAlone = await submit(alone);
+  assert(wait < waitAlone + FEW_TOKENS, `It waited for ${wait} tokens, and pi alone for ${waitAlone}`);
+});
 
 Deno.test("without a prefill, a run that Qwen3.5 rewrites with thinking off is put down to the template", async () => {
   await using llama = await startLlama();

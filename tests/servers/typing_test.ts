@@ -31,6 +31,21 @@ for (const [loss, { start, lose }] of Object.entries(LOSSES)) {
   });
 }
 
+Deno.test("typing is quiet while llama-server is down, and is used once it is back", async () => {
+  await using llama = await startLlama();
+  await using pi = await startPi(llama);
+  await work(pi, FILE_TOKENS);
+  await pi.rest();
+  await llama.stop();
+  await comeBackAndType(pi);
+  assert.deepEqual(pi.notices, []);
+
+  await llama.start();
+  await comeBackAndType(pi);
+  const wait = await submit(pi);
+  assert(wait < FEW_TOKENS, `The prompt read ${wait}`);
+});
+
 Deno.test("a resumed session is prefilled once the user types, and not for being opened", async () => {
   await using llama = await startLlama();
   await using pi = await startPi(llama);

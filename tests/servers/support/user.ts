@@ -10,7 +10,7 @@ import type { LocalPi } from "./pi.ts";
 export const FEW_TOKENS = 600;
 
 /** A sample line has about this many tokens, by the toy's count. */
-const TOKENS_PER_LINE = 13;
+const TOKENS_PER_LINE = 12;
 
 export function makeText(tokens: number, word: string): string {
   return lines(Math.round(tokens / TOKENS_PER_LINE), word);
