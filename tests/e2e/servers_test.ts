@@ -1,4 +1,4 @@
-// Another server behind a session, and another terminal on it. tests/servers has the scenarios that need a real server.
+// A session gets another server, or another terminal. tests/servers has the scenarios that need a real server.
 
 import assert from "node:assert/strict";
 import { asksForSummary, onlyReads, Pi, start, SUMMARY, UNPRICED } from "../support/pi.ts";
@@ -56,7 +56,7 @@ Deno.test("a model with prices is asked nothing", async () => {
   assert.deepEqual(pi.server.questions, []);
 });
 
-/** Opens the session of `pi` in another terminal, and returns the request for one prompt there. */
+/** It opens the session of `pi` in another terminal, and returns the request for one prompt there. */
 async function promptElsewhere(pi, text) {
   await using other = new Pi({ parts: false });
   other.box.cwd = pi.box.cwd;

@@ -13,7 +13,7 @@ const conversation = (word, count = 60) => chat(user(lines(count, word)));
 const extend = (body, ...messages) => ({ ...body, messages: [...body.messages, ...messages] });
 const goOn = (body) => extend(body, { role: "assistant", content: "ok" }, user("Go on."));
 
-/** A run of one tool call, as its last request has it, and that run's last reply. */
+/** It returns the last request of a run with one tool call, and the reply to that request. */
 function makeRun(thinking) {
   const reasoning = (text) => thinking ? { reasoning_content: text } : {};
   const call = { id: "a", type: "function", function: { name: "read", arguments: "{}" } };

@@ -1,4 +1,4 @@
-// What the package makes of llama-server's restarts, its sleep and its reports of progress.
+// llama-server tells of its restarts, its sleep, its progress and its window, so none of them is guessed.
 
 import assert from "node:assert/strict";
 import { viewOf } from "../support/report.ts";

@@ -1,4 +1,4 @@
-// A pause on Ollama, which unloads a model and its cache some time after the last request.
+// In a pause, Ollama unloads a model and its cache some time after the last request.
 
 import assert from "node:assert/strict";
 import { setTimeout } from "node:timers/promises";
@@ -67,7 +67,7 @@ Deno.test("the status line counts down to the time that Ollama gives", async () 
   assert(Math.abs(readSeconds() - secondsLeft) <= 10, `It shows ${readSeconds()} s with ${secondsLeft} s left`);
 });
 
-/** Pauses until the model's first expiry has passed, and returns the tokens that the next prompt reads. */
+/** It pauses until the model's first expiry has passed, and tells what the next prompt finds. */
 async function outstay({ options, command, key }) {
   await using ollama = await startOllama({ keepAlive: "15s" });
   await using pi = await startPi(ollama, options);

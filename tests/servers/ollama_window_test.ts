@@ -9,7 +9,7 @@ const AGENTS_MD = `# Rules\n\n${lines(20)}`;
 /** The run fills the window more than once, which takes half a minute on a busy machine. */
 const RUN_TIMEOUT_MS = 180_000;
 
-/** Returns the text that the model was given for each request since the rule was added. */
+/** It returns the text that the model was given for each request since the rule was added. */
 async function outgrowWindow(pi) {
   await pi.prompt("The oldest message.");
   await pi.edit("project/AGENTS.md", `${AGENTS_MD}\n\n# Database\n\n${RULE}`);

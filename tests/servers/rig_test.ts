@@ -1,4 +1,4 @@
-// The rig itself: what a scenario on a real server relies on.
+// These tests check the rig itself, since every scenario on a real server relies on it.
 
 import assert from "node:assert/strict";
 import { lines } from "../support/samples.ts";
@@ -8,7 +8,7 @@ import { waitFor } from "./support/program.ts";
 const WORK = { thinking: "Let me see.", ...call("work", { output: "Some output." }) };
 const listReplies = (pi) => pi.entries.map(({ message }) => message).filter((message) => message?.role === "assistant");
 
-/** An extension whose command asks the model for one token, as a prefill does. */
+/** Its command asks the model for next to no reply, as a prefill does. */
 function askForOneToken(pi) {
   pi.registerCommand("one", {
     async handler(_args, ctx) {

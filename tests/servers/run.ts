@@ -1,4 +1,4 @@
-// Installs what the tests of this folder need, unless it is there already, and runs them or the files that are named.
+// This installs what the tests of this folder need, unless it is there, and runs them or the files that are named.
 
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
@@ -6,7 +6,7 @@ import { ROOT } from "../support/sandbox.ts";
 import { runProgram } from "./support/program.ts";
 import { fetchTemplates } from "./support/templates.ts";
 
-/** Returns the folder of the program. Each has an environment of its own, since both bring a libggml. */
+/** It returns the program's folder. Each has an environment of its own, since both bring a libggml. */
 function install(program: string, condaPackage: string): string {
   const prefix = join(ROOT, ".cache", program);
   const folder = join(prefix, "bin");

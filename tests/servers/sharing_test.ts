@@ -1,4 +1,4 @@
-// Work in a pause beside the server's other clients. Nobody fails, or waits long, because of it.
+// None of the server's other clients fails, or waits long, because of work in a pause.
 
 import assert from "node:assert/strict";
 import { globSync, statSync, utimesSync } from "node:fs";
@@ -12,7 +12,7 @@ const SLOW_SUMMARY = { ...COMPACTING, server: { intercept: prolongSummary } };
 const listRunFiles = (pi) => globSync(pi.box.path("agent/cache/system-pin/server-*/run-*"));
 const findLastReply = (pi) => pi.entries.findLast(({ message }) => message?.role === "assistant").message;
 
-/** Starts a second pi, and returns once that is in a tool call, which lasts until `finish` is called. */
+/** It starts a second pi, and returns once that is in a tool call, which lasts until `finish` is called. */
 async function startLongCall(pi, prompt) {
   const begun = Promise.withResolvers();
   const ended = Promise.withResolvers();

@@ -1,4 +1,4 @@
-// The summary that is written in a pause, on models that can rewind only to a checkpoint.
+// A summary is written in a pause, also on models that can rewind only to a checkpoint.
 
 import assert from "node:assert/strict";
 import { startLlama, startPi, SUMMARY } from "./support/pi.ts";
@@ -8,7 +8,7 @@ import { FEW_TOKENS, listSummaryRequests, submit, work } from "./support/user.ts
 const countSummaries = (pi) => listSummaryRequests(pi).length + pi.server.summaries.length;
 const findCompaction = (pi) => pi.entries.findLast(({ type }) => type === "compaction");
 
-/** Takes the conversation past the threshold, and returns how many summaries the user had to wait for. */
+/** It takes the conversation past the threshold, and returns how many summaries the user had to wait for. */
 async function crossThreshold(pi, tokensPast) {
   const earlier = countSummaries(pi);
   await growTo(pi, -tokensPast);

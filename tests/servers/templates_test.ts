@@ -1,15 +1,15 @@
-// A chat template that rewrites the last run at each prompt, and the prefill that reads that run in the pause.
+// Some chat templates rewrite the last run at each prompt, and a prefill then reads that run in the pause.
 
 import assert from "node:assert/strict";
 import { kindsIn, viewOf } from "../support/report.ts";
 import { isPrefill, startLlama, startPi } from "./support/pi.ts";
 import { FEW_TOKENS, listPrefills, submit, work } from "./support/user.ts";
 
-/** The tokens of each run. The second is only a little more than a prompt may read. */
+/** The second run has only a little more than a prompt may read. */
 const RUNS = [2_500, 800, 1_500];
 const WRONG_SUSPECTS = /restart|slept|another (request|client)|for a week/;
 
-/** Returns the tokens that the prompt after each run has read. */
+/** It returns the tokens that the prompt after each run has read. */
 async function converse(pi) {
   const waits = [];
   for (const tokens of RUNS) {

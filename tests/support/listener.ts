@@ -1,4 +1,4 @@
-// An HTTP server on loopback that always notices when a client hangs up. `Deno.serve` misses that while it prepares the
+// This HTTP server on loopback always notices when a client hangs up. `Deno.serve` misses that while it prepares the
 // answer to a request with a large body.
 
 import { Buffer } from "node:buffer";

@@ -1,4 +1,4 @@
-// What a llama-server with one slot says of itself. tests/servers/claims_test.ts checks it against the real one.
+// This answers questions as a llama-server with one slot does. tests/servers/claims_test.ts checks that.
 
 import type { Program, Question } from "./questions.ts";
 import { Request } from "./request.ts";
@@ -11,7 +11,7 @@ export class ScriptedLlama implements Program {
   #mediaMarker = crypto.randomUUID();
   #isAsleep = false;
   #taskCount = 0;
-  /** The last task of the slot, unless it has had none since the model was loaded. */
+  /** It is undefined if the slot has had no task since the model was loaded. */
   #lastTask?: number;
 
   constructor(private readonly server: ModelServer) {}
@@ -68,7 +68,7 @@ export class ScriptedLlama implements Program {
   }
 }
 
-/** Like Qwen3.5's template: only replies since the last user message have a block for reasoning, even an empty one. */
+/** As in Qwen3.5's template, only replies since the last user message have a block for reasoning, even an empty one. */
 export function rewritesLastRun({ head, items, roles }: Request): string {
   const lastPrompt = roles.lastIndexOf("user");
   const rendered = items.map(({ reasoning_content = "", ...item }, index) => {

@@ -1,4 +1,4 @@
-// What an Ollama with room for one model says of itself. tests/servers/claims_test.ts checks it against the real one.
+// This answers questions as an Ollama with room for one model does. tests/servers/claims_test.ts checks that.
 
 import { MINUTE_MS } from "./cache.ts";
 import type { Program, Question } from "./questions.ts";
@@ -6,13 +6,13 @@ import { truncating } from "./quirks.ts";
 import type { ModelServer, Quirks } from "./server.ts";
 
 export interface OllamaSettings {
-  /** OLLAMA_CONTEXT_LENGTH. */
+  /** It stands for OLLAMA_CONTEXT_LENGTH. */
   window: number;
-  /** OLLAMA_KEEP_ALIVE. */
+  /** It stands for OLLAMA_KEEP_ALIVE. */
   keepAliveMinutes: number;
 }
 
-/** The `server` option for Ollama, which truncates silently and reports no cached tokens. */
+/** This is the `server` option for Ollama, which truncates silently and reports no cached tokens. */
 export function ollama({ window = 1_000_000, keepAliveMinutes = 5 }: Partial<OllamaSettings> = {}): Quirks {
   return { ...truncating(window), silent: true, ollama: { window, keepAliveMinutes } };
 }

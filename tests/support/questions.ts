@@ -1,4 +1,4 @@
-// What a client asks a server about itself, as opposed to a request for the model.
+// A question is what a client asks a server about itself. It never reaches the model.
 
 export interface Question {
   path: string;
@@ -8,13 +8,13 @@ export interface Question {
   body: string;
 }
 
-/** A program that answers questions, and whose state follows from the requests that it gets. */
+/** A program answers questions, and its state follows from the requests that it gets. */
 export interface Program {
-  /** Returns nothing for a path that the program does not have. */
+  /** It returns nothing for a path that the program does not have. */
   answer(question: Question): Response | undefined;
-  /** Is told of each request, before the cache is. */
+  /** It is told of each request, before the cache is. */
   begin(model: string): void;
-  /** Loses the cache, as an idle program does when it unloads its model. */
+  /** It loses the cache, as an idle program does when it unloads its model. */
   sleep(): void;
   restart(): void;
 }

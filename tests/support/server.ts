@@ -16,32 +16,32 @@ import { answerWithError, streamAnswer } from "./streams.ts";
 
 export type { Reading };
 
-/** What the scripted model does with one request. By default it says "ok". */
+/** A reply says what the scripted model does with one request. By default it says "ok". */
 export interface Reply {
   thinking?: string;
   text?: string;
   calls?: { id?: string; name: string; args: object }[];
   cutOff?: boolean;
-  /** Answers as another model. */
+  /** It answers as another model. */
   model?: string;
-  /** Fails with this HTTP status, and this text. */
+  /** It fails with this HTTP status, and this text. */
   status?: number;
   error?: string;
-  /** Reports that nothing was cached. */
+  /** It reports that nothing was cached. */
   evicted?: boolean;
-  /** Never answers. */
+  /** It never answers. */
   hangs?: boolean;
-  /** Reports this many output tokens, which is how a test brings pi to its compaction threshold. */
+  /** It reports this many output tokens, which is how a test brings pi to its compaction threshold. */
   outputTokens?: number;
 }
 
 export type Step = Reply | ((request: Request) => Reply | void | Promise<Reply | void>);
 
-/** How a server differs from a plain one-slot prefix cache. */
+/** Quirks say how a server differs from a plain one-slot prefix cache. */
 export interface Quirks extends PrefixQuirks {
-  /** Makes the cache of a hosted model, which takes the place of the prefix cache. */
+  /** It makes the cache of a hosted model, which takes the place of the prefix cache. */
   cache?(): PromptCache;
-  /** What a `pi-messages` gateway charges, since it works out the cost itself. */
+  /** A `pi-messages` gateway needs prices, since it works out the cost itself. */
   prices?: Model<Api>["cost"];
   /** It never reports a cached token. */
   silent?: boolean;
@@ -51,50 +51,50 @@ export interface Quirks extends PrefixQuirks {
   marked?: boolean;
   /** It bills five minutes, whatever is asked for. */
   grantsShort?: boolean;
-  /** Its `Server` header. With "llama.cpp" it also answers the questions that llama-server does. */
+  /** This is its `Server` header. With "llama.cpp" it also answers the questions that llama-server does. */
   name?: string;
   /** It answers as Ollama. `ollama` in ollama.ts sets this, and the quirks that go with it. */
   ollama?: OllamaSettings;
-  /** Takes its figures from elsewhere, such as a real server. */
+  /** It takes its figures from elsewhere, such as a real server. */
   measure?(request: Request): Promise<Reading>;
-  /** What it refuses, beyond what every server of its API does. */
+  /** It refuses these as well as what every server of its API does. */
   refuses?: Refusal[];
   /** Its `/props` always says that it sleeps. For one sleep, which also loses the cache, there is `sleep`. */
   asleep?: boolean;
-  /** Whether `/slots` shows another client at work. */
+  /** While this holds, `/slots` shows another client at work. */
   isBusy?(): boolean;
-  /** The path of a question that it never answers. */
+  /** It never answers a question with this path. */
   stalls?: string;
-  /** The window that `/props` gives. */
+  /** Its `/props` gives this window. */
   window?: number;
-  /** How long a reading takes by its own reports of progress. */
+  /** A reading takes this long by its own reports of progress. */
   claimedMs?: number;
-  /** Answers in place of the script, if it returns a reply. */
+  /** It answers in place of the script, if it returns a reply. */
   intercept?(request: Request): Reply | void | Promise<Reply | void>;
 }
 
 export const call = (name: string, args: object = {}): Reply => ({ calls: [{ name, args }] });
 
-/** A summary in pi's format. */
+/** It has two of pi's headings, and so counts as a summary. */
 export const SUMMARY = "## Goal\nFrom the cache.\n## Progress";
 
-/** A model on loopback that follows a script, records requests, and reports usage as its prompt cache would. */
+/** This model on loopback follows a script, records requests, and reports usage as its prompt cache would. */
 export class ModelServer {
-  /** All but pi's own requests for a summary, which are no part of the conversation. */
+  /** pi's own requests for a summary are kept apart, since they are no part of the conversation. */
   readonly requests: Request[] = [];
   readonly summaries: Request[] = [];
   readonly script: Step[] = [];
   readonly readings = new Map<Request, Reading>();
   readonly cache: PromptCache;
-  /** How far its clock has been set forward. */
+  /** A test sets its clock forward with this. */
   skippedMs = 0;
-  /** Why it has refused requests that a real provider would. */
+  /** These are its reasons for refusing what a real provider would refuse. */
   readonly refusals: string[] = [];
-  /** What it was asked about itself. None of that counts as a request. */
+  /** A question about the server itself does not count as a request. */
   readonly questions: Question[] = [];
-  /** The method and URL of every request and question. */
+  /** It has the method and URL of every request and question. */
   readonly log: string[] = [];
-  /** The requests that it is working on. */
+  /** It is still working on these. */
   readonly open = new Set<Request>();
   readonly #arrivals = new WeakMap<Request, Arrival>();
   readonly #llama = new ScriptedLlama(this);
@@ -123,17 +123,16 @@ export class ModelServer {
     return this.#listener.close();
   }
 
-  /** The time by its own clock. */
   get now(): number {
     return performance.timeOrigin + performance.now() + this.skippedMs;
   }
 
-  /** Unloads the model of llama.cpp or Ollama, and so loses the cache. */
+  /** llama.cpp or Ollama unloads its model, and so loses the cache. */
   sleep(): void {
     this.#program!.sleep();
   }
 
-  /** Starts llama.cpp or Ollama again, at the same address. */
+  /** llama.cpp or Ollama starts again, at the same address. */
   restart(): void {
     this.#program!.restart();
   }
@@ -189,7 +188,7 @@ export class ModelServer {
     return this.#stream(request, reply, id);
   }
 
-  /** As llama.cpp: it says what it has cached, then reads in batches, and stops if the client has hung up. */
+  /** Like llama.cpp, it says what it has cached, then reads in batches, and stops if the client has hung up. */
   #reportProgress(request: Request, reply: Reply, id: string): Response {
     const { read, cached } = (this.cache as PrefixCache).peek(request, this.#arrivals.get(request)!);
     const readMs = asksForSummary(request) && read > 2_000 ? 200 : 0;

@@ -1,4 +1,4 @@
-// The shortest event stream that each API accepts as a reply.
+// Each API gets the shortest event stream that it accepts as a reply.
 
 import { Buffer } from "node:buffer";
 import { crc32 } from "node:zlib";
@@ -19,7 +19,7 @@ export interface Answer {
   /** Chat Completions and Anthropic stream it. Bedrock and `pi-messages` do if it has a signature. */
   thinking?: string;
   signature?: string;
-  /** The paths of the thinking blocks that were left out of the prompt. Only Anthropic reports them. */
+  /** Only Anthropic reports the paths of the thinking blocks that it has left out of the prompt. */
   dropped?: string[];
   prices?: Model<Api>["cost"];
   text: string;
@@ -29,20 +29,20 @@ export interface Answer {
   promptTokens: number;
   cachedTokens: number;
   writtenTokens: number;
-  /** The part of `writtenTokens` that is billed for an hour. */
+  /** This part of `writtenTokens` is billed for an hour. */
   writtenLongTokens: number;
   outputTokens: number;
 }
 
 type Event = { type?: string } & Record<string, unknown>;
 
-/** Picks an API's word for why the reply ended. */
+/** Each API has its own word for why the reply ended. */
 function stopOf({ calls, cutOff }: Answer, done: string, toolUse: string, length: string): string {
   if (cutOff) return length;
   return calls.length > 0 ? toolUse : done;
 }
 
-/** The prompt's tokens that were neither taken from the cache nor written to it. */
+/** These tokens of the prompt were neither taken from the cache nor written to it. */
 function countPlainInput({ promptTokens, cachedTokens, writtenTokens }: Answer): number {
   return promptTokens - cachedTokens - writtenTokens;
 }
@@ -215,7 +215,7 @@ function bedrock(answer: Answer): Event[] {
   ];
 }
 
-/** One message of AWS's binary event stream. */
+/** AWS frames each event of its stream in binary. */
 function frame({ type, ...event }: Event): Buffer {
   const u32 = (value: number): Buffer => Buffer.from(new Uint32Array([value]).buffer).reverse();
   const fields = { ":event-type": type!, ":content-type": "application/json", ":message-type": "event" };

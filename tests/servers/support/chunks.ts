@@ -1,4 +1,4 @@
-// The event stream of Chat Completions, as llama.cpp and Ollama write it.
+// This reads the event stream of Chat Completions, as llama.cpp and Ollama write it.
 
 export interface Chunk {
   choices?: { index: number; delta: object; finish_reason: string | null }[];
@@ -7,7 +7,7 @@ export interface Chunk {
   error?: { message: string };
 }
 
-/** Each event as it was sent, without the blank line that ends it. */
+/** Each event comes as it was sent, without the blank line that ends it. */
 export async function* readEvents(response: Response): AsyncGenerator<string> {
   let rest = "";
   for await (const text of response.body!.pipeThrough(new TextDecoderStream())) {

@@ -1,35 +1,35 @@
-// One pi's side of the proxy: its script, and the record of its requests, under the names that `ModelServer` has.
+// Each pi at the proxy has its own script and record of requests, under the names that `ModelServer` has.
 
 import { asksForSummary, onlyReads, type Request } from "../../support/request.ts";
 import { type Reading, type Reply, type Step, SUMMARY } from "../../support/server.ts";
 
 export interface ClientHooks {
-  /** Answers in place of the script, if it returns a reply. */
+  /** It answers in place of the script, if it returns a reply. */
   intercept?(request: Request): Reply | void | Promise<Reply | void>;
-  /** Is given the counts of each request. pi gets none of the reply before this has returned. */
+  /** It is given the counts of each request. pi gets none of the reply before this has returned. */
   onReading?(request: Request, reading: Reading): unknown;
 }
 
 export class Client {
   readonly api = "openai-completions";
   readonly id: string = crypto.randomUUID();
-  /** All but pi's own requests for a summary, which are no part of the conversation. */
+  /** pi's own requests for a summary are kept apart, since they are no part of the conversation. */
   readonly requests: Request[] = [];
   readonly summaries: Request[] = [];
   readonly script: Step[] = [];
-  /** The server's own counts. */
+  /** These are the server's own counts. */
   readonly readings: Map<Request, Reading> = new Map();
-  /** The text that the model was given, after the template and any truncation. */
+  /** The model was given this text, after the template and any truncation. */
   readonly prompts: Map<Request, string> = new Map();
-  /** The errors that the server has answered with. */
+  /** The server has answered with these errors. */
   readonly refusals: string[] = [];
-  /** The requests that are under way. */
+  /** These requests are under way. */
   readonly open: Set<Request> = new Set();
-  /** The requests that the server has begun to write a reply to. */
+  /** The server has begun to write a reply to these. */
   readonly begun: Set<Request> = new Set();
-  /** How many chunks of output the server has sent for each request. A chunk is about one token. */
+  /** A chunk of output is about one token. */
   readonly outputChunks: WeakMap<Request, number> = new WeakMap();
-  /** The requests whose reply pi did not wait for to its end. */
+  /** pi hung up before the reply to these had ended. */
   readonly aborted: Set<Request> = new Set();
 
   /** `log` has the method and path of everything that any client has asked. */
@@ -40,7 +40,7 @@ export class Client {
     readonly close: () => Promise<void>,
   ) {}
 
-  /** Records a request, and returns its reply. A prefill has none, and takes no step of the script. */
+  /** A prefill has no scripted reply, and takes no step of the script. */
   async receive(request: Request): Promise<Reply | undefined> {
     const isSummary = request.system.includes("summarization assistant");
     (isSummary ? this.summaries : this.requests).push(request);

@@ -1,4 +1,4 @@
-// A real llama-server whose toy model writes scripted replies, which are then in its cache as a real model's are.
+// A real llama-server's toy model writes scripted replies, which are then in its cache as a real model's are.
 
 import { LlamaServer } from "../../../scripts/bench/llama.ts";
 import { type Toy, writeToyModel } from "../../../scripts/bench/gguf.ts";
@@ -9,7 +9,7 @@ import { waitFor } from "./program.ts";
 import type { AssistantMessage, Exchange, Output, RealServer } from "./real_server.ts";
 import { readTemplate, type Template } from "./templates.ts";
 
-/** Where a model of Qwen3.5's or Gemma 4's template stops writing. */
+/** A model of Qwen3.5's or Gemma 4's template stops writing at one of these. */
 const END_OF_REPLY = /<\|im_end\|>|<turn\|>|<\|tool_response>/;
 const IDLE_SECONDS = 3;
 const NUDGE_MS = 250;
@@ -17,9 +17,9 @@ const NUDGE_MS = 250;
 export interface LlamaOptions {
   toy?: Toy;
   template?: Template;
-  /** The tokens that all slots share. */
+  /** All slots share this many tokens. */
   context?: number;
-  /** Lets a test call `fallAsleep`. Until then a client of its own keeps the server awake. */
+  /** It lets a test call `fallAsleep`. Until then a client of its own keeps the server awake. */
   sleeps?: boolean;
   flags?: string[];
 }
@@ -49,7 +49,7 @@ export class ToyLlama extends LlamaServer implements RealServer {
     if (sleeps) this.#nudges = setInterval(() => this.#stayAwake().catch(() => {}), NUDGE_MS);
   }
 
-  /** Returns once it has unloaded its model for being idle. */
+  /** It returns once the server has unloaded its model for being idle. */
   async fallAsleep(): Promise<void> {
     this.#isFallingAsleep = true;
     await waitFor("it fell asleep", () => this.isAsleep());

@@ -1,4 +1,4 @@
-// A real Ollama with the dense toy model, under the names "one" and "two". It takes no grammar of token ids, so it
+// A real Ollama has the dense toy model under the names "one" and "two". It takes no grammar of token ids, so it
 // writes one token in place of a scripted reply, and reads that reply with the next request.
 
 import { createHash } from "node:crypto";
@@ -13,7 +13,7 @@ const MODELS = ["one", "two"];
 const CAPS = { unscripted: {}, endless: { max_tokens: undefined }, scripted: { max_tokens: 1 } };
 const CACHE_LINE = /msg="loading cache slot".* used=(\d+) remaining=(\d+)/g;
 
-/** ChatML with tools first, in Go's template language. */
+/** This is ChatML with tools first, in Go's template language. */
 const TEMPLATE = [
   "{{ if .Tools }}<|im_start|>tools\n{{ range .Tools }}{{ .Function }}\n{{ end }}<|im_end|>{{ end }}",
   "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}",
@@ -23,9 +23,9 @@ const TEMPLATE = [
 ].join("");
 
 export interface OllamaOptions {
-  /** OLLAMA_CONTEXT_LENGTH. */
+  /** It sets OLLAMA_CONTEXT_LENGTH. */
   context?: number;
-  /** OLLAMA_KEEP_ALIVE, such as "10m". */
+  /** It sets OLLAMA_KEEP_ALIVE, for example to "10m". */
   keepAlive?: string;
 }
 
@@ -44,7 +44,7 @@ export async function startOllama(options: OllamaOptions = {}): Promise<ToyOllam
 export class ToyOllama extends ServerProgram implements RealServer {
   /** This is all that pi's manual has a user write for a model on Ollama, and pi's default window. */
   readonly model: object = { contextWindow: 128_000 };
-  /** How many of the log's readings belong to requests that have been measured. */
+  /** This many of the log's readings belong to requests that have been measured. */
   #measured = 0;
 
   /** A change to `options` counts from the next start. */
@@ -89,13 +89,13 @@ export class ToyOllama extends ServerProgram implements RealServer {
     return models;
   }
 
-  /** Unloads the model and its cache, as the end of its keep-alive does. */
+  /** It unloads the model and its cache, as the end of its keep-alive does. */
   async unload(): Promise<void> {
     for (const { name } of await this.listLoaded()) await this.ask("/api/generate", { model: name, keep_alive: 0 });
     await waitFor("it unloaded the model", async () => (await this.listLoaded()).length === 0);
   }
 
-  /** The counts of every request since its start, from its log. An aborted one has read less than the log says. */
+  /** The log has the counts of every request since the start. An aborted one has read less than it says. */
   get readings(): Reading[] {
     return [...this.log.matchAll(CACHE_LINE)].map(([, used, remaining]) => ({ read: +remaining, cached: +used }));
   }
@@ -113,7 +113,7 @@ export class ToyOllama extends ServerProgram implements RealServer {
     return { body: { ...body, ...CAPS[output.kind] }, prompt, obeysCap: false, measure };
   }
 
-  /** The prompt without the messages that do not fit. This loads the model, as the request itself would. */
+  /** The prompt lacks the messages that do not fit. This loads the model, as the request itself would. */
   async render(body: object): Promise<string> {
     const question = { ...body, stream: false, stream_options: undefined, _debug_render_only: true };
     const answer = await this.ask<{ _debug_info: { rendered_template: string } }>("/v1/chat/completions", question);

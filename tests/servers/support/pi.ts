@@ -1,4 +1,4 @@
-// Real pi in front of a real server, with the verbs of the scripted tests.
+// Real pi runs in front of a real server, with the verbs of the scripted tests.
 
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -37,20 +37,20 @@ export class LocalPi extends Pi<Client> {
     return { ...super.env, TEST_CLIENT: this.server.id, ...this.agentDir && { PI_CODING_AGENT_DIR: this.agentDir } };
   }
 
-  /** A call whose result is `text`. A toy writes only about 100 tokens a second, so long arguments are slow. */
+  /** The result of the call is `text`. A toy writes only about 100 tokens a second, so long arguments are slow. */
   callFor(text: string): Reply {
     const path = `result${this.#files++}.txt`;
     writeFileSync(join(this.box.cwd, path), text);
     return call("read", { path });
   }
 
-  /** The tokens that the server had to read for a request. */
+  /** It returns the tokens that the server had to read. */
   readFor(request: Request): number {
     return this.server.readings.get(request)!.read;
   }
 
   /**
-   * Starts a pi in another terminal, with this one's agent dir, and so its address, models and settings.
+   * It starts a pi in another terminal, with this one's agent dir, and so its address, models and settings.
    * Unless it `shares` them, it has a project and a session of its own.
    */
   startAnother(options: LocalOptions & { shares?: "project" | "session" } = {}): Promise<LocalPi> {

@@ -1,4 +1,4 @@
-// Other programs: those that do a job and end, and servers.
+// This runs other programs, both servers and those that do a job and end.
 
 import { type ChildProcess, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
@@ -17,7 +17,7 @@ export function runProgram(program: string, ...args: string[]): void {
   if (status !== 0) throw new Error(`Cannot run ${program} ${args.join(" ")}: ${error?.message ?? stderr}`);
 }
 
-/** Asks until there is an answer, and returns it. */
+/** It asks until there is an answer, and returns it. */
 export async function waitFor<Answer>(what: string, ask: () => Answer | Promise<Answer>): Promise<NonNullable<Answer>> {
   const deadline = performance.now() + TIMEOUT_MS;
   while (performance.now() < deadline) {
@@ -28,20 +28,20 @@ export async function waitFor<Answer>(what: string, ask: () => Answer | Promise<
   throw new Error(`The server timed out before ${what}`);
 }
 
-/** A GET, or a POST if there is a body. Each has a new connection, since the server may be closing an idle one. */
+/** With a body it is a POST. Each has a new connection, since the server may be closing an idle one. */
 export function send(url: string, body?: object, signal?: AbortSignal): Promise<Response> {
   const headers = { "content-type": "application/json", connection: "close" };
   return fetch(url, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body), signal });
 }
 
-/** The JSON of an answer that must not be an error. */
+/** It returns the JSON of the answer, and throws for an error. */
 export async function ask<Answer>(url: string, body?: object): Promise<Answer> {
   const response = await send(url, body);
   if (!response.ok) throw new Error(`The server refused ${url}: ${await response.text()}`);
   return response.json();
 }
 
-/** A server that has a port on loopback and a scratch folder, and keeps both when it is started again. */
+/** A server keeps its port on loopback and its scratch folder when it is started again. */
 export abstract class ServerProgram {
   protected readonly box: Sandbox = new Sandbox();
   protected readonly port: number = findFreePort();
@@ -49,10 +49,10 @@ export abstract class ServerProgram {
   #process?: ChildProcess;
   #closed?: Promise<unknown>;
 
-  /** Starts it, or starts it again with an empty cache. */
+  /** A server that is running starts again, with an empty cache. */
   abstract start(): Promise<this>;
 
-  /** What it has printed since its last start. */
+  /** The log goes back only to the last start. */
   get log(): string {
     return readFileSync(this.box.path("log"), "utf8");
   }
@@ -78,7 +78,7 @@ export abstract class ServerProgram {
     this.box[Symbol.dispose]();
   }
 
-  /** Returns once `healthPath` answers. Of this process's environment the program gets only PATH. */
+  /** It returns once `healthPath` answers. Of this process's environment the program gets only PATH. */
   protected async launch([program, ...args]: string[], env: Record<string, string>, healthPath: string): Promise<void> {
     await this.stop();
     const log = openSync(this.box.path("log"), "w");

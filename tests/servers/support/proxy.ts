@@ -1,4 +1,4 @@
-// The address that pi is given for a real server. It scripts and records chat requests, and passes all else through.
+// pi reaches a real server through this proxy. It scripts and records chat requests, and passes all else through.
 
 import { Listener } from "../../support/listener.ts";
 import { Request as ChatRequest } from "../../support/request.ts";

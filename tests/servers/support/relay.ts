@@ -1,4 +1,4 @@
-// One chat request on its way to a real server, and the reply on its way back.
+// A relay takes one chat request to a real server, and brings the reply back.
 
 import type { Request } from "../../support/request.ts";
 import type { Reply } from "../../support/server.ts";
@@ -6,7 +6,7 @@ import { type Chunk, parseChunk, readEvents, toEvent } from "./chunks.ts";
 import type { Client } from "./client.ts";
 import type { AssistantMessage, Exchange, Output, RealServer } from "./real_server.ts";
 
-/** Passes a body on to the address that the client asked for. */
+/** It passes a body on to the address that the client asked for. */
 type Forward = (body: object) => Promise<Response>;
 
 export class Relay {
@@ -63,7 +63,7 @@ export class Relay {
     }
   }
 
-  /** The events that the client gets for one of the server's. */
+  /** It returns the events that the client gets for one of the server's. */
   async #pass(event: string): Promise<string[]> {
     const { client, request } = this;
     const chunk = parseChunk(event);

@@ -1,4 +1,4 @@
-// A scripted or a real server behind the same verbs, with no pi and no proxy in between.
+// A scripted server and a real one take the same verbs here, with no pi and no proxy in between.
 
 import { ollama } from "../../support/ollama.ts";
 import { ModelServer, type Quirks, type Reading } from "../../support/server.ts";
@@ -15,9 +15,9 @@ interface Controls extends AsyncDisposable {
   url: string;
   sleep(): unknown;
   restart(): unknown;
-  /** Prepares for a request that is never finished, and returns the fields that it needs. */
+  /** It prepares for a request that is never finished, and returns the fields that it needs. */
   prepareHang?(): object;
-  /** The counts of the last request, for a server that does not report them. */
+  /** Ollama reports no cached tokens, so the counts of its last request come from here. */
   getReading?(): Reading | undefined;
 }
 
@@ -38,7 +38,7 @@ export class Subject {
     return response.status;
   }
 
-  /** Streams a short reply to its end. */
+  /** It streams a short reply to its end. */
   async complete(body: object): Promise<Reading & { chunks: Chunk[]; promptTokens: number }> {
     const options = { stream: true, stream_options: { include_usage: true }, max_tokens: 2 };
     const response = await this.send(CHAT_PATH, { ...body, ...options });
@@ -49,7 +49,7 @@ export class Subject {
     return { chunks, promptTokens: usage.prompt_tokens, cached, read: usage.prompt_tokens - cached };
   }
 
-  /** Sends a request whose reply has no end, and returns a function that hangs up. */
+  /** It sends a request whose reply has no end, and returns a function that hangs up. */
   hang(body: object): () => Promise<unknown> {
     const controller = new AbortController();
     const endless = { ...body, ...this.controls.prepareHang!(), stream: true };

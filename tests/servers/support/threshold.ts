@@ -1,4 +1,4 @@
-// A conversation near the size at which pi compacts, where a pause is used to write the summary.
+// Near the size at which pi compacts, a pause is used to write the summary.
 
 import { asksForSummary, type Request } from "../../support/request.ts";
 import type { Reply } from "../../support/server.ts";
@@ -19,7 +19,7 @@ export function prolongSummary(request: Request): Reply | undefined {
 }
 
 /**
- * Brings the conversation to `tokensToGo` before the threshold. Only the last run ends within what pi keeps.
+ * It brings the conversation to `tokensToGo` before the threshold. Only the last run ends within what pi keeps.
  * The first is over ten times the head, so a request that rewrites it lands in another slot and finds nothing cached.
  */
 export async function approach(pi: LocalPi, tokensToGo: number): Promise<void> {
@@ -30,13 +30,12 @@ export async function approach(pi: LocalPi, tokensToGo: number): Promise<void> {
   await growTo(pi, tokensToGo);
 }
 
-/** Runs one prompt that ends `tokensToGo` before the threshold, or past it if that is negative. */
+/** It runs one prompt that ends `tokensToGo` before the threshold, or past it if that is negative. */
 export async function growTo(pi: LocalPi, tokensToGo: number): Promise<void> {
   const { contextUsage } = await pi.rpc.send("get_session_stats") as { contextUsage: { tokens: number } };
   await work(pi, THRESHOLD_TOKENS - tokensToGo - contextUsage.tokens);
 }
 
-/** Waits until the server is writing a summary. */
 export function awaitWriting(pi: LocalPi): Promise<void> {
   const isWriting = (request: Request): boolean => asksForSummary(request) && pi.server.begun.has(request);
   return pi.until("the summary was begun", () => [...pi.server.open].some(isWriting));

@@ -1,4 +1,4 @@
-// What the user does in the scenarios, and how long that user waits.
+// The user of the scenarios does these things, and waits for the tokens that the server reads.
 
 import type { Embedded } from "../../support/embedded.ts";
 import { asksForSummary, onlyReads, type Request } from "../../support/request.ts";
@@ -24,7 +24,7 @@ export function listSummaryRequests(pi: LocalPi): Request[] {
   return pi.requests.filter(asksForSummary);
 }
 
-/** Sends what is in the editor, or "Go on.", and returns the tokens that the server read for the first request. */
+/** It sends what is in the editor, or "Go on.", and returns the tokens that the server read for the first request. */
 export async function submit(pi: LocalPi, ...steps: Step[]): Promise<number> {
   const editor = pi.rpc as Embedded;
   const text = editor.draft || "Go on.";
@@ -35,13 +35,13 @@ export async function submit(pi: LocalPi, ...steps: Step[]): Promise<number> {
   return pi.readFor(first!);
 }
 
-/** A run that reads a file of this size. It returns the tokens that its prompt had to read. */
+/** This run reads a file of this size. It returns the tokens that its prompt had to read. */
 export function work(pi: LocalPi, tokens: number): Promise<number> {
   const call = pi.callFor(makeText(tokens, "Line"));
   return submit(pi, { thinking: "Let me see.", ...call }, { thinking: "That is all.", text: "Done." });
 }
 
-/** Comes back after a minute, and types a prompt for as long as the package has work to do. */
+/** The user comes back after a minute, and types a prompt for as long as the package has work to do. */
 export async function comeBackAndType(pi: LocalPi): Promise<void> {
   pi.skip(60);
   for (const keys of ["Now", " go", " on."]) {
