@@ -1,5 +1,5 @@
-// In each of these cases the user waits for more tokens than with pi alone, which the twin test's rule 6 forbids.
-// A test pins how many, so that it fails if the miss grows, and also once it is mended.
+// In these cases the user has waited for more tokens than with pi alone, which the twin test's rule 6 forbids.
+// A test pins how many, so that it fails if the miss grows, or if one that was mended returns.
 
 import assert from "node:assert/strict";
 import { CLAUDE_4_8 } from "../support/catalogue.ts";
@@ -100,9 +100,9 @@ Deno.test("on Claude, a preset that returns while old replies are rewritten cost
   assertExcess(reads, 5_200);
 });
 
-// The branch ends with the patch that changed the tools. The prefill leaves that out, so it has the tools from before,
-// and it takes the server's one slot from the head that the next prompt has.
-Deno.test("a prefill after /tree has gone back to a prompt that changed the tools costs the branch", async () => {
+// The branch ends with the patch that changed the tools. A prefill would leave that out and have the tools from before,
+// and so would take the server's one slot from the head that the next prompt has.
+Deno.test("a pause after /tree has gone back to a prompt that changed the tools costs nothing", async () => {
   const reads = await playTwins({
     server: "llama.cpp",
     insist: ["warm"],
@@ -117,7 +117,7 @@ Deno.test("a prefill after /tree has gone back to a prompt that changed the tool
       prompt(),
     ],
   });
-  assertExcess(reads, 6_700);
+  assert.equal(reads.ours, reads.alone);
 });
 
 Deno.test("a prompt that comes before the cache is rewound from a summary costs the conversation", async () => {
