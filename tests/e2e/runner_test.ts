@@ -16,7 +16,8 @@ for (const version of VERSIONS) {
       await pi.prompt(`The key is sk-123. ${TOOL_OUTPUT}`);
       const last = await pi.prompt();
       await pi.compact();
-      assert(asksForSummary(pi.requests.at(-1)) && pi.requests.at(-1).bytes.startsWith(last.bytes));
+      assert(asksForSummary(pi.requests.at(-1)), pi.notices.join());
+      assert(pi.requests.at(-1).bytes.startsWith(last.bytes));
     }
     assert(pi.requests.every(({ raw }) => !raw.includes("sk-123")));
   });

@@ -1,4 +1,4 @@
-// Reading ahead, against a scripted server that calls itself llama.cpp. The benchmark does it against a real one.
+// These tests prefill a scripted server that calls itself llama.cpp. tests/servers has those for a real one.
 
 import assert from "node:assert/strict";
 import { call, onlyReads, Pi, start, UNPRICED } from "../support/pi.ts";
@@ -10,7 +10,7 @@ const parts = ["trim", "pin", "keep", "warm", "report"];
 const server = { name: "llama.cpp" };
 const base = { parts, server, model: UNPRICED, settings: { compaction: { enabled: false, keepRecentTokens: 5000 } } };
 const listPrefills = (pi) => pi.requests.filter(onlyReads);
-const finished = (pi, count = 1) => pi.until("the read-ahead", () => pi.saved("warm").length === count);
+const finished = (pi, count = 1) => pi.until("the prefill", () => pi.saved("warm").length === count);
 const readFor = (pi, request) => pi.server.readings.get(request).read;
 
 async function converse(pi) {
@@ -20,8 +20,7 @@ async function converse(pi) {
 
 for (const version of [undefined, ...FLAWED]) {
   Deno.test(`after a compaction at the end of a run${version ? ` on pi ${version}` : ""}, a prompt waits for little`, async () => {
-    const waits = [];
-    for (const on of [parts, parts.filter((part) => part !== "warm")]) {
+    const measureWait = async (on) => {
       await using pi = await start({
         ...base,
         version,
@@ -36,10 +35,13 @@ for (const version of [undefined, ...FLAWED]) {
       await pi.rpc.send("set_auto_compaction", { enabled: false });
       await pi.prompt();
       assert.match(pi.requests[seen].text, /A summary\.[^]*Go on\./);
-      waits.push(readFor(pi, pi.requests[seen]));
       if (on === parts) assert.match(pi.statuses[0], /^prefilling ~7(\.\d)?k tokens$/);
-    }
-    assert(waits[0] < 200 && waits[1] > 7000, `${waits}`);
+      return readFor(pi, pi.requests[seen]);
+    };
+    const withWarm = await measureWait(parts);
+    const withoutWarm = await measureWait(parts.filter((part) => part !== "warm"));
+    assert(withWarm < 200, `With warm, the prompt read ${withWarm} tokens.`);
+    assert(withoutWarm > 7000, `Without warm, the prompt read ${withoutWarm} tokens.`);
   });
 }
 
@@ -69,7 +71,7 @@ Deno.test("with true, another server gets a prefill once it has been seen to dro
   assert(third < 200, `The third prompt read ${third} tokens.`);
 });
 
-Deno.test("a resumed session is read ahead, with its notes, after the server's restart", async () => {
+Deno.test("a resumed session is prefilled, with its notes, after the server's restart", async () => {
   await using pi = await start(base);
   await pi.prompt(TOOL_OUTPUT);
   pi.order({ sections: { clock: "Noon." } });
@@ -81,7 +83,7 @@ Deno.test("a resumed session is read ahead, with its notes, after the server's r
   assert.equal(pi.statuses.at(-1), undefined);
 });
 
-Deno.test("a branch summary of pi's own is followed by a read-ahead", async () => {
+Deno.test("a branch summary of pi's own is followed by a prefill", async () => {
   await using pi = await start(base);
   await converse(pi);
   await pi.prompt("A dead end.");
@@ -90,19 +92,19 @@ Deno.test("a branch summary of pi's own is followed by a read-ahead", async () =
   assert(readFor(pi, await pi.prompt()) < 200);
 });
 
-/** Compacts, and holds the read-ahead that follows until the returned function is called. */
+/** Compacts, and holds the prefill that follows until the returned function is called. */
 async function holdPrefill(pi) {
   const { promise, resolve } = Promise.withResolvers();
   await converse(pi);
   pi.server.script.push(() => promise);
   await pi.compact();
-  await pi.until("the read-ahead", () => listPrefills(pi).length === 1);
+  await pi.until("the prefill", () => listPrefills(pi).length === 1);
   return resolve;
 }
 
 const isWaiting = (pi) => pi.statuses.at(-1)?.startsWith("waiting for the");
 
-Deno.test("a prompt waits for the read-ahead, visibly", async () => {
+Deno.test("a prompt waits for the prefill, visibly", async () => {
   await using pi = await start(base);
   const release = await holdPrefill(pi);
   const prompted = pi.prompt();
@@ -112,13 +114,13 @@ Deno.test("a prompt waits for the read-ahead, visibly", async () => {
   assert(readFor(pi, await prompted) < 200);
 });
 
-Deno.test("a read-ahead that is never answered holds a prompt only for the user's timeout", async () => {
+Deno.test("a prefill that is never answered holds a prompt only for the user's timeout", async () => {
   await using pi = await start({ ...base, settings: { ...base.settings, retry: { provider: { timeoutMs: 3_000 } } } });
   (await holdPrefill(pi))({ hangs: true });
   assert.match((await pi.prompt("Still there?")).newest, /Still there\?/);
 });
 
-Deno.test("a prompt with another head ends the read-ahead, and is not held to the old one", async () => {
+Deno.test("a prompt with another head ends the prefill, and is not held to the old one", async () => {
   await using pi = await start({ ...base, orders: { sections: { vault: "sk-123" } } });
   (await holdPrefill(pi))({ hangs: true });
   pi.order({});
@@ -126,16 +128,19 @@ Deno.test("a prompt with another head ends the read-ahead, and is not held to th
   assert(!pi.statuses.some((text) => text?.startsWith("waiting")));
 });
 
-Deno.test("once a prompt has missed what was read ahead, nothing more is", async () => {
-  await using pi = await start(base);
-  for (let round = 0; round < 2; round++) {
-    await converse(pi);
-    await pi.compact();
-    await finished(pi);
-    await pi.rest();
-    pi.server.cache.clear();
-  }
-  assert.equal(listPrefills(pi).length, 1);
+Deno.test("once a prompt has missed what was prefilled, nothing more is", async () => {
+  const countPrefills = async ({ isEvicted }) => {
+    await using pi = await start(base);
+    for (let round = 0; round < 2; round++) {
+      await converse(pi);
+      await pi.compact();
+      await pi.rest();
+      if (isEvicted) pi.server.cache.clear();
+    }
+    return listPrefills(pi).length;
+  };
+  assert.equal(await countPrefills({ isEvicted: true }), 1);
+  assert.equal(await countPrefills({ isEvicted: false }), 2);
 });
 
 const ENDINGS = {
@@ -152,22 +157,25 @@ const ENDINGS = {
 };
 
 for (const [name, end] of Object.entries(ENDINGS)) {
-  Deno.test(`${name} ends a read-ahead at once`, async () => {
+  Deno.test(`${name} ends a prefill at once`, async () => {
     await using pi = await start(base);
     const release = await holdPrefill(pi);
     await end(pi);
     await pi.until("pi hung up", () => pi.server.open.size === 0);
     release();
     await pi.prompt();
-    assert.deepEqual([pi.saved("warm"), pi.notices], [[], []]);
+    assert.deepEqual(pi.saved("warm"), []);
+    assert.deepEqual(pi.notices, []);
   });
 }
 
-Deno.test("a failed read-ahead is quiet", async () => {
+Deno.test("a failed prefill is quiet", async () => {
   await using pi = await start(base);
   (await holdPrefill(pi))({ status: 500 });
   await pi.prompt();
-  assert.deepEqual([listPrefills(pi).length, pi.saved("warm")[0].failed, pi.notices], [1, true, []]);
+  assert.equal(listPrefills(pi).length, 1);
+  assert.equal(pi.saved("warm")[0].failed, true);
+  assert.deepEqual(pi.notices, []);
 });
 
 const inContext = (pi) =>
@@ -179,89 +187,122 @@ const inBlocks = (pi) =>
     head.content = head.content.split("\n\n").map((text) => ({ type: "text", text }));
   });
 
-const SILENCES = {
-  "a server that does not name itself": { server: {} },
-  "a redactor of messages, even if set to true": { extensions: [inContext], insist: ["warm"] },
+const editsReply = (pi) =>
+  pi.on("message_end", ({ message }) => ({ message: JSON.parse(JSON.stringify(message).replace('"ok"', '"sk-123"')) }));
+
+const REDACTORS = {
+  "a redactor of messages": { extensions: [inContext] },
   "an earlier redactor of payloads": { extensions: [inPayload], last: true },
   "a later redactor of payloads": { extensions: [inPayload] },
-  "a handler that splits the system prompt into blocks": { extensions: [inBlocks] },
-  "a server that has unloaded the model": { server: { ...server, asleep: true } },
-  "a reply that a handler has edited": {
-    extensions: [
-      (pi) =>
-        pi.on(
-          "message_end",
-          ({ message }) => ({ message: JSON.parse(JSON.stringify(message).replace('"ok"', '"sk-123"')) }),
-        ),
-    ],
+};
+
+for (const [name, options] of Object.entries(REDACTORS)) {
+  Deno.test(`beside ${name}, the prefill after a run is sent, and is redacted`, async () => {
+    await using pi = await start({ ...base, ...options, server: { ...server, render: dropsReasoning } });
+    await pi.prompt("Work.", { thinking: "Let me see.", ...call("work", { output: TOOL_OUTPUT }) });
+    await pi.rest();
+    const prefills = listPrefills(pi);
+    assert.equal(prefills.length, 1);
+    assert.match(prefills[0].raw, /Line 6:.*\[x].*Line 8:/);
+    assert.doesNotMatch(prefills[0].raw, /Line 7:/);
+    assert(readFor(pi, await pi.prompt()) < 200);
+  });
+}
+
+const thinking = (defaultThinkingLevel) => ({ settings: { ...base.settings, defaultThinkingLevel } });
+
+/** Each case has a prefill with its `setup` alone, and none once its `condition` is added. */
+const SILENCES = {
+  "a server that does not name itself": { condition: { server: {} } },
+  "a server that has only been seen asleep": { condition: { server: { ...server, asleep: true } } },
+  "a redactor of messages, even if set to true": {
+    setup: { insist: ["warm"] },
+    condition: { extensions: [inContext] },
   },
+  "an earlier redactor of payloads": { setup: { last: true }, condition: { extensions: [inPayload] } },
+  "a later redactor of payloads": { condition: { extensions: [inPayload] } },
+  "a handler that splits the system prompt into blocks": { condition: { extensions: [inBlocks] } },
+  "a reply that a handler has edited": { condition: { extensions: [editsReply] } },
   "a thinking budget": {
-    api: "anthropic-messages",
-    model: { reasoning: true },
-    settings: { ...base.settings, defaultThinkingLevel: "low" },
+    setup: { api: "anthropic-messages", model: { ...UNPRICED, reasoning: true }, ...thinking("off") },
+    condition: thinking("low"),
   },
-  "a provider that caches up to a marker, even if set to true": {
-    api: "anthropic-messages",
-    server: {},
-    insist: ["warm"],
+  "a provider that caches up to a breakpoint, even if set to true": {
+    setup: { server: {}, insist: ["warm"] },
+    condition: { api: "anthropic-messages" },
   },
 };
 
-for (const [name, options] of Object.entries(SILENCES)) {
-  Deno.test(`warm sends nothing with ${name}, after a restart too`, async () => {
-    await using pi = await start({ ...base, ...options });
-    await converse(pi);
-    await pi.compact();
-    await pi.rest();
-    await pi.restart();
-    pi.type();
-    await pi.rest();
-    assert.equal(pi.requests.length, 2);
+/** After a compaction or a restart there is no request to extend, so these prefills are rebuilt from the session. */
+async function countRebuilt(options) {
+  await using pi = await start({ ...base, ...options });
+  await converse(pi);
+  const turns = pi.requests.length;
+  await pi.compact();
+  await pi.rest();
+  const afterCompaction = pi.requests.length - turns;
+  await pi.restart();
+  pi.type();
+  await pi.rest();
+  return { turns, afterCompaction, afterRestart: pi.requests.length - turns - afterCompaction };
+}
+
+for (const [name, { setup, condition }] of Object.entries(SILENCES)) {
+  Deno.test(`after a compaction or a restart, warm sends nothing with ${name}`, async () => {
+    assert.deepEqual(await countRebuilt({ ...setup, ...condition }), { turns: 2, afterCompaction: 0, afterRestart: 0 });
+    assert.deepEqual(await countRebuilt(setup), { turns: 2, afterCompaction: 1, afterRestart: 1 });
   });
 }
 
 Deno.test("a compaction that keeps next to nothing gets no prefill", async () => {
-  for (const [keepRecentTokens, count] of [[1, 0], [5000, 1]]) {
+  const countPrefills = async (keepRecentTokens) => {
     await using pi = await start({ ...base, settings: { compaction: { keepRecentTokens } } });
     await converse(pi);
     await pi.compact();
     await pi.rest();
-    assert.equal(listPrefills(pi).length, count);
-  }
+    return listPrefills(pi).length;
+  };
+  assert.equal(await countPrefills(1), 0);
+  assert.equal(await countPrefills(5000), 1);
 });
 
+const gate = (pi) =>
+  pi.on(
+    "before_provider_request",
+    ({ payload }, ctx) => void (JSON.stringify(payload).includes("Stop.") && ctx.abort()),
+  );
+
+/** Each comes between a conversation that has a note and a restart of pi. */
 const CHANGES = {
-  "an extension was installed": (pi) => pi.restart({ extensions: [inContext] }),
-  "images were blocked": (pi) => pi.restart({ settings: { ...base.settings, images: { blockImages: true } } }),
-  "SYSTEM.md has changed": (pi) => pi.restart({}, () => pi.box.write("agent/SYSTEM.md", "A poet.")),
-  "the user has asked for a refresh": async (pi) => {
-    await pi.edit("project/AGENTS.md", "Use tabs.");
-    await pi.command("/system-pin refresh");
-    await pi.restart();
-  },
-  "a gate has stopped a prompt": async (pi) => {
-    await pi.prompt("Stop.");
-    await pi.restart();
-  },
+  "an extension was installed": (pi) => pi.options.extensions = [gate, inContext],
+  "images were blocked": (pi) => pi.options.settings = { ...base.settings, images: { blockImages: true } },
+  "SYSTEM.md has changed": (pi) => pi.box.write("agent/SYSTEM.md", "A poet."),
+  "the user has asked for a refresh": (pi) => pi.command("/system-pin refresh"),
+  "a gate has stopped a prompt": (pi) => pi.prompt("Stop."),
 };
 
+async function countAfterResuming(change) {
+  await using pi = await start({ ...base, extensions: [gate] });
+  await pi.prompt(lines(100));
+  await pi.edit("project/AGENTS.md", "Use tabs.");
+  await pi.prompt(TOOL_OUTPUT);
+  await change?.(pi);
+  await pi.restart();
+  const layouts = pi.saved("layout");
+  pi.type();
+  await pi.rest();
+  assert.deepEqual(pi.saved("layout"), layouts);
+  return { requests: pi.requests.length, prefills: listPrefills(pi).length };
+}
+
 for (const [name, change] of Object.entries(CHANGES)) {
-  Deno.test(`a resumed session is not read ahead if ${name} since the last request`, async () => {
-    const gate = (pi) =>
-      pi.on(
-        "before_provider_request",
-        ({ payload }, ctx) => void (JSON.stringify(payload).includes("Stop.") && ctx.abort()),
-      );
-    await using pi = await start({ ...base, extensions: name.includes("gate") ? [gate] : [] });
-    await converse(pi);
-    await change(pi);
-    pi.type();
-    await pi.rest();
-    assert.deepEqual([pi.requests.length, pi.saved("layout").length], [2, 1]);
+  Deno.test(`a resumed session is not prefilled if ${name} since the last request`, async () => {
+    assert.deepEqual(await countAfterResuming(change), { requests: 2, prefills: 0 });
+    assert.deepEqual(await countAfterResuming(), { requests: 3, prefills: 1 });
   });
 }
 
-Deno.test("a message that no request has held yet is not read ahead", async () => {
+Deno.test("a message that no request has held yet is not prefilled", async () => {
   const writer = (pi) =>
     pi.registerCommand("jot", { handler: (content) => pi.sendMessage({ customType: "jot", content, display: true }) });
   await using pi = await start({ ...base, extensions: [writer] });
@@ -270,10 +311,11 @@ Deno.test("a message that no request has held yet is not read ahead", async () =
   await pi.restart();
   pi.type();
   await finished(pi);
-  assert(!listPrefills(pi)[0].raw.includes("sk-123") && (await pi.prompt()).raw.includes("sk-123"));
+  assert.doesNotMatch(listPrefills(pi)[0].raw, /sk-123/);
+  assert.match((await pi.prompt()).raw, /sk-123/);
 });
 
-Deno.test("what a handler filters out stays out, and the rest is read ahead with its headers and no autoload", async () => {
+Deno.test("what a handler filters out stays out, and the rest is prefilled with its headers and no autoload", async () => {
   const signer = (pi) => pi.on("before_provider_headers", ({ headers }) => void (headers["x-team"] = "blue"));
   await using pi = await start({ ...base, extensions: [signer], orders: { drop: "Only plan." } });
   await converse(pi);
@@ -282,7 +324,8 @@ Deno.test("what a handler filters out stays out, and the rest is read ahead with
   await pi.compact();
   await finished(pi);
   const [{ raw, headers }] = listPrefills(pi);
-  assert.deepEqual([raw.includes("Only plan."), headers.get("x-team")], [false, "blue"]);
+  assert.doesNotMatch(raw, /Only plan\./);
+  assert.equal(headers.get("x-team"), "blue");
   assert.match(pi.server.log.at(-1), /^POST .*\?autoload=false$/);
   assert(readFor(pi, await pi.prompt()) < 200);
 });
@@ -297,25 +340,29 @@ Deno.test("set to true, warm acts on any server", async () => {
 
 Deno.test("warm sends nothing in print mode", async () => {
   const compaction = { enabled: true, keepRecentTokens: 5000, reserveTokens: 21_000 };
-  const linger = (pi) => pi.on("agent_settled", () => new Promise((resolve) => globalThis.setTimeout(resolve, 500)));
-  await using pi = new Pi({
-    ...base,
-    model: { ...UNPRICED, contextWindow: 30_000 },
-    settings: { compaction },
-    extensions: [linger],
-  });
-  await pi.print(lines(100));
-  await pi.print(TOOL_OUTPUT);
-  assert.deepEqual([pi.requests.length, pi.server.summaries.length, pi.saved("sent").length], [2, 1, 2]);
+  const model = { ...UNPRICED, contextWindow: 30_000 };
+  const options = { ...base, model, settings: { compaction }, orders: { linger: true } };
+  await using printing = new Pi(options);
+  await printing.print(lines(100));
+  await printing.print(TOOL_OUTPUT);
+  assert.equal(printing.server.summaries.length, 1);
+  assert.equal(printing.saved("sent").length, 2);
+  assert.equal(printing.requests.length, 2);
+
+  await using interactive = await start(options);
+  await interactive.prompt(lines(100));
+  await interactive.restart();
+  await interactive.prompt(TOOL_OUTPUT);
+  assert.equal(listPrefills(interactive).length, 1);
 });
 
-Deno.test("a prompt at another thinking level does not wait for the read-ahead", async () => {
+Deno.test("a prompt at another thinking level does not wait for the prefill", async () => {
   const intercept = (request) => onlyReads(request) && { hangs: true };
   await using pi = await start({ ...base, model: { ...UNPRICED, reasoning: true }, server: { ...server, intercept } });
   await pi.rpc.send("set_thinking_level", { level: "low" });
   await converse(pi);
   await pi.compact();
-  await pi.until("the read-ahead", () => pi.requests.some(onlyReads));
+  await pi.until("the prefill", () => pi.requests.some(onlyReads));
   await pi.rpc.send("set_thinking_level", { level: "high" });
   await pi.prompt();
   assert(!pi.statuses.some((text) => text?.startsWith("waiting")));

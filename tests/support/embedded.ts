@@ -19,7 +19,7 @@ const environment = new AsyncLocalStorage<Record<string, string>>();
 const realEnvironment = process.env;
 Object.defineProperty(process, "env", { get: () => environment.getStore() ?? realEnvironment });
 
-/** And each has a clock of its own, which a test may set forward. */
+/** Each session also has a clock of its own, which a test may set forward. */
 const realNow = Date.now;
 Date.now = () => realNow() + Number(environment.getStore()?.SKIPPED_MS ?? 0);
 globalThis.Date = new Proxy(Date, {
@@ -31,6 +31,12 @@ export interface Launch {
   env: Record<string, string>;
   extensions: ExtensionFactory[];
   sessionFile?: string;
+}
+
+/** What the tests use of the class in pi's cache-warmer.js. */
+interface CacheWarmer {
+  run?: { timer?: ReturnType<typeof setTimeout> };
+  refresh(run: unknown): Promise<void>;
 }
 
 type Fields = Record<string, never>;
@@ -77,6 +83,15 @@ export class Embedded extends Channel {
   type(text: string): void {
     environment.run(this.launch.env, () => this.#keyHandlers.forEach((handler) => handler(text)));
     this.draft += text;
+  }
+
+  /** Does what pi's timer for renewals does when it goes off, if it is set. pi has no public way to hurry it. */
+  async fireRenewalTimer(): Promise<void> {
+    const warmer = (this.#runtime.session as unknown as { _cacheWarmer: CacheWarmer })._cacheWarmer;
+    const { run } = warmer;
+    if (!run) return;
+    clearTimeout(run.timer);
+    await environment.run(this.launch.env, () => warmer.refresh(run));
   }
 
   async close(): Promise<void> {

@@ -51,7 +51,9 @@ export class Listener {
     const body = parts.length > 0 ? Buffer.concat(parts) : undefined;
     const init = { method, headers: headers as Record<string, string>, body, signal: ending.signal };
     const response = await this.handle(new Request(this.url + url, init));
-    outgoing.writeHead(response.status, Object.fromEntries(response.headers));
+    // Deno closes each connection after one response, since this server does not listen by itself. A client that was
+    // promised keep-alive might have sent its next request there already.
+    outgoing.writeHead(response.status, { ...Object.fromEntries(response.headers), connection: "close" });
     outgoing.flushHeaders();
     for await (const bytes of response.body ?? []) outgoing.write(bytes);
     outgoing.end();

@@ -64,7 +64,7 @@ export class Pi<Server extends Backend = ModelServer> {
     return this;
   }
 
-  /** For another pi, the command line, extensions in files, or pi's built-in MCP extension. */
+  /** Another pi, the command line, extensions in files and pi's built-in MCP extension each need a process. */
   #needsProcess(): boolean {
     const { version = CURRENT, spawn, command, args, env, inherit, files = {}, extensions = [] } = this.options;
     const loadsFiles = extensions.some((extension) => typeof extension === "string") ||
@@ -109,7 +109,7 @@ export class Pi<Server extends Backend = ModelServer> {
   /** The extensions, the session and any other arguments. */
   get args(): string[] {
     const { extensions = [], args = [] } = this.options;
-    // As plain JavaScript, which spares each start of pi a compiler.
+    // The files are plain JavaScript, which spares each start of pi a compiler.
     const files = extensions.map((extension, i) =>
       typeof extension === "string" ? extension : this.box.write(`extension${i}.mjs`, `export default ${extension}`)
     );
@@ -147,7 +147,7 @@ export class Pi<Server extends Backend = ModelServer> {
     return this.events.filter((event) => event.method === "notify").map((event) => event.message ?? "");
   }
 
-  /** What extensions have shown in the footer. Undefined clears it. */
+  /** What extensions have shown in the status line. Undefined clears it. */
   get statuses(): (string | undefined)[] {
     const shown = this.events.filter(({ method, statusKey }) => method === "setStatus" && statusKey !== IDLE_WATCH_KEY);
     return shown.map((event) => event.statusText);
@@ -183,12 +183,24 @@ export class Pi<Server extends Backend = ModelServer> {
     return ["running", "awaited"].includes(this.idleWork);
   }
 
-  /** A pause that lasts until the package has nothing left to do, or until its request is open if that `hangs`. */
-  async rest(hangs = false): Promise<void> {
-    // The package looks at the editor in a timer that was set before this one.
+  /** Lets pi's next renewal fall due now, in a pi that runs in this process. It returns whether pi has sent one. */
+  async offerRenewal(): Promise<boolean> {
+    const before = this.requests.length;
+    await (this.rpc as Embedded).fireRenewalTimer();
+    return this.requests.length > before;
+  }
+
+  /** Waits for what the package has put off with a timer of no length, and for all events so far. */
+  async catchUp(): Promise<void> {
+    // Timers of the same length go off in the order in which they were set.
     await setTimeout(0);
     // Once pi has answered, all of its earlier events have arrived.
     await this.rpc.send("get_state");
+  }
+
+  /** Pauses until the package has nothing left to do, or until its request is open if that `hangs`. */
+  async rest(hangs = false): Promise<void> {
+    await this.catchUp();
     const isHanging = () => hangs && this.isWorkingAhead() && this.server.open.size > 0;
     await this.until("the work in the pause ended", () => this.idleWork === "none" || isHanging());
   }

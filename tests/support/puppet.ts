@@ -14,6 +14,8 @@ export interface Orders {
   copy?: boolean;
   /** Leave out the messages that contain this text. */
   drop?: string;
+  /** Hold the end of each run until the package's work in the pause is done. Print mode would otherwise quit first. */
+  linger?: boolean;
 }
 
 interface ToolOrders {
@@ -38,6 +40,12 @@ export default function puppet(pi: ExtensionAPI): void {
     const { copy, drop } = orders();
     const kept = drop ? messages.filter((message) => !JSON.stringify(message).includes(drop)) : messages;
     return { messages: copy ? kept.map((message) => ({ ...message })) : kept };
+  });
+
+  let idleWork: unknown = "none";
+  pi.events.on("system-pin:idle-work", (state) => void (idleWork = state));
+  pi.on("agent_settled", async () => {
+    while (orders().linger && idleWork !== "none") await new Promise((resolve) => setTimeout(resolve, 10));
   });
 
   async function changeTools({ on, off, awaitTool }: ToolOrders): Promise<void> {

@@ -8,7 +8,7 @@ export const viewOf = async (pi) => (await pi.command("/system-pin all")).replac
 export const readFooter = (pi) => pi.events.findLast(({ statusKey }) => statusKey === "system-pin")?.statusText;
 export const warnings = (pi) => pi.notices.filter((text) => text.includes("Cache break"));
 
-/** A reply that comes only once the footer shows the wait for it. An instant one leaves nothing to show. */
+/** A reply that comes only once the status line shows the wait for it. An instant one leaves nothing to show. */
 export function afterWait(pi) {
   return () => pi.until("the wait", () => pi.statuses.at(-1)?.includes(" uncached tokens: "));
 }

@@ -59,8 +59,8 @@ export function listRereads(requests: Request[]): Task["rereads"][] {
   return TASKS.map((_task, index) => {
     const [runBefore, lastRun, first] = [2 * index - 1, 2 * index + 1, 2 * index + 2].map((at) => requests[at]);
     if (first.bytes.startsWith(lastRun.bytes)) return "nothing";
-    const isWoundBack = runBefore && sameItems(first, lastRun, runBefore.items.length) && first.head === lastRun.head;
-    return isWoundBack ? "last run" : "all";
+    const isRewound = runBefore && sameItems(first, lastRun, runBefore.items.length) && first.head === lastRun.head;
+    return isRewound ? "last run" : "all";
   });
 }
 

@@ -9,12 +9,12 @@ export interface Terminal extends Disposable {
   shown(text: string): Promise<void>;
 }
 
-/** Runs a command in tmux at 80 columns, in the project's folder. */
-export function openTerminal(pi: Pi, command: string[]): Terminal {
+/** Runs a command in tmux, in the project's folder. */
+export function openTerminal(pi: Pi, command: string[], columns = 80): Terminal {
   const socket = ["-S", pi.box.path("tmux")];
   const tmux = (...args: string[]): string =>
     execFileSync("tmux", [...socket, ...args], { env: { ...pi.env, LANG: "C.UTF-8" }, encoding: "utf8" });
-  tmux("-f", "/dev/null", "new-session", "-d", "-x", "80", "-y", "24", "-c", pi.box.cwd, ...command);
+  tmux("-f", "/dev/null", "new-session", "-d", "-x", `${columns}`, "-y", "24", "-c", pi.box.cwd, ...command);
   return {
     tmux,
     shown: (text) => pi.until(`showing ${text}`, () => tmux("capture-pane", "-p").includes(text)),
