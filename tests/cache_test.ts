@@ -1,4 +1,4 @@
-// What the parts believe of a server's cache, row by row.
+// These tests go row by row through what the parts believe of a server's cache.
 
 import assert from "node:assert/strict";
 import { findTruncation } from "../lib/cache/truncation.ts";
@@ -12,35 +12,33 @@ const MINUTE = 60_000;
 
 Deno.test("a cache is gone only after a stated lifetime, and doubtful after any other", () => {
   const ROWS = [
-    [{ model: "a/b", promptCache: { short: 300 } }, 6, "gone"],
-    [{ model: "a/claude", promptCache: { short: 600 } }, 6, "cached"],
-    [{ model: "anthropic/claude" }, 6, "doubtful"],
-    [{ model: "anthropic/claude", retention: "long" }, 59, "cached"],
-    [{ model: "a/claude", retention: "long" }, 59, "doubtful"],
-    [{ model: "openai/gpt-5.6" }, 29, "cached"],
-    [{ model: "openai/gpt-5.6", isSubscription: true }, 6, "doubtful"],
-    [{ model: "a/gpt-5.6" }, 6, "doubtful"],
-    [{ model: "a/claude", server: "llama.cpp" }, 6000, "cached"],
-    [{ model: "a/b" }, 4, "cached"],
-    [{ model: "a/b" }, 6, "doubtful"],
+    { holder: { model: "a/b", promptCache: { short: 300 } }, minutes: 6, state: "gone" },
+    { holder: { model: "a/claude", promptCache: { short: 600 } }, minutes: 6, state: "cached" },
+    { holder: { model: "anthropic/claude" }, minutes: 6, state: "doubtful" },
+    { holder: { model: "anthropic/claude", retention: "long" }, minutes: 59, state: "cached" },
+    { holder: { model: "a/claude", retention: "long" }, minutes: 59, state: "doubtful" },
+    { holder: { model: "openai/gpt-5.6" }, minutes: 29, state: "cached" },
+    { holder: { model: "openai/gpt-5.6", isSubscription: true }, minutes: 6, state: "doubtful" },
+    { holder: { model: "a/gpt-5.6" }, minutes: 6, state: "doubtful" },
+    { holder: { model: "a/claude", server: "llama.cpp" }, minutes: 6000, state: "cached" },
+    { holder: { model: "a/b" }, minutes: 4, state: "cached" },
+    { holder: { model: "a/b" }, minutes: 6, state: "doubtful" },
   ];
-  const judge = ([holder, minutes]) =>
-    judgeCache({ lifetime: findLifetime(holder), last: { at: 0, tokens: 1 } }, minutes * MINUTE).state;
-  assert.deepEqual(ROWS.map(judge), ROWS.map((row) => row[2]));
+  for (const { holder, minutes, state } of ROWS) {
+    const cache = judgeCache({ lifetime: findLifetime(holder), last: { at: 0, tokens: 1 } }, minutes * MINUTE);
+    assert.equal(cache.state, state, `${JSON.stringify(holder)} is ${cache.state} after ${minutes} min.`);
+  }
 });
 
 Deno.test("a prompt that has not grown was truncated, unless most of it is cached or reasoning was dropped", () => {
   const growth = { before: 20_000, added: 3_000, reasoning: 0, head: 2_000 };
-  const ROWS = [
-    [{}, { input: 21_000, cacheRead: 2_000 }, undefined],
-    [{}, { input: 17_900, cacheRead: 2_000 }, "cut"],
-    [{}, { input: 900, cacheRead: 19_000 }, undefined],
-    [{ reasoning: 4_000 }, { input: 17_900, cacheRead: 2_000 }, undefined],
-    [{ total: 23_000 }, { input: 19_500, cacheRead: 2_000 }, "possible-cut"],
-    [{}, { input: 10 }, undefined],
-  ];
-  const found = ROWS.map(([change, usage]) => findTruncation({ ...growth, ...change }, assistant(0, usage).usage));
-  assert.deepEqual(found, ROWS.map((row) => row[2]));
+  const find = (usage, change) => findTruncation({ ...growth, ...change }, assistant(0, usage).usage);
+  assert.equal(find({ input: 21_000, cacheRead: 2_000 }), undefined);
+  assert.equal(find({ input: 17_900, cacheRead: 2_000 }), "cut");
+  assert.equal(find({ input: 900, cacheRead: 19_000 }), undefined);
+  assert.equal(find({ input: 17_900, cacheRead: 2_000 }, { reasoning: 4_000 }), undefined);
+  assert.equal(find({ input: 19_500, cacheRead: 2_000 }, { total: 23_000 }), "possible-cut");
+  assert.equal(find({ input: 10 }), undefined);
 });
 
 const hit = (minutes) => ({ ms: minutes * MINUTE, wasMissed: false });

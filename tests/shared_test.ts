@@ -48,7 +48,8 @@ Deno.test("a failing handler returns nothing and is reported once, as text", asy
   const ctx = { hasUI: true, ui: { notify: (text) => shown.push(text) } };
   const notices = new Notices();
   const handler = (n) => notices.attempt(ctx, "do it", () => Promise.reject(new Error(`bad\x1b[2J ${n}`)));
-  assert.deepEqual([await handler(1), await handler(2)], [undefined, undefined]);
+  assert.equal(await handler(1), undefined);
+  assert.equal(await handler(2), undefined);
   assert.deepEqual(shown, ["system-pin: Cannot do it: bad\\u001b[2J 1. pi goes on as it would alone."]);
 });
 

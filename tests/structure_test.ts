@@ -1,4 +1,4 @@
-// The rules that keep the parts apart.
+// These rules keep the parts apart.
 
 import assert from "node:assert/strict";
 import { globSync, readFileSync } from "node:fs";
@@ -50,7 +50,8 @@ Deno.test("only wire/ knows the providers' fields and the names of their APIs", 
     "systemInstruction system_instruction max_tokens max_output_tokens prompt_cache_key reasoning_effort",
     "openai-completions openai-responses anthropic-messages bedrock-converse google-vertex supportsMidConvo",
   ].join(" ").split(" ");
-  const [inWire, others] = [true, false].map((is) => sources.filter(({ folder }) => (folder === "wire") === is));
+  const inWire = sources.filter(({ folder }) => folder === "wire");
+  const others = sources.filter(({ folder }) => folder !== "wire");
   assert.deepEqual(words.filter((word) => listOffenders(new RegExp(word), inWire).length === 0), []);
   assert.deepEqual(listOffenders(new RegExp(words.join("|")), others), []);
   assert.deepEqual(listOffenders(/payload\??\.\w|payload as /, others), []);

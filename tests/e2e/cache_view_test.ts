@@ -1,4 +1,4 @@
-// The footer, /system-pin and summary have one view of the cache, and the user's own changes are priced.
+// The status line, /system-pin and summary have one view of the cache, and the user's own changes are priced.
 
 import assert from "node:assert/strict";
 import { age, assertNear, hosted } from "../support/hosted.ts";
@@ -12,14 +12,14 @@ const state = async (pi) => (await pi.command("/system-pin")).split("\n")[0];
 const wait = (pi, minutes) => pi.restart({}, () => age(pi, 60 * minutes));
 
 const PAUSES = [
-  ["local", "one", 4, true],
-  ["local", "one", 6, false],
-  ["local", "gpt-5.6", 6, false],
-  ["openai", "gpt-5.6", 25, true],
-  ["openai", "gpt-5.6", 35, false],
-  ["deepseek", "deepseek-v4", 90, true],
+  { provider: "local", id: "one", minutes: 4, isCached: true },
+  { provider: "local", id: "one", minutes: 6, isCached: false },
+  { provider: "local", id: "gpt-5.6", minutes: 6, isCached: false },
+  { provider: "openai", id: "gpt-5.6", minutes: 25, isCached: true },
+  { provider: "openai", id: "gpt-5.6", minutes: 35, isCached: false },
+  { provider: "deepseek", id: "deepseek-v4", minutes: 90, isCached: true },
 ];
-for (const [provider, id, minutes, isCached] of PAUSES) {
+for (const { provider, id, minutes, isCached } of PAUSES) {
   Deno.test(
     `after ${minutes} min on ${provider}/${id}, /system-pin and /compact agree on the cache`,
     EMBEDDED_ONLY,

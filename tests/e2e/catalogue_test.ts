@@ -1,4 +1,4 @@
-// The scripted hosted models, as pi alone sees them.
+// These tests show the scripted hosted models as pi alone sees them.
 
 import assert from "node:assert/strict";
 import * as catalogue from "../support/catalogue.ts";

@@ -1,4 +1,4 @@
-// pi without the package. When a control fails on a new pi, `fixedIn` in pi-compat.json is wrong.
+// These tests run pi without the package. When a control fails on a new pi, `fixedIn` in pi-compat.json is wrong.
 
 import assert from "node:assert/strict";
 import { newHeads, start } from "../support/pi.ts";
@@ -13,7 +13,9 @@ for (const version of VERSIONS) {
       await pi.wake();
       await pi.prompt();
       assert.deepEqual(newHeads(pi.requests), flawed ? [3, 4] : []);
-      assert.deepEqual(pi.requests.map(({ text }) => text.includes("MARK")), [true, true, !flawed, true]);
+      const [prompt, firstTurn, secondTurn, nextPrompt] = pi.requests;
+      for (const { text } of [prompt, firstTurn, nextPrompt]) assert.match(text, /MARK/);
+      assert.equal(secondTurn.text.includes("MARK"), !flawed);
     });
   }
 }

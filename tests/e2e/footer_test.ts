@@ -1,22 +1,22 @@
-// What the footer says before a prompt, against what the provider then bills.
+// These tests compare what the status line says before a prompt with what the provider then bills.
 
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { CLAUDE, GPT } from "../support/catalogue.ts";
 import { age, assertNear, hosted, pause } from "../support/hosted.ts";
 import { call, start, UNPRICED } from "../support/pi.ts";
-import { readFooter as footer } from "../support/report.ts";
+import { readFooter } from "../support/report.ts";
 import { TIMEOUT_MS } from "../support/rpc.ts";
 import { AGENTS_MD, lines, TOOL_OUTPUT } from "../support/samples.ts";
 import { ROOT } from "../support/sandbox.ts";
-import { OWN_VERSIONS, since } from "../support/versions.ts";
+import { EMBEDDED_ONLY, OWN_VERSIONS, since } from "../support/versions.ts";
 
 const pricesIn = (text) => [...text.matchAll(/\$([\d.]+\d)/g)].map(([, price]) => Number(price));
 const state = async (pi) => (await pi.command("/system-pin")).split("\n")[0];
 
 async function shown(pi, pattern) {
-  await pi.until(`showing ${pattern}`, () => pattern.test(footer(pi)));
-  return pricesIn(footer(pi));
+  await pi.until(`showing ${pattern}`, () => pattern.test(readFooter(pi)));
+  return pricesIn(readFooter(pi));
 }
 
 async function billFor(pi, action) {
@@ -26,12 +26,12 @@ async function billFor(pi, action) {
   return await spent() - before;
 }
 
-/** About 8,000 tokens a run. */
+/** Each run adds about 8,000 tokens. */
 async function work(pi, runs) {
   for (let run = 0; run < runs; run++) await pi.prompt(lines(10), call("work", { output: lines(300, `Run ${run}`) }));
 }
 
-/** A model that writes summaries of a usual length. */
+/** This model writes summaries of a usual length. */
 const summarizing = ({ system }) => system.includes("summarization assistant") && { text: lines(70, "Fact") };
 
 for (const choice of ["Enter", "/compact first"]) {
@@ -41,7 +41,7 @@ for (const choice of ["Enter", "/compact first"]) {
       pi.box.write(`project/${run}.txt`, lines(600, `File ${run}`));
       await pi.prompt(lines(10), call("read", { path: `${run}.txt` }), { text: lines(10, "Seen") });
     }
-    assert.equal(footer(pi), undefined);
+    assert.equal(readFooter(pi), undefined);
     await pause(pi, 600);
     const [enter, compacted] = await shown(pi, /^~\$\S+, or ~\$\S+ with \/compact: cache expired$/);
     const billed = await billFor(pi, async () => {
@@ -49,7 +49,7 @@ for (const choice of ["Enter", "/compact first"]) {
       await pi.prompt();
     });
     assertNear(choice === "Enter" ? enter : compacted, billed);
-    assert.equal(footer(pi), undefined);
+    assert.equal(readFooter(pi), undefined);
   });
 }
 
@@ -68,17 +68,17 @@ for (const [name, options] of Object.entries(PRICINGS)) {
   });
 }
 
-Deno.test("the footer counts down to the end of a lifetime, and leaves a small prompt alone", async () => {
+Deno.test("the status line counts down to the end of a lifetime, and leaves a small prompt alone", async () => {
   await using pi = await start(hosted());
   await pi.prompt();
   await pause(pi, 600);
   assert.match(await state(pi), /cache expired/);
-  assert.equal(footer(pi), undefined);
+  assert.equal(readFooter(pi), undefined);
 
   await pi.prompt(TOOL_OUTPUT);
   await pi.restart({}, () => age(pi, 100));
   assert.match(await state(pi), /^Now +~9(\.\d)?k tokens cached for another 3 min$/);
-  assert.equal(footer(pi), undefined);
+  assert.equal(readFooter(pi), undefined);
   await pi.restart({}, () => age(pi, 150));
   await shown(pi, /^\d0 s until the cache expires, then ~\$0\.05\d$/);
   await pi.restart({}, () => age(pi, 47));
@@ -111,7 +111,7 @@ for (const server of [{ name: "llama.cpp" }, { silent: true }]) {
     await work(pi, 2);
     await pi.restart({}, () => age(pi, 7200));
     assert.doesNotMatch(await state(pi), /expired/);
-    assert.equal(footer(pi), undefined);
+    assert.equal(readFooter(pi), undefined);
   });
 }
 
@@ -122,12 +122,12 @@ Deno.test("another model or thinking level is priced, until the user goes back",
   await pi.rpc.send("set_thinking_level", { level: "high" });
   await shown(pi, /^up to ~\$\S+ next prompt: thinking level changed$/);
   await pi.rpc.send("set_thinking_level", { level: "low" });
-  await pi.until("an empty footer", () => !footer(pi));
+  await pi.until("an empty status line", () => !readFooter(pi));
 
   await pi.switchModel("two");
   const [price] = await shown(pi, /^up to ~\$\S+ next prompt: model switched$/);
   assertNear(price, await billFor(pi, () => pi.prompt()));
-  assert.equal(footer(pi), undefined);
+  assert.equal(readFooter(pi), undefined);
 });
 
 Deno.test("a thinking level that the model takes in the conversation costs nothing", since("1.10.0"), async () => {
@@ -145,7 +145,8 @@ for (const sent of [true, false]) {
     await pi.edit("project/AGENTS.md", "Use tabs.\nBe brief.");
     if (sent) await pi.prompt();
     const [price] = pricesIn(await pi.command("/system-pin refresh"));
-    assert.deepEqual(await shown(pi, /next prompt: refresh pending$/), [price]);
+    const [shownPrice] = await shown(pi, /next prompt: refresh pending$/);
+    assert.equal(shownPrice, price);
     assertNear(price, await billFor(pi, () => pi.prompt()));
   });
 }
@@ -190,11 +191,12 @@ const SDK_PROGRAM = `
   await session.bindExtensions({ uiContext, mode: "rpc" });
   if (ending === "dispose") {
     session.dispose();
+    // Timers go off in order, so the status line's, which is due within a second, comes before this one.
     setTimeout(() => {}, 1500);
   }
 `;
 
-Deno.test("the footer's timer neither keeps a program alive nor outlives its session", OWN_VERSIONS, async () => {
+Deno.test("the status line's timer neither keeps a program alive nor outlives its session", OWN_VERSIONS, async () => {
   await using pi = await start(hosted());
   await pi.prompt(TOOL_OUTPUT);
   await pause(pi, 600);
@@ -211,16 +213,20 @@ Deno.test("the footer's timer neither keeps a program alive nor outlives its ses
   }
 });
 
-Deno.test("without prices the footer gives tokens, and seconds once a miss has been timed", async () => {
-  await using pi = await start({ model: UNPRICED });
-  await pi.prompt(TOOL_OUTPUT);
-  await pi.prompt();
-  await pause(pi, 3600);
-  await shown(pi, /^~\d[\d.]*k uncached tokens next prompt: cache probably expired$/);
-  await pi.prompt("Slow.", () => new Promise((resolve) => setTimeout(resolve, 1100)));
-  await pause(pi, 3600);
-  await shown(pi, /^~\d+ s next prompt: /);
-});
+Deno.test(
+  "without prices the status line gives tokens, and seconds once a miss has been timed",
+  EMBEDDED_ONLY,
+  async () => {
+    await using pi = await start({ model: UNPRICED });
+    await pi.prompt(TOOL_OUTPUT);
+    await pi.prompt();
+    await pause(pi, 3600);
+    await shown(pi, /^~\d[\d.]*k uncached tokens next prompt: cache probably expired$/);
+    await pi.prompt("Slow.", () => pi.skip(2));
+    await pause(pi, 3600);
+    await shown(pi, /^~\d+ s next prompt: /);
+  },
+);
 
 const SMALL = { model: { contextWindow: 32_768 }, settings: { compaction: {} } };
 
@@ -241,7 +247,8 @@ Deno.test("a small window gets one warning, and its settings end the run of comp
   await using better = await start({ ...SMALL, settings });
   await run(better);
   assert.deepEqual(warnings(better), []);
-  assert(compactions(better) > 0 && 3 * compactions(better) <= compactions(pi));
+  assert(compactions(better) > 0);
+  assert(3 * compactions(better) <= compactions(pi));
 });
 
 Deno.test("where the system prompt fills the window, the warning gives no settings", async () => {

@@ -40,7 +40,8 @@ for (const version of VERSIONS) {
     });
     assert.deepEqual(pi.notices, ['system-pin: Ignoring the setting "system-pin": it is spelled "systemPin".']);
     const { parts } = JSON.parse(await pi.command("/system-pin json"));
-    assert.deepEqual([parts.trim, parts.keep, parts.report], ["off", "on", "off"]);
+    const { trim, keep, report } = parts;
+    assert.deepEqual({ trim, keep, report }, { trim: "off", keep: "on", report: "off" });
   });
 
   Deno.test(`on pi ${version}, a second copy does nothing and says so once`, async () => {
@@ -52,7 +53,8 @@ for (const version of VERSIONS) {
     pi.order({ sections: { clock: "Noon." } });
     await pi.prompt();
     assert.equal((await pi.prompt()).text.split("<clock>").length, 2);
-    assert.deepEqual([breaks(pi.requests), pi.saved("layout").length], [[], 2]);
+    assert.deepEqual(breaks(pi.requests), []);
+    assert.equal(pi.saved("layout").length, 2);
     assert.equal(pi.notices.length, 1);
     assert.match(pi.notices[0], /loaded twice/);
     assert.match(await pi.command("/system-pin"), /with 1 note/);

@@ -43,7 +43,8 @@ for (const version of FLAWED) {
       await pi.fork("Try that.");
       assert((await pi.wake()).bytes.startsWith(before.bytes));
       assertHeld(pi.requests);
-      assert.deepEqual([pi.saved("release"), pi.notices], [[], []]);
+      assert.deepEqual(pi.saved("release"), []);
+      assert.deepEqual(pi.notices, []);
     });
 
     test("tool changes in a pinned patch apply, and a meant change is released", async (pi) => {
@@ -123,7 +124,8 @@ for (const version of FLAWED) {
         }
       }));
     await pi.prompt();
-    assert.deepEqual([breaks(pi.requests), pi.notices], [[], []]);
+    assert.deepEqual(breaks(pi.requests), []);
+    assert.deepEqual(pi.notices, []);
   });
 
   Deno.test(`pin on ${version}: patches from before the install are not pinned`, async () => {

@@ -24,7 +24,7 @@ async function worked(pi, count) {
   await pi.rest();
 }
 
-/** To about 23,000 tokens, where a summary is due in the next pause. */
+/** Brings the conversation to about 23,000 tokens, where a summary is due in the next pause. */
 async function approach(pi) {
   for (const [word, count] of [["One", 900], ["Two", 200], ["Three", 550]]) await pi.prompt(lines(count, word));
   await pi.rest();
@@ -34,44 +34,62 @@ Deno.test(
   "a summary that finds the conversation evicted is dropped before the server reads",
   since("0.99.0"),
   async () => {
-    const waits = [];
-    for (const parts of [["summary"], false]) {
+    const measureWait = async (parts) => {
       await using pi = await start(llama({}, { ...roomy, parts }));
       for (const name of "ABC") await pi.prompt("Read.", call("read", { path: pi.box.write(name, lines(900, name)) }));
       const seen = pi.requests.length;
       pi.server.cache.clear();
       await pi.compact();
       const requests = [...pi.requests.slice(seen), ...pi.server.summaries];
-      waits.push(requests.reduce((sum, request) => sum + readFor(pi, request), 0));
       if (parts) assert.match(pi.notices.at(-1), /the server no longer had the conversation/);
-    }
-    assert.equal(waits[0], waits[1]);
+      return requests.reduce((sum, request) => sum + readFor(pi, request), 0);
+    };
+    assert.equal(await measureWait(["summary"]), await measureWait(false));
   },
 );
 
 const NOT_FREE = {
-  "while /slots shows another client": llama({ isBusy: () => true }),
-  "while the server sleeps": llama({ asleep: true }),
-  "while /slots does not answer": llama({ stalls: "/slots" }),
-  "for a model with prices behind llama.cpp": llama({}, { model: { contextWindow: 50_000 } }),
+  "while /slots shows another client": { options: llama({ isBusy: () => true }), lift: { isBusy: () => false } },
+  "while the server sleeps": { options: llama({ asleep: true }), lift: { asleep: false } },
+  "while /slots does not answer": { options: llama({ stalls: "/slots" }), lift: { stalls: undefined } },
 };
-for (const [name, options] of Object.entries(NOT_FREE)) {
-  Deno.test(`nothing is sent in a pause ${name}`, async () => {
+for (const [name, { options, lift }] of Object.entries(NOT_FREE)) {
+  Deno.test(`nothing is sent in a pause ${name}, and in the first one after that it is`, async () => {
     await using pi = await start(options);
     await approach(pi);
     assert.deepEqual(listSide(pi), []);
+
+    Object.assign(pi.server.quirks, lift);
+    await pi.prompt();
+    await pi.rest();
+    assert.equal(pi.requests.filter(asksForSummary).length, 1);
   });
 }
 
-Deno.test("opening a session sends nothing and writes nothing", async () => {
+Deno.test("nothing is sent in a pause for a model with prices behind llama.cpp", async () => {
+  const countSide = async (cost) => {
+    await using pi = await start(llama({}, { model: { cost, contextWindow: 50_000 } }));
+    await approach(pi);
+    return listSide(pi).length;
+  };
+  assert.equal(await countSide({ ...UNPRICED.cost, input: 3 }), 0);
+  assert.notEqual(await countSide(UNPRICED.cost), 0);
+});
+
+Deno.test("opening a session sends nothing and writes nothing, until the user types", EMBEDDED_ONLY, async () => {
   await using pi = await start(llama());
   await pi.prompt(TOOL_OUTPUT);
-  await pi.until("the question", () => pi.server.log.some((line) => line.includes("/props")));
   await pi.rest();
-  const before = [[...pi.server.log], pi.entries];
+  const log = [...pi.server.log];
+  const { entries } = pi;
   await pi.restart({}, () => pi.server.cache.clear());
   await pi.rest();
-  assert.deepEqual([pi.server.log, pi.entries], before);
+  assert.deepEqual(pi.server.log, log);
+  assert.deepEqual(pi.entries, entries);
+
+  pi.type();
+  await pi.rest();
+  assert.equal(listSide(pi).length, 1);
 });
 
 for (const status of [429, 500]) {
@@ -95,7 +113,7 @@ Deno.test("no prompt waits for a /props that never answers", async () => {
   assert.match((await pi.prompt("Still there?")).newest, /Still there/);
 });
 
-Deno.test("on a model that cannot wind back, the prompt after a summary in a pause reads only what is new", async () => {
+Deno.test("on a model that cannot rewind, the prompt after a summary in a pause reads only what is new", async () => {
   await using pi = await start(llama({ reuse: rewindsLittle }));
   await approach(pi);
   await worked(pi, 2);
@@ -111,7 +129,7 @@ Deno.test("on a model that cannot wind back, the prompt after a summary in a pau
 
   await pi.restart({ insist: ["warm"] });
   await pi.prompt();
-  await pi.until("work ahead", () => listSide(pi).length > sent);
+  await pi.until("work in a pause", () => listSide(pi).length > sent);
 });
 
 Deno.test("the summary that another model has prepared is not saved after a switch", async () => {
@@ -125,7 +143,7 @@ Deno.test("the summary that another model has prepared is not saved after a swit
   assert.match(pi.notices.join(), /was dropped: the model has changed/);
 });
 
-Deno.test("a sliding-window model that starts from nothing after reasoning is read ahead for", async () => {
+Deno.test("a sliding-window model that starts from nothing after reasoning gets prefills", async () => {
   await using pi = await start(llama({ render: dropsReasoning, reuse: rewindsLittle }, roomy));
   const waits = [];
   for (const name of "ABCD") {
@@ -152,19 +170,23 @@ Deno.test("beside text that changes at every prompt, a prompt waits only for wha
 });
 
 Deno.test("a mode that is switched now and then has no run read again", async () => {
-  await using pi = await start(llama({}, roomy));
-  for (const mode of ["plan", "build", "build", "plan", "plan"]) {
-    pi.order({ force: `$PROMPT\n\nMode: ${mode}.` });
-    await pi.prompt("Work.", call("work", { output: lines(100) }));
-    await pi.rest();
-  }
-  assert.deepEqual(listSide(pi), []);
+  const countSide = async (modes) => {
+    await using pi = await start(llama({}, roomy));
+    for (const mode of modes) {
+      pi.order({ force: `$PROMPT\n\nMode: ${mode}.` });
+      await pi.prompt("Work.", call("work", { output: lines(100) }));
+      await pi.rest();
+    }
+    return listSide(pi).length;
+  };
+  assert.equal(await countSide(["plan", "build", "build", "plan", "plan"]), 0);
+  assert.notEqual(await countSide(["plan", "build", "test", "ship", "rest"]), 0);
 });
 
 const listProgress = (pi) => pi.statuses.filter((text) => /reading \S+ tokens: /.test(text));
 
 Deno.test(
-  "a long read shows its progress, in a turn and in a read-ahead, and a short one does not",
+  "a long read shows its progress, in a turn and in a prefill, and a short one does not",
   since("0.99.0"),
   async () => {
     await using pi = await start(llama({}, { ...roomy, settings: { compaction: { keepRecentTokens: 5000 } } }));
@@ -179,9 +201,10 @@ Deno.test(
     );
     await pi.compact();
     await worked(pi, 2);
-    assert.deepEqual([pi.saved("warm").length, listProgress(pi).length], [1, 9]);
-    const footer = new Map(pi.events.map(({ statusKey, statusText }) => [statusKey, statusText]));
-    assert.deepEqual([...footer.values()].filter(Boolean), []);
+    assert.equal(pi.saved("warm").length, 1);
+    // The turn, the summary and the prefill have each shown three steps.
+    assert.equal(listProgress(pi).length, 9);
+    assert.equal(pi.statuses.at(-1), undefined);
   },
 );
 
@@ -192,59 +215,71 @@ Deno.test("a session's first request shows its progress", since("0.99.0"), async
   assert.notDeepEqual(listProgress(pi), []);
 });
 
-/** pi decides on a renewal every 0.3 s. */
-const brief = (model = {}) => hosted({ promptCache: { short: 10.3 }, ...model });
-const listRenewals = (pi) => pi.entries.filter(({ kind }) => kind === "cache_warm");
-const twoRounds = () => new Promise((resolve) => setTimeout(resolve, 750));
-
-Deno.test("a renewal that misses ends the renewals, until a turn has hit the cache, and the user is told", async () => {
-  const intercept = ({ outputLimit }) => outputLimit === 1 && { evicted: true };
-  await using pi = await start({ ...brief(), server: { billsWrites: true, intercept } });
-  await pi.command("/system-pin keepalive");
-  for (const count of [1, 2]) {
-    await pi.prompt(lines(300));
-    await pi.until("a renewal", () => listRenewals(pi).length === count);
-    await twoRounds();
-    assert.equal(listRenewals(pi).length, count);
-  }
-  assert.match(pi.notices.join(), /A renewal has missed the cache/);
-});
-
 Deno.test(
-  "a shell line or a command buys no renewal, and the footer shows one that a draft does",
+  "a renewal that misses ends the renewals, until a turn has hit the cache, and the user is told",
   EMBEDDED_ONLY,
   async () => {
-    await using pi = await start(brief());
-    for (const [draft, count] of [["!git status", 0], ["/model", 0], ["Now fix", 1]]) {
-      await pi.prompt(lines(100), () => void (pi.rpc.draft = draft));
-      await twoRounds();
-      assert.equal(listRenewals(pi).length, count);
-    }
-    assert.match(pi.statuses.join("\n"), /^\$0\.00\d+ so far to keep the cache alive$/m);
+    await using pi = await start(hosted());
+    await pi.command("/system-pin keepalive");
+    await pi.prompt(lines(300));
+    assert.equal(await pi.offerRenewal(), true);
+    pi.server.script.push({ evicted: true });
+    assert.equal(await pi.offerRenewal(), true);
+    assert.equal(await pi.offerRenewal(), false);
+    assert.match(pi.notices.join(), /A renewal has missed the cache/);
+
+    await pi.prompt(lines(300));
+    assert.equal(await pi.offerRenewal(), true);
   },
 );
 
-Deno.test("on Bedrock with a thinking budget nothing is renewed, and the user is told why", async () => {
-  const model = { ...brief().model, reasoning: true, name: "claude-sonnet-4-5" };
-  await using pi = await start({ ...brief(), api: "bedrock-converse-stream", model });
+Deno.test(
+  "a shell line or a command buys no renewal, and the status line shows one that a draft does",
+  EMBEDDED_ONLY,
+  async () => {
+    await using pi = await start(hosted());
+    const renewsFor = async (draft) => {
+      await pi.prompt(lines(100));
+      pi.rpc.draft = draft;
+      return await pi.offerRenewal();
+    };
+    assert.equal(await renewsFor("!git status"), false);
+    assert.equal(await renewsFor("/model"), false);
+    assert.equal(await renewsFor("Now fix"), true);
+    await pi.until("the sum", () => /^\$0\.00\d+ so far to keep the cache alive$/.test(pi.statuses.at(-1)));
+  },
+);
+
+Deno.test("on Bedrock with a thinking budget nothing is renewed, and the user is told why", EMBEDDED_ONLY, async () => {
+  await using pi = await start({
+    ...hosted({ reasoning: true, name: "claude-sonnet-4-5" }),
+    api: "bedrock-converse-stream",
+  });
+  await pi.rpc.send("set_thinking_level", { level: "off" });
   await pi.command("/system-pin keepalive");
-  assert.match((await pi.prompt(lines(300))).raw, /budget_tokens/);
-  await twoRounds();
-  assert.deepEqual(listRenewals(pi), []);
+  await pi.prompt(lines(300));
+  assert.equal(await pi.offerRenewal(), true);
+
+  await pi.rpc.send("set_thinking_level", { level: "low" });
+  assert.match((await pi.prompt()).raw, /budget_tokens/);
+  assert.equal(await pi.offerRenewal(), false);
   assert.match(pi.notices.join(), /another thinking budget/);
 });
 
-Deno.test("two failed read-aheads end them for the session, and the user is told", async () => {
-  const intercept = (request) => onlyReads(request) && { status: 500 };
-  const settings = { compaction: { enabled: false, keepRecentTokens: 5000 } };
-  await using pi = await start(llama({ intercept }, { ...roomy, settings, parts: ["warm"] }));
-  for (const count of [1, 2, 2]) {
-    for (const text of [lines(100), TOOL_OUTPUT]) await pi.prompt(text);
-    await pi.compact();
-    await worked(pi, count);
-  }
-  assert.equal(listSide(pi).length, 2);
-  assert.match(pi.notices.join(), /twice failed a prefill/);
+Deno.test("two failed prefills end them for the session, and the user is told", async () => {
+  const compactThrice = async (reply) => {
+    const intercept = (request) => onlyReads(request) && reply;
+    const settings = { compaction: { enabled: false, keepRecentTokens: 5000 } };
+    await using pi = await start(llama({ intercept }, { ...roomy, settings, parts: ["warm"] }));
+    for (let round = 0; round < 3; round++) {
+      for (const text of [lines(100), TOOL_OUTPUT]) await pi.prompt(text);
+      await pi.compact();
+      await pi.rest();
+    }
+    return { prefills: listSide(pi).length, isTold: /twice failed a prefill/.test(pi.notices.join()) };
+  };
+  assert.deepEqual(await compactThrice({ status: 500 }), { prefills: 2, isTold: true });
+  assert.deepEqual(await compactThrice({ text: "ok" }), { prefills: 3, isTold: false });
 });
 
 Deno.test("a llama.cpp window that is smaller than pi's gets a warning, which stays in /system-pin", async () => {

@@ -1,7 +1,6 @@
-// The summary that is written in a pause.
+// These tests cover the summary that is written in a pause.
 
 import assert from "node:assert/strict";
-import { setTimeout } from "node:timers/promises";
 import { asksForSummary, call, Pi, start, SUMMARY, UNPRICED } from "../support/pi.ts";
 import { lines } from "../support/samples.ts";
 import { EMBEDDED_ONLY, since } from "../support/versions.ts";
@@ -13,10 +12,11 @@ const base = {
   settings: { compaction: { enabled: true, keepRecentTokens: 10_000, reserveTokens: 20_000 } },
 };
 const countAsked = (pi) => pi.requests.filter(asksForSummary).length;
+const countSummaries = (pi) => ({ ours: countAsked(pi), pis: pi.server.summaries.length });
 const listOutcomes = (pi) => pi.saved("attempt").map(({ outcome }) => outcome);
 const written = (pi) => pi.until("the summary was written", () => listOutcomes(pi).includes("ahead"));
 const findCompaction = (pi) => pi.entries.findLast(({ type }) => type === "compaction");
-/** About 2,600 tokens. */
+/** A chapter has about 2,600 tokens. */
 const chapter = (name) => lines(200, name);
 
 /** Brings the conversation to about 23,000 tokens, with no pause on the way. */
@@ -39,12 +39,14 @@ Deno.test("after a pause near the threshold, a compaction in mid-run asks for no
     runs.push({ text, summary, kept: kept.filter(({ type }) => type === "message").length });
     if (parts === false) continue;
 
-    assert.deepEqual([countAsked(pi), pi.server.summaries.length, pi.saved("summary")[0].ahead], [1, 0, true]);
+    assert.deepEqual(countSummaries(pi), { ours: 1, pis: 0 });
+    assert.equal(pi.saved("summary")[0].ahead, true);
     assert(pi.statuses.includes("writing the next compaction's summary"));
     assert.match(pi.notices.at(-1), /^Summary written in an earlier pause/);
   }
   const [ours, alone] = runs;
-  assert(ours.summary.startsWith(SUMMARY) && ours.kept === alone.kept);
+  assert(ours.summary.startsWith(SUMMARY));
+  assert.equal(ours.kept, alone.kept);
   assert.match(ours.text, /From the cache\.[^]*Work\.[^]*Four 199[^]*Seven 199/);
 });
 
@@ -60,9 +62,10 @@ Deno.test("it is written once, and booked once whether it is used or not", since
   await pi.rest();
   await assertBooked();
   await pi.prompt(lines(600, "Four"));
-  await pi.until("the read-ahead", () => pi.saved("warm").length === 1);
+  await pi.until("the prefill", () => pi.saved("warm").length === 1);
   await assertBooked();
-  assert.deepEqual([countAsked(pi), findCompaction(pi).fromHook], [1, true]);
+  assert.equal(countAsked(pi), 1);
+  assert.equal(findCompaction(pi).fromHook, true);
 });
 
 const DROPPED = {
@@ -86,7 +89,8 @@ for (const [name, goOn] of Object.entries(DROPPED)) {
     await approach(pi);
     await written(pi);
     await goOn(pi);
-    assert.deepEqual(pi.saved("summary").map(({ ahead }) => ahead), [undefined]);
+    assert.equal(pi.saved("summary").length, 1);
+    assert.equal(pi.saved("summary")[0].ahead, undefined);
   });
 }
 
@@ -100,7 +104,8 @@ Deno.test("a prompt ends the writing, and goes once the slot is free", async () 
     await pi.prompt();
   }
   assert.deepEqual(listOutcomes(pi), ["aborted", "aborted", "aborted"]);
-  assert(busy.every((others) => others === 0) && pi.server.log.some((line) => line.startsWith("GET /slots")));
+  assert.equal(Math.max(...busy), 0);
+  assert(pi.server.log.some((line) => line.startsWith("GET /slots")));
 });
 
 Deno.test("the writing has ended before another extension calls the model for a prompt", async () => {
@@ -125,10 +130,8 @@ Deno.test("an unfinished reply, which no handler has seen on its way out, is not
   await written(pi);
   assert(pi.requests.every(({ raw }) => !raw.includes("sk-123")));
   await pi.prompt(lines(600, "Four"));
-  assert.deepEqual([pi.saved("summary")[0].ahead, findCompaction(pi).summary.includes("The key is sk-123.")], [
-    true,
-    true,
-  ]);
+  assert.equal(pi.saved("summary")[0].ahead, true);
+  assert.match(findCompaction(pi).summary, /The key is sk-123\./);
 });
 
 Deno.test("a server that sleeps through pauses does not make the model count as failing", since("0.99.0"), async () => {
@@ -143,47 +146,66 @@ Deno.test("a server that sleeps through pauses does not make the model count as 
   await pi.restart({ parts: ["summary"] });
   await pi.prompt();
   await pi.compact();
-  assert.deepEqual([countAsked(pi), findCompaction(pi).fromHook], [1, true]);
+  assert.equal(countAsked(pi), 1);
+  assert.equal(findCompaction(pi).fromHook, true);
 });
 
+/** Each case has a summary with its `setup` alone, and none once its `condition` is added. */
 const SILENCES = {
-  "another server": { server: {} },
-  "warm switched off": { parts: ["keep", "summary"] },
-  "a threshold that is far off": { model: UNPRICED },
-  "automatic compaction off": { settings: { compaction: { ...base.settings.compaction, enabled: false } } },
-  "a message that a handler keeps out of requests": { orders: { drop: "Two 0" } },
+  "another server": { condition: { server: {} } },
+  "warm switched off": { setup: { parts: ["keep", "summary", "warm"] }, condition: { parts: ["keep", "summary"] } },
+  "a threshold that is far off": { condition: { model: UNPRICED } },
+  "automatic compaction off": {
+    condition: { settings: { compaction: { ...base.settings.compaction, enabled: false } } },
+  },
+  "a message that a handler keeps out of requests": {
+    setup: { orders: { drop: "No message has this." } },
+    condition: { orders: { drop: "Two 0" } },
+  },
 };
 
-for (const [name, options] of Object.entries(SILENCES)) {
+async function pauseNearThreshold(options) {
+  await using pi = await start({ ...base, ...options });
+  await approach(pi);
+  await pi.rest();
+  return { requests: pi.requests.length, summaries: countAsked(pi) };
+}
+
+for (const [name, { setup, condition }] of Object.entries(SILENCES)) {
   Deno.test(`nothing is written in a pause with ${name}`, async () => {
-    await using pi = await start({ ...base, ...options });
-    await approach(pi);
-    await pi.rest();
-    assert.equal(pi.requests.length, 3);
+    assert.deepEqual(await pauseNearThreshold({ ...setup, ...condition }), { requests: 3, summaries: 0 });
+    // The fifth request rewinds the server's cache.
+    assert.deepEqual(await pauseNearThreshold(setup), { requests: 5, summaries: 1 });
   });
 }
 
 Deno.test("nothing is written in print mode", async () => {
-  const linger = (pi) => pi.on("session_shutdown", () => new Promise((resolve) => globalThis.setTimeout(resolve, 500)));
-  await using pi = new Pi({ ...base, insist: ["summary"], last: true, extensions: [linger] });
-  await pi.print(
-    lines(900, "Start"),
+  const options = { ...base, insist: ["summary"], orders: { linger: true } };
+  const run = [
+    lines(1100, "Start"),
     call("work", { output: chapter("Two") }),
     call("work", { output: chapter("Three") }),
-  );
-  assert.equal(pi.requests.length, 3);
+  ];
+  await using printing = new Pi(options);
+  await printing.print(...run);
+  assert.equal(printing.requests.length, 3);
+
+  await using interactive = await start(options);
+  await interactive.prompt(...run);
+  assert.equal(countAsked(interactive), 1);
 });
 
 Deno.test(
   "nothing is begun between a prompt and its run, however slow another extension is",
   EMBEDDED_ONLY,
   async () => {
-    const slow = (pi) => pi.on("input", ({ text }) => text === "Now." ? setTimeout(300) : undefined);
+    const outwait = () => pi.until("the pause's end", () => pi.idleWork === "none" || pi.requests.length > sent);
+    const slow = (api) => api.on("input", ({ text }) => text === "Now." ? outwait() : undefined);
     const intercept = (request) => asksForSummary(request) && { hangs: true };
     await using pi = await start({ ...base, extensions: [slow], server: { ...base.server, intercept } });
     await approach(pi);
     for (let run = 0; run < 3; run++) await pi.prompt();
-    await pi.until("the writing", () => pi.server.open.size > 0);
+    await pi.until("the writing", () => pi.server.open.size > 0 && asksForSummary(pi.requests.at(-1)));
     const sent = pi.requests.length;
     const request = await pi.prompt("Now.");
     assert.equal(pi.requests.indexOf(request), sent);
@@ -203,16 +225,20 @@ for (const [count, isWritten] of [[10, true], [300, false]]) {
     await (isWritten ? written(pi) : pi.rest());
     await pi.prompt(lines(600, "Four"));
     await pi.until("the compaction", () => pi.saved("summary").length > 0);
-    const hasReply = findCompaction(pi).summary.includes("Loop 0");
-    assert.deepEqual([listOutcomes(pi).includes("ahead"), hasReply], [isWritten, isWritten]);
+    assert.equal(listOutcomes(pi).includes("ahead"), isWritten);
+    assert.equal(findCompaction(pi).summary.includes("Loop 0"), isWritten);
   });
 }
 
 Deno.test("pi summarizes a branch that has no finished reply", async () => {
-  await using pi = await start({ model: UNPRICED, extensions: [interrupter] });
-  await pi.prompt(chapter("One"));
-  await pi.prompt();
-  await pi.prompt(`A dead end. ${chapter("Two")}`, { text: "Loop." });
-  await pi.tree("A dead end.", { summarize: true });
-  assert.deepEqual([countAsked(pi), pi.server.summaries.length], [0, 1]);
+  const leaveBranch = async (text) => {
+    await using pi = await start({ model: UNPRICED, extensions: [interrupter] });
+    await pi.prompt(chapter("One"));
+    await pi.prompt();
+    await pi.prompt(`A dead end. ${chapter("Two")}`, { text });
+    await pi.tree("A dead end.", { summarize: true });
+    return countSummaries(pi);
+  };
+  assert.deepEqual(await leaveBranch("Loop."), { ours: 0, pis: 1 });
+  assert.deepEqual(await leaveBranch("Done."), { ours: 1, pis: 0 });
 });

@@ -1,4 +1,4 @@
-// summary beside other extensions, in either load order.
+// These tests run summary beside other extensions, in either load order.
 
 import assert from "node:assert/strict";
 import { asksForSummary, call, example, Pi, start, UNPRICED } from "../support/pi.ts";
@@ -40,6 +40,12 @@ const redactor = (pi) =>
 const restorer = (pi) =>
   pi.on("message_end", ({ message }) => ({ message: JSON.parse(JSON.stringify(message).replaceAll("[x]", "sk-123")) }));
 
+/** Each has pi summarize a `text` that the last request lacks. */
+const HIDERS = {
+  "an editor": { extension: editor, text: "An afterthought." },
+  "a pruner": { extension: pruner, text: "The first thing." },
+};
+
 for (const last of [false, true]) {
   const order = `loaded ${last ? "before" : "after"} us`;
   const open = (extensions, options) => start({ model: UNPRICED, last, extensions, ...options });
@@ -48,7 +54,9 @@ for (const last of [false, true]) {
     await using pi = await open([supplier]);
     await converse(pi);
     await pi.compact();
-    assert.deepEqual([lastSummary(pi), listAsked(pi), pi.notices], ["Theirs.", [], []]);
+    assert.equal(lastSummary(pi), "Theirs.");
+    assert.deepEqual(listAsked(pi), []);
+    assert.deepEqual(pi.notices, []);
   });
 
   Deno.test(`so does that of pi's custom-compaction example, ${order}`, async () => {
@@ -74,18 +82,13 @@ for (const last of [false, true]) {
     assert.deepEqual(listAsked(pi), []);
   });
 
-  for (
-    const [name, extension, text] of [["an editor", editor, "An afterthought."], [
-      "a pruner",
-      pruner,
-      "The first thing.",
-    ]]
-  ) {
+  for (const [name, { extension, text }] of Object.entries(HIDERS)) {
     Deno.test(`beside ${name} ${order}, pi summarizes, and sees what the last request lacked`, async () => {
       await using pi = await open([extension]);
       await converse(pi);
       await pi.compact();
-      assert.deepEqual([listAsked(pi), pi.server.summaries.some(({ raw }) => raw.includes(text))], [[], true]);
+      assert.deepEqual(listAsked(pi), []);
+      assert(pi.server.summaries.some(({ raw }) => raw.includes(text)));
     });
   }
 
@@ -101,7 +104,8 @@ for (const last of [false, true]) {
     await converse(pi);
     await pi.prompt(`The key is sk-123. ${lines(20)}`);
     await pi.compact();
-    assert.deepEqual([listAsked(pi).length, leaks(pi.requests)], [1, false]);
+    assert.equal(listAsked(pi).length, 1);
+    assert(!leaks(pi.requests));
   });
 
   Deno.test(`what a redactor ${order} has replaced is not quoted, nor sent in the reply that it restored`, async () => {
@@ -110,7 +114,8 @@ for (const last of [false, true]) {
     await pi.prompt(`The key is sk-123. ${lines(20)}`, { text: "I will use [x] for that." });
     await pi.compact();
     assert.match(listAsked(pi)[0].text, /I will use \[x][^]*\(your last reply\)/);
-    assert(!leaks(pi.requests) && JSON.stringify(pi.entries).includes("I will use sk-123"));
+    assert(!leaks(pi.requests));
+    assert.match(JSON.stringify(pi.entries), /I will use sk-123/);
   });
 }
 
@@ -125,10 +130,11 @@ Deno.test("text that a saved edit has taken out of the conversation is not sent 
   await converse(pi);
   await pi.prompt("Go on. The key is sk-123.");
   await pi.compact();
-  assert.deepEqual([listAsked(pi), leaks(pi.server.summaries)], [[], false]);
+  assert.deepEqual(listAsked(pi), []);
+  assert(!leaks(pi.server.summaries));
 });
 
-Deno.test("an extension that clips long tool results is not taken for a server that cuts", async () => {
+Deno.test("an extension that clips long tool results is not taken for a server that truncates", async () => {
   const clipper = (pi) =>
     pi.on("context", ({ messages }) => {
       for (const { role, content } of messages) {
@@ -139,7 +145,8 @@ Deno.test("an extension that clips long tool results is not taken for a server t
   await pi.prompt(lines(1200), call("read", { path: pi.box.write("big.txt", lines(900, "Long")) }));
   await pi.prompt();
   await pi.compact();
-  assert.deepEqual([pi.saved("hazard"), listAsked(pi).length], [[], 1]);
+  assert.deepEqual(pi.saved("hazard"), []);
+  assert.equal(listAsked(pi).length, 1);
 });
 
 Deno.test("a label from another extension stays on our branch summary", async () => {
@@ -169,7 +176,8 @@ Deno.test("a side request has the key of the moment, and the headers that pi's o
   await pi.compact();
 
   const [asked] = listAsked(pi);
-  assert.deepEqual([last, asked].map(({ headers }) => headers.get("authorization")), ["Bearer old", "Bearer new"]);
+  assert.equal(last.headers.get("authorization"), "Bearer old");
+  assert.equal(asked.headers.get("authorization"), "Bearer new");
   const rest = ({ headers }) => [...headers].filter(([name]) => !["authorization", "content-length"].includes(name));
   assert.deepEqual(rest(asked), rest(last));
   assert.equal(asked.headers.get("copilot-vision-request"), "true");

@@ -8,7 +8,7 @@ import { UNPRICED } from "../support/pi.ts";
 import { dropsReasoning, forgetsAfter, RESUMES_FROM_END } from "../support/quirks.ts";
 import { EMBEDDED_ONLY } from "../support/versions.ts";
 
-/** A prompt of about 22,000 tokens, nearly all in tool results, which pi's own summary shortens. */
+/** This run adds about 22,000 tokens, nearly all in tool results, which pi's own summary shortens. */
 function work(pi, name, thinking) {
   const calls = [1, 2, 3, 4].map((part) => ({ thinking, ...readNewFile(pi, `${name}${part}`, 420) }));
   return pi.prompt(`Read ${name}.`, ...calls, { thinking, text: "Done." });

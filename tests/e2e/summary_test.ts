@@ -1,8 +1,8 @@
-// Summaries that extend the last request.
+// These summaries extend the last request.
 
 import assert from "node:assert/strict";
 import { ALL_APIS, asksForSummary, breaks, call, start, SUMMARY, UNPRICED } from "../support/pi.ts";
-import { AGENTS_MD, lines, TOOL_OUTPUT } from "../support/samples.ts";
+import { AGENTS_MD, lines, PIXEL, TOOL_OUTPUT } from "../support/samples.ts";
 import { dropsReasoning } from "../support/quirks.ts";
 import { USER_AFTER_TOOL } from "../support/refusals.ts";
 import { twins } from "../support/twins.ts";
@@ -16,7 +16,7 @@ function redactor(pi) {
   pi.on("before_provider_headers", ({ headers }) => void (headers["x-team"] = "blue"));
 }
 
-/** All of a body but the conversation and the cap on the reply. */
+/** Returns all of a body but the conversation and the cap on the reply. */
 function optionsOf({ raw }) {
   const varies = /^(messages|input|contents|max_?(output_?|completion_?)?tokens)$/i;
   return JSON.stringify(JSON.parse(raw), (key, value) => varies.test(key) ? undefined : value);
@@ -24,7 +24,8 @@ function optionsOf({ raw }) {
 
 function assertEachExtends(pi, count) {
   const asked = pi.requests.flatMap((request, i) => asksForSummary(request) ? [[pi.requests[i - 1], request]] : []);
-  assert.deepEqual([asked.length, pi.server.summaries.length], [count, 0]);
+  assert.equal(asked.length, count);
+  assert.equal(pi.server.summaries.length, 0);
   for (const [last, summary] of asked) {
     assert(summary.bytes.startsWith(last.bytes));
     assert.equal(optionsOf(summary), optionsOf(last));
@@ -63,7 +64,8 @@ for (const setup of SETUPS) {
     assert.deepEqual(new Set(pi.requests.map(({ headers }) => headers.get("x-team"))), new Set(["blue"]));
     assert(pi.requests.every(({ raw }) => !raw.includes("sk-123")));
     const summaries = [...listOf(pi, "branch_summary"), ...listOf(pi, "compaction")];
-    assert.deepEqual(summaries.map(({ summary }) => summary.includes(SUMMARY)), [true, true, true]);
+    assert.equal(summaries.length, 3);
+    for (const { summary } of summaries) assert(summary.includes(SUMMARY), summary);
     assert.match(pi.requests.at(-1).text, /From the cache\.[^]*Rule 799/);
   });
 }
@@ -71,16 +73,19 @@ for (const setup of SETUPS) {
 Deno.test("pi alone reads a split turn again in two requests, and we ask once, when the run has ended", async () => {
   const compaction = { enabled: true, keepRecentTokens: 1, reserveTokens: 20_000 };
   const options = { ...base, model: { ...UNPRICED, contextWindow: 30_000 }, settings: { compaction } };
-  const read = [];
+  const summaries = {};
   const { ours, alone } = await twins(options, async (pi) => {
     await pi.prompt(lines(500));
     await pi.prompt("Work.", call("work"), { text: lines(300, "Answer") });
     const sent = [...pi.server.summaries, ...pi.requests.filter(asksForSummary)];
-    read[pi.options.parts === false ? 0 : 1] = sent.map((request) => pi.server.readings.get(request).cached > 3000);
+    const cached = sent.filter((request) => pi.server.readings.get(request).cached > 3000);
+    summaries[pi.options.parts === false ? "alone" : "ours"] = { requests: sent.length, fromCache: cached.length };
     assert.equal(listOf(pi, "compaction").length, 1);
   });
-  assert.deepEqual(read, [[false, false], [true]]);
-  assert.deepEqual([alone.requests.length, breaks(ours.requests)], [3, []]);
+  assert.deepEqual(summaries.alone, { requests: 2, fromCache: 0 });
+  assert.deepEqual(summaries.ours, { requests: 1, fromCache: 1 });
+  assert.equal(alone.requests.length, 3);
+  assert.deepEqual(breaks(ours.requests), []);
 });
 
 Deno.test("the summary has pi's format and the user's focus, counts in pi's totals, and gets one line", async () => {
@@ -117,7 +122,7 @@ Deno.test("instructions that replace pi's for a branch summary do so in ours", a
   assert(listOf(pi, "branch_summary")[0].summary.includes(SUMMARY));
 });
 
-Deno.test("pi's effort marker stays where it was, and the cache marker is not repeated", async () => {
+Deno.test("pi's effort marker stays where it was, and the cache breakpoint is not repeated", async () => {
   const model = {
     ...UNPRICED,
     reasoning: true,
@@ -150,10 +155,11 @@ Deno.test("file lists last through our summaries and pi's, and the session compa
   await work("c.txt");
   await pi.restart();
   await pi.compact();
-  assert.deepEqual(listOf(pi, "compaction").map(({ fromHook, details }) => [fromHook, details.modifiedFiles.join()]), [
-    [true, "a.txt"],
-    [true, "a.txt,b.txt"],
-    [false, "a.txt,b.txt,c.txt"],
+  const describe = ({ fromHook, details }) => ({ isOurs: fromHook, files: details.modifiedFiles });
+  assert.deepEqual(listOf(pi, "compaction").map(describe), [
+    { isOurs: true, files: ["a.txt"] },
+    { isOurs: true, files: ["a.txt", "b.txt"] },
+    { isOurs: false, files: ["a.txt", "b.txt", "c.txt"] },
   ]);
 
   await work("d.txt");
@@ -174,8 +180,11 @@ Deno.test("on a template that drops reasoning, a summary in mid-run reads only i
   const work = { thinking: "Hm.", ...call("work", { output: lines(200) }) };
   await pi.prompt(TOOL_OUTPUT, work, work, work, { ...work, outputTokens: 500_000 });
   const asked = pi.requests.find(asksForSummary);
-  assert.deepEqual([asked.roles.at(-1), pi.server.summaries.length], ["tool", 0]);
-  assert(pi.server.readings.get(asked).read < 3_500 && pi.server.readings.get(asked).cached > 20_000);
+  assert.equal(asked.roles.at(-1), "tool");
+  assert.equal(pi.server.summaries.length, 0);
+  const { read, cached } = pi.server.readings.get(asked);
+  assert(read < 3_500, `${read} tokens were read.`);
+  assert(cached > 20_000, `${cached} tokens were cached.`);
 });
 
 Deno.test("a server that refuses a user message after a tool result takes the request", async () => {
@@ -184,7 +193,8 @@ Deno.test("a server that refuses a user message after a tool result takes the re
   await pi.prompt();
   await pi.prompt(TOOL_OUTPUT, work, { ...work, outputTokens: 500_000 });
   assertEachExtends(pi, 1);
-  assert.deepEqual([pi.requests.find(asksForSummary).roles.at(-1), pi.server.refusals], ["user", []]);
+  assert.equal(pi.requests.find(asksForSummary).roles.at(-1), "user");
+  assert.deepEqual(pi.server.refusals, []);
 });
 
 Deno.test("the reply is capped at the room that is left, and above the thinking budget", async () => {
@@ -199,7 +209,8 @@ Deno.test("the reply is capped at the room that is left, and above the thinking 
   assertEachExtends(pi, 1);
   const asked = pi.requests.at(-1);
   const { read, cached } = pi.server.readings.get(asked);
-  assert(asked.outputLimit < last.outputLimit && read + cached + asked.outputLimit < 26_000 - 4_000);
+  assert(asked.outputLimit < last.outputLimit);
+  assert(read + cached + asked.outputLimit < 26_000 - 4_000);
   assert(asked.outputLimit > asked.body.thinking.budget_tokens + 2_000);
 });
 
@@ -218,7 +229,8 @@ Deno.test("a move to the last reply summarizes nothing, although an entry of our
   await pi.prompt();
   const tree = pi.entries.findLast(({ message }) => message?.role === "assistant").id;
   await pi.command(`/puppet ${JSON.stringify({ tree, options: { summarize: true } })}`);
-  assert.deepEqual([(await pi.prompt("Next.")).newest, pi.notices], ["Next.", []]);
+  assert.equal((await pi.prompt("Next.")).newest, "Next.");
+  assert.deepEqual(pi.notices, []);
 });
 
 Deno.test("the model is told to leave out the notes, and not a skill or file of the user's", async () => {
@@ -234,13 +246,14 @@ Deno.test("the model is told to leave out the notes, and not a skill or file of 
 });
 
 Deno.test("an image that the user has blocked since is not sent again", EMBEDDED_ONLY, async () => {
-  await using pi = await start({ model: { input: ["text", "image"] } });
-  const data = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
-  const settled = pi.rpc.next("the end of the run", ({ type }) => type === "agent_settled");
-  await pi.rpc.send("prompt", { message: TOOL_OUTPUT, images: [{ type: "image", mimeType: "image/png", data }] });
-  await settled;
-  assert.match((await pi.prompt()).raw, /image_url/);
-  await pi.rpc.send("block_images");
-  await pi.compact();
-  assert.equal(pi.requests.length, 2);
+  const countAsked = async ({ isBlocked }) => {
+    await using pi = await start({ model: { input: ["text", "image"] } });
+    await pi.promptWithImage(TOOL_OUTPUT, PIXEL);
+    assert.match((await pi.prompt()).raw, /image_url/);
+    if (isBlocked) await pi.rpc.send("block_images");
+    await pi.compact();
+    return pi.requests.filter(asksForSummary).length;
+  };
+  assert.equal(await countAsked({ isBlocked: true }), 0);
+  assert.equal(await countAsked({ isBlocked: false }), 1);
 });

@@ -10,7 +10,7 @@ const docsOf = ({ system }) => system.match(/<docs>\n([^]*?)\n<\/docs>/)[1];
 const locationIn = ({ system }) => system.match(/<location>(.*)<\/location>/)[1];
 const withoutDocs = ({ system }) => system.replace(/<(docs|skills)>[^]*?<\/\1>\n\n/g, "");
 
-/** The first request of a new session, with other options. */
+/** Returns the first request of a new session with other options. */
 async function promptAgain(pi, options) {
   pi.sessionFile = undefined;
   await pi.restart(options);
@@ -35,9 +35,11 @@ for (const version of VERSIONS) {
     );
     assert.match(newest, /# Skills/);
     const now = statSync(pi.box.path(SKILL));
-    assert.deepEqual([now.ino, now.mtimeMs], [written.ino, written.mtimeMs]);
+    assert.equal(now.ino, written.ino);
+    assert.equal(now.mtimeMs, written.mtimeMs);
     assert.equal(pi.entries.filter((entry) => entry.message?.role === "system").length, 1);
-    assert.deepEqual([breaks(pi.requests.slice(1)), pi.notices], [[], []]);
+    assert.deepEqual(breaks(pi.requests.slice(1)), []);
+    assert.deepEqual(pi.notices, []);
     assert((await pi.command("/system-pin all")).includes(`a net ${plain.system.length - trimmed.system.length} char`));
   });
 }

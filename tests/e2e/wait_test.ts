@@ -1,4 +1,4 @@
-// What the footer shows while the provider works through a prompt that it has not cached.
+// The status line shows the wait while the provider works through a prompt that it has not cached.
 
 import assert from "node:assert/strict";
 import { assertNear } from "../support/hosted.ts";
@@ -19,11 +19,11 @@ Deno.test("the wait is sized rightly when a compaction keeps messages that the o
   }
 });
 
-/** Takes its time, and then returns a payload with another start at each request. */
+/** This extension lets earlier timers go off, and then returns a payload with another start at each request. */
 function slowMeddler(pi) {
   let count = 0;
   pi.on("before_provider_request", async ({ payload }) => {
-    await new Promise((resolve) => setTimeout(resolve, 20));
+    await new Promise((resolve) => setTimeout(resolve));
     return { ...payload, messages: payload.messages.toSpliced(1, 0, { role: "user", content: `Call ${count++}.` }) };
   });
 }
@@ -38,13 +38,18 @@ for (const last of [false, true]) {
   });
 }
 
-Deno.test("no wait shows for kept messages that the server has read ahead", async () => {
-  const settings = { compaction: { enabled: false, keepRecentTokens: 5000 } };
-  await using pi = await start({ model: UNPRICED, server: { name: "llama.cpp" }, settings });
-  for (const word of "ABC") await pi.prompt(lines(600, word));
-  await pi.compact();
-  await pi.until("the read-ahead", () => pi.saved("warm")[0]);
-  const request = await pi.prompt("Go on.", () => new Promise((resolve) => setTimeout(resolve, 50)));
-  assert(pi.server.readings.get(request).read < 100);
-  assert.deepEqual(pi.statuses.filter((text) => text?.includes("uncached")), []);
+Deno.test("no wait shows for kept messages that the server has prefilled", async () => {
+  const promptAfterCompaction = async (parts) => {
+    const settings = { compaction: { enabled: false, keepRecentTokens: 5000 } };
+    await using pi = await start({ model: UNPRICED, server: { name: "llama.cpp" }, settings, parts });
+    for (const word of "ABC") await pi.prompt(lines(600, word));
+    await pi.compact();
+    await pi.rest();
+    const earlier = pi.statuses.length;
+    const request = await pi.prompt("Go on.", () => pi.catchUp());
+    const showsWait = pi.statuses.slice(earlier).some((text) => text?.includes(" uncached tokens: "));
+    return { readsMuch: pi.server.readings.get(request).read > 100, showsWait };
+  };
+  assert.deepEqual(await promptAfterCompaction(undefined), { readsMuch: false, showsWait: false });
+  assert.deepEqual(await promptAfterCompaction(["summary", "report"]), { readsMuch: true, showsWait: true });
 });

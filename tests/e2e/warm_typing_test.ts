@@ -1,11 +1,9 @@
 // The user begins to type while the scripted llama.cpp or Ollama does not have the conversation.
 
 import assert from "node:assert/strict";
-import { Buffer } from "node:buffer";
-import { once } from "node:events";
-import { Listener } from "../support/listener.ts";
 import { ollama } from "../support/ollama.ts";
 import { onlyReads, start, UNPRICED } from "../support/pi.ts";
+import { PrefillProxy } from "../support/prefill_proxy.ts";
 import { AGENTS_MD, TOOL_OUTPUT } from "../support/samples.ts";
 import { EMBEDDED_ONLY } from "../support/versions.ts";
 
@@ -102,32 +100,20 @@ for (const [name, server] of Object.entries(SERVERS)) {
   );
 }
 
-/** This reply goes past any cap of a prefill, and ends only when the client hangs up. */
-async function* babble(signal) {
-  const chunk = { choices: [{ index: 0, delta: { content: "And " } }] };
-  for (let token = 0; token < 3; token++) yield Buffer.from(`data: ${JSON.stringify(chunk)}\n\n`);
-  if (!signal.aborted) await once(signal, "abort");
-}
+const WORD = { choices: [{ index: 0, delta: { content: "And " } }] };
 
 for (const [name, server] of Object.entries(SERVERS)) {
   Deno.test(`a prefill is stopped if ${name} ignores its cap`, EMBEDDED_ONLY, async () => {
-    const prefills = [];
-    const proxy = new Listener(async (request) => {
-      const { method, signal } = request;
-      const body = method === "POST" ? await request.text() : undefined;
-      const isPrefill = request.url.includes("/chat/completions") && /"max_(completion_)?tokens":[12]\b/.test(body);
-      if (!isPrefill) return fetch(request.url.replace(proxy.url, pi.server.url), { method, body });
-      prefills.push(request);
-      return new Response(ReadableStream.from(babble(signal)), { headers: { "content-type": "text/event-stream" } });
-    });
-    await using _closing = { [Symbol.asyncDispose]: () => proxy.close() };
+    // A prefill's cap is two tokens at most.
+    await using proxy = new PrefillProxy(() => [WORD, WORD, WORD]);
     await using pi = await start({ server, model: { ...UNPRICED, baseUrl: proxy.url } });
+    proxy.target = pi.server.url;
     await converse(pi);
     pi.server.restart();
     await typeAndRest(pi);
 
-    assert.equal(prefills.length, 1);
-    await pi.until("pi hung up", () => prefills[0].signal.aborted);
+    assert.equal(proxy.prefills.length, 1);
+    await pi.until("pi hung up", () => proxy.prefills[0].signal.aborted);
     const outcomes = pi.saved("warm").map(({ occasion, failed }) => ({ occasion, failed }));
     assert.deepEqual(outcomes, [{ occasion: "resume", failed: undefined }]);
   });

@@ -46,7 +46,8 @@ for (const [kind, prepare] of Object.entries(SOURCES)) {
     const held = await pi.prompt();
     assert.match(held.newest, /^<project_context>[^]*Use tabs\./);
     assert.match(held.system, /<name>pi-docs</);
-    assert.deepEqual([breaks(pi.requests), pi.notices], [[], []]);
+    assert.deepEqual(breaks(pi.requests), []);
+    assert.deepEqual(pi.notices, []);
     assert.match(await pi.command("/system-pin"), /Nothing broke the cache/);
 
     await pi.restart({ settings: { packages, systemPin: { trim: false } } });
@@ -56,7 +57,9 @@ for (const [kind, prepare] of Object.entries(SOURCES)) {
 
     await pi.restart({}, () => runPi(pi.box, command, "remove", source));
     const { system, text } = await pi.prompt();
-    assert(pi.saved("layout").length > 0 && text.includes(TOOL_OUTPUT) && text.split("Use tabs.").length === 2);
+    assert.notDeepEqual(pi.saved("layout"), []);
+    assert(text.includes(TOOL_OUTPUT));
+    assert.equal(text.match(/Use tabs\./g).length, 1);
     assert.match(system, /Pi documentation[^]*Use tabs\./);
     assert.doesNotMatch(system, /pi-docs/);
   });
@@ -76,7 +79,9 @@ Deno.test("the tarball has types and pi's manifest, and its ./core runs on Node 
   await run(installed, ["tar", "-xzf", tarball, "--strip-components=1"]);
   const read = (name) => readFileSync(join(installed, name), "utf8");
   const { dependencies, peerDependencies, keywords, exports, private: unlisted } = JSON.parse(read("package.json"));
-  assert.deepEqual([dependencies, unlisted, keywords.includes("pi-package")], [undefined, undefined, true]);
+  assert.equal(dependencies, undefined);
+  assert.equal(unlisted, undefined);
+  assert(keywords.includes("pi-package"));
   const imported = [...read("index.js").matchAll(/^import .* from "(?!node:)(.*)";$/gm)].map(([, name]) => [name, "*"]);
   assert.deepEqual(peerDependencies, Object.fromEntries(imported));
   assert.match(read(exports["."].types) + read(exports["./core"].types), /function systemPin[^]*analyzeSession/);
@@ -115,7 +120,8 @@ for (const kind of ["the tarball", "a git URL"]) {
     const env = { ...Deno.env.toObject(), ...box.env, HOME: Deno.env.get("HOME") };
     env.PATH = `${dirname(command[0])}:${env.PATH}`;
     const { code, stdout } = await run(box.cwd, [...program, "check"], env).catch((error) => error);
-    assert.deepEqual([code, stdout.match(/^\S.*/gm)], [1, [`BREAKS  ${counter}`]]);
+    assert.equal(code, 1);
+    assert.deepEqual(stdout.match(/^\S.*/gm), [`BREAKS  ${counter}`]);
   });
 }
 
@@ -137,7 +143,8 @@ Deno.test("a Deno program imports ./core without pi, and passes the default expo
   assert.equal(await deno("run", "-A", box.write("project/core.js", ANALYZE)), "tool-added");
   const { modules } = JSON.parse(await deno("info", "--json", "core.js"));
   const loaded = modules.flatMap(({ dependencies = [] }) => dependencies.flatMap(({ code }) => code?.specifier ?? []));
-  assert.deepEqual(["pi-ai", "pi-coding-agent"].map((name) => loaded.join().includes(name)), [true, false]);
+  assert.match(loaded.join(), /pi-ai/);
+  assert.doesNotMatch(loaded.join(), /pi-coding-agent/);
 
   const program = `
     import { createAgentSession, createEventBus, DefaultResourceLoader, getAgentDir } from "@earendil-works/pi-coding-agent";
@@ -163,7 +170,9 @@ Deno.test("a Deno program imports ./core without pi, and passes the default expo
   assert.match(pi.requests[1].newest, /2:00/);
   // The second session shares an event bus with the first, and has settings of its own.
   assert.match(pi.requests[3].newest, /4:00/);
-  assert.deepEqual(pi.requests.map(({ system }) => system.includes("pi-docs")), [true, true, false, false]);
+  assert.equal(pi.requests.length, 4);
+  for (const { system } of pi.requests.slice(0, 2)) assert.match(system, /pi-docs/);
+  for (const { system } of pi.requests.slice(2)) assert.doesNotMatch(system, /pi-docs/);
 });
 
 Deno.test("the command shows its progress on a terminal, and leaves none of it on the screen", async () => {

@@ -50,7 +50,10 @@ Deno.test("a release frees one section, and a later patch marks a change as supe
   const both = patch(2, { a: null, b: "B2", c: "C" });
   const release = custom("release", { key: `${await patchKey(both)}#b` });
   const held = await findHeld(branchOf(first, ...await pinned(both), release, patch(3, { a: "A" })));
-  assert.deepEqual(held.map(({ section, superseded }) => [section, superseded]), [["a", true], ["c", false]]);
+  assert.deepEqual(held.map(({ section, superseded }) => ({ section, superseded })), [{
+    section: "a",
+    superseded: true,
+  }, { section: "c", superseded: false }]);
 });
 
 Deno.test("a folded head is rebuilt only if the branch's patches give exactly that head", async () => {

@@ -1,4 +1,4 @@
-// summary's pure decisions, row by row.
+// These tests go row by row through summary's pure decisions.
 
 import assert from "node:assert/strict";
 import { isCostlier } from "../../lib/summary/cost.ts";
@@ -47,10 +47,10 @@ Deno.test("a reply is a summary if it is complete, calls nothing, has two headin
     [{ content: text("## Goal\n## Progress"), usage: usage(0, 0) }, undefined],
   ];
   const sizes = { sent: 10_000, reread: 0, tail: 500 };
-  const flaws = ROWS.map(([reply]) =>
-    findFlaw({ stopReason: "stop", usage: usage(500, 10_000), ...reply }, instruction, sizes)
-  );
-  assert.deepEqual(flaws, ROWS.map((row) => row[1]));
+  for (const [reply, flaw] of ROWS) {
+    const found = findFlaw({ stopReason: "stop", usage: usage(500, 10_000), ...reply }, instruction, sizes);
+    assert.equal(found, flaw, `${JSON.stringify(reply)} gave ${found}.`);
+  }
 });
 
 Deno.test("a message counts as sent if it is whole or redacted, and not if it is gone or a stub", () => {
@@ -67,22 +67,15 @@ Deno.test("a message counts as sent if it is whole or redacted, and not if it is
     user(6, "More."),
   ];
   const whole = [prompt, JSON.stringify(call.arguments), "Wrote three lines.", "Go on."];
-  const ROWS = [
-    [whole, [6]],
-    [whole.with(0, prompt.replace("sk-123", "[x]")), [6]],
-    [whole.with(1, call.arguments), [6]],
-    [whole.with(2, "(Gone.)"), [3, 6]],
-    [whole.with(0, "(An old prompt.)"), "pruned"],
-    [whole.with(1, { path: "a.ts", content: "(Gone.)" }), "pruned"],
-    [whole.slice(3), "pruned"],
-  ];
-  const found = ROWS.map(([sent]) =>
-    checkCoverage({ messages, summarized: new Set(messages) }, sent, { reply, omitted: [] })
-  );
-  assert.deepEqual(
-    found.map(({ kind, missing }) => missing?.map((one) => one.timestamp) ?? kind),
-    ROWS.map((row) => row[1]),
-  );
+  const check = (sent) => checkCoverage({ messages, summarized: new Set(messages) }, sent, { reply, omitted: [] });
+  const unsent = messages.at(-1);
+  assert.deepEqual(check(whole).missing, [unsent]);
+  assert.deepEqual(check(whole.with(0, prompt.replace("sk-123", "[x]"))).missing, [unsent]);
+  assert.deepEqual(check(whole.with(1, call.arguments)).missing, [unsent]);
+  assert.deepEqual(check(whole.with(2, "(Gone.)")).missing, [result, unsent]);
+  assert.equal(check(whole.with(0, "(An old prompt.)")).kind, "pruned");
+  assert.equal(check(whole.with(1, { path: "a.ts", content: "(Gone.)" })).kind, "pruned");
+  assert.equal(check(whole.slice(3)).kind, "pruned");
 });
 
 Deno.test("a short result that is gone cannot hide among the words of a long prompt, redacted or not", () => {
@@ -107,7 +100,9 @@ Deno.test("the words of a pruned message do not count where later reasoning repe
   const check = (sent, omitted) =>
     checkCoverage({ messages, summarized: new Set(messages) }, sent, { reply, omitted }).kind;
   const whole = [messages[0].content, thinking];
-  assert.deepEqual([check(whole, []), check([thinking], []), check(whole, ["user 1"])], ["whole", "pruned", "pruned"]);
+  assert.equal(check(whole, []), "whole");
+  assert.equal(check([thinking], []), "pruned");
+  assert.equal(check(whole, ["user 1"]), "pruned");
 });
 
 Deno.test("the first kept message is quoted only in words that were sent", () => {

@@ -64,12 +64,12 @@ Deno.test("a moved skill is described by install, or by path when the install is
 Deno.test("trim leaves alone the options of a pi that it cannot work with", () => {
   const trim = new Trim({ getActiveTools: () => ["read"] }, new Notices(), () => false);
   const systemPrompt = docs("Pi documentation (x):", "- a");
-  for (
-    const [options, why] of [[{ skills: [] }, /no prompt/], [{ sections: {} }, /no prompt/], [{
-      skills: [],
-      sections: {},
-    }, /does not show/]]
-  ) {
+  const ROWS = [
+    { options: { skills: [] }, why: /no prompt/ },
+    { options: { sections: {} }, why: /no prompt/ },
+    { options: { skills: [], sections: {} }, why: /does not show/ },
+  ];
+  for (const { options, why } of ROWS) {
     const systemPromptOptions = structuredClone({ ...options, selectedTools: ["read"] });
     trim.moveDocsToSkill({ systemPrompt, systemPromptOptions }, {});
     assert.deepEqual(systemPromptOptions, { ...options, selectedTools: ["read"] });
@@ -97,7 +97,8 @@ Deno.test("a reader never sees half a file while two processes write it", async 
     seen.add(text[0]);
     await new Promise((resolve) => setTimeout(resolve));
   }
-  assert(statuses.every((status) => status.success) && seen.size > 1);
+  assert(statuses.every((status) => status.success));
+  assert(seen.size > 1);
   assert.deepEqual(readdirSync(dir), ["SKILL.md"]);
   Deno.removeSync(dir, { recursive: true });
 });
