@@ -1,4 +1,5 @@
-// Makes the parts, and hands each what it needs. Nothing runs here: pipeline.ts says what happens when.
+// This file makes the parts, hands each what it needs, wraps pi's runner and registers the command. pipeline.ts says
+// what happens when.
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Keep } from "./keep/index.ts";
@@ -43,7 +44,7 @@ export interface Setup {
   flaps: boolean;
 }
 
-/** What the parts stand on. */
+/** Several parts need each of these. */
 interface Shared {
   moments: Moments;
   memory: ServerMemory;
@@ -85,12 +86,14 @@ export function createParts(pi: ExtensionAPI, setup: Setup): Parts {
 
   const mayBeTruncated = (payload: unknown, ctx: ExtensionContext): boolean => truncation.mayBeTruncated(payload, ctx);
   const keep = new Keep(pi, { ...shared, notices, mayBeTruncated });
+
   const willStartNewHead = (ctx: ExtensionContext): boolean | undefined => {
     const preview = switches.isOn("keep", ctx) ? keep.previewNextPrompt(ctx) : undefined;
-    return preview && preview === "new-head";
+    return preview === undefined ? undefined : preview === "new-head";
   };
   const cacheForecast = new CacheForecast({ ...shared, willStartNewHead });
   const needs = { ...shared, notices, cacheForecast };
+
   const trim = new Trim(pi, notices, (ctx) => flaps && !switches.isOn("pin", ctx));
   const previewPrompt = (ctx: ExtensionContext): string =>
     switches.isOn("trim", ctx) ? trim.previewPrompt(moments.runner!.createCommandContext()) : base.read().text;
@@ -98,8 +101,10 @@ export function createParts(pi: ExtensionAPI, setup: Setup): Parts {
     ...needs,
     countSharedHead: (ctx) => moments.runner ? countSharedHead(ctx, { ...needs, previewPrompt }) : 0,
   });
+
   const wish = new KeepAliveWish((ctx) => switches.get("keepalive", ctx));
   const isKeptAlive = (ctx: ExtensionContext): boolean => switches.isOn("warm", ctx) && wish.isOn(ctx);
+
   const parts: Parts = {
     ...shared,
     trim,
@@ -128,11 +133,11 @@ export function createParts(pi: ExtensionAPI, setup: Setup): Parts {
     windowWarnings: new WindowWarnings(pi, servers),
   };
 
-  const keepAlive = (on: boolean, ctx: ExtensionContext): string => {
+  const switchKeepAlive = (on: boolean, ctx: ExtensionContext): string => {
     if (!switches.isOn("warm", ctx)) return 'Cannot keep the cache alive with "warm": false.';
     return moments.runner ? parts.keepAlive.switchTo(on, ctx) : `Cannot keep the cache alive: ${NO_WRAP}.`;
   };
-  registerCommand(pi, { ...parts, cacheForecast, forecaster, readStatuses, isKeptAlive, keepAlive });
+  registerCommand(pi, { ...parts, cacheForecast, forecaster, readStatuses, isKeptAlive, keepAlive: switchKeepAlive });
   return parts;
 }
 

@@ -1,4 +1,10 @@
-// The way of a request, from top to bottom: what runs at each moment, in order.
+// This file follows a request from top to bottom, and says what runs at each moment, in order. It uses these words:
+//
+// - The head is the tools and the system prompt, which open every request. A change to it costs the whole cache.
+// - A patch is a system message by which pi changes the head in the middle of a session.
+// - A note is text of the system prompt that keep has moved into a user message, so that the head can stay as it is.
+// - A side request is one that this package sends itself, beside the conversation: for a summary, or as a prefill.
+// - A job is a side request that requests/idle.ts runs in a pause, while the user is away or typing.
 //
 // `pi.on` names one of pi's events, whose handlers run in the order in which the extensions were loaded. `moments.on`
 // names a moment before or after the handlers of all extensions. Each `step` names the part that it belongs to and what
@@ -117,18 +123,18 @@ function onRequest(pi: ExtensionAPI, step: Step, parts: Parts): void {
 
   if (pin) {
     pi.on("message_end", async ({ message }, ctx) => {
-      await step(ctx, "pin", "pin a patch", () => pin.pinPatch(message));
+      await step(ctx, "pin", "record an update to the system prompt", () => pin.pinPatch(message));
     });
     pi.on("context_with_system", async ({ messages }, ctx) => {
       const holdBack = () => pin.holdBack(messages, ctx.sessionManager.getBranch());
-      const held = await step(ctx, "pin", "hold back pinned patches", holdBack);
+      const held = await step(ctx, "pin", "hold back an update to the system prompt", holdBack);
       return held && { messages: held };
     });
   }
 
   moments.on("afterContextHandlers", async ({ saved, messages }, ctx) => {
     await step(ctx, SHARED, FOLLOW, () => requests.noteMessages(saved, messages));
-    return await step(ctx, "keep", "fold pi's patches", () => keep.foldRefreshed(messages, ctx));
+    return await step(ctx, "keep", "merge pi's updates to the system prompt", () => keep.foldRefreshed(messages, ctx));
   });
 
   moments.on("beforeHeaderHandlers", async (headers, ctx) => {
@@ -136,12 +142,14 @@ function onRequest(pi: ExtensionAPI, step: Step, parts: Parts): void {
     servers.noteHeaders(headers, ctx);
   });
 
-  // This is the only place where a payload is edited. `wanted` is what pi and the other extensions have built.
+  // This is the only place where a payload of pi's is edited. A side request does not pass here, and is edited in
+  // requests/side.ts. `wanted` is what pi and the other extensions have built.
   moments.on("afterPayloadHandlers", async (wanted, ctx) => {
     await step(ctx, SHARED, "ask the server", () => serverWatch.askBeforeRequest(wanted, ctx));
     await step(ctx, "report", "check the server's window", () => windowWarnings.warnOfSmallServer(ctx));
 
-    const arranged = await step(ctx, "keep", "keep the head", () => keep.arrange(wanted, ctx)) ?? wanted;
+    const arranged = await step(ctx, "keep", "keep the system prompt unchanged", () => keep.arrange(wanted, ctx)) ??
+      wanted;
     const ask = () => ctx.hasUI && side.reportsProgress(ctx) ? askForProgress(arranged) : arranged;
     const payload = await step(ctx, "report", "ask for progress", ask) ?? arranged;
 
@@ -154,7 +162,9 @@ function onRequest(pi: ExtensionAPI, step: Step, parts: Parts): void {
   });
 }
 
-/** The provider answers. */
+/**
+ * The provider answers. If the request has missed the cache, analysis/causes.ts finds the cause in what is saved here.
+ */
 function onReply(pi: ExtensionAPI, step: Step, parts: Parts): void {
   const { keep, report, wait, moments, meter, serverWatch, requests, comparer, truncation, idleWorker } = parts;
 
@@ -180,7 +190,7 @@ function onReply(pi: ExtensionAPI, step: Step, parts: Parts): void {
     meter.end(ctx);
     await step(ctx, SHARED, "compare the request with the one before", () => comparer.compare(ctx, reply));
     await step(ctx, SHARED, "check the server's count", () => truncation.check(reply, ctx));
-    await step(ctx, "keep", "save the layout", () => keep.saveLayout(reply, ctx));
+    await step(ctx, "keep", "save where the system prompt's text went", () => keep.saveLayout(reply, ctx));
     await step(ctx, SHARED, "check what work in a pause has cost", () => idleWorker.checkNextRequest(reply, ctx));
     await step(ctx, SHARED, "ask the server", () => serverWatch.explainMiss(reply, ctx));
     await step(ctx, "report", "compare the request with the one before", () => report.recordRequest(reply, ctx));
@@ -196,8 +206,11 @@ function onReply(pi: ExtensionAPI, step: Step, parts: Parts): void {
 }
 
 /**
- * The run is over, and the user is away or typing. A side request that is scheduled here starts only when
- * requests/permission.ts allows it. Those of one pause run one after the other, in the order of their scheduling.
+ * The run is over, and the user is away or typing. A job that is scheduled here starts only when requests/permission.ts
+ * allows it. The jobs of one pause run one after the other, in the order of their scheduling.
+ *
+ * What the user may switch on besides is no job, and has rules of its own: `compactWhenIdle` in summary/when_idle.ts,
+ * the renewals of a hosted cache in warm/keepalive.ts, and those of Ollama's model in warm/keep_loaded.ts.
  */
 function onPause(pi: ExtensionAPI, step: Step, parts: Parts): void {
   const { pin, summary, warm, typing, keepAlive, keepLoaded, windowWarnings, moments, serverWatch, recorder } = parts;
@@ -249,12 +262,15 @@ function onCommand(pi: ExtensionAPI, step: Step, parts: Parts): void {
   });
 }
 
-/** pi compacts, or the user moves in the tree. A summary that pi waits for is the one side request outside a pause. */
+/**
+ * pi compacts, or the user moves in the tree. A summary that pi waits for is no job, so requests/permission.ts
+ * has no say in it. summary/planner.ts decides whether to ask for it.
+ */
 function onSummary(pi: ExtensionAPI, step: Step, parts: Parts): void {
   const { summary, warm, keepAlive, windowWarnings, moments, idleWorker } = parts;
 
   moments.on("beforeSummaryHandlers", async (event, ctx) => {
-    await step(ctx, PARTS, "overlook our entries", () => overlookOurEntries(event));
+    await step(ctx, PARTS, "prepare the summary", () => overlookOurEntries(event));
     await step(ctx, "summary", "carry the file lists over", () => summary.prepare(event));
     // Other extensions may call the model from their handlers.
     await step(ctx, SHARED, "wait for the server", () => idleWorker.makeWay(ctx, event.signal));

@@ -11,13 +11,12 @@ import { LLAMA_CPP } from "../cache/lifetime.ts";
 import { findTruncation } from "../cache/truncation.ts";
 import type { Cause } from "../session/cause.ts";
 import type { ToolFingerprint } from "../session/entries.ts";
-import { countPromptTokens, guessTokens, isBilled, modelKey, modelOf } from "../session/messages.ts";
+import { countPromptTokens, guessTokens, hasReasoning, isBilled, modelKey, modelOf } from "../session/messages.ts";
 import type { Abilities } from "../wire/adapter.ts";
 import { wireOf } from "../wire/apis.ts";
 import { compareSections, compareTools, markAdded } from "./compare.ts";
 import { countSharedTokens, type Evidence, judgeAt, wasCompared } from "./evidence.ts";
 import { fingerprintSections, fingerprintTools } from "./fingerprint.ts";
-import { hasReasoning } from "./shapes.ts";
 import type { Step } from "./timeline.ts";
 
 type Rule = (evidence: Evidence) => Cause | undefined;

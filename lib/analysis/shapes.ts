@@ -1,7 +1,6 @@
 // This file gives each miss its shape, which is the place where the cache ended. Only token counts are needed for that.
 
-import type { AssistantMessage } from "@earendil-works/pi-ai";
-import { countPromptTokens, guessTokens } from "../session/messages.ts";
+import { countPromptTokens, guessTokens, hasReasoning } from "../session/messages.ts";
 import { countMissedTokens } from "./misses.ts";
 import type { Step } from "./timeline.ts";
 import type { Shape } from "./types.ts";
@@ -111,8 +110,4 @@ function countCached({ reply }: Step): number {
 
 function countMissed({ baseline, reply }: Step): number {
   return countMissedTokens(baseline, reply.usage);
-}
-
-export function hasReasoning({ content }: AssistantMessage): boolean {
-  return content.some((block) => block?.type === "thinking");
 }

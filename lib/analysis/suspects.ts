@@ -1,8 +1,8 @@
 // This file lists what may have caused a miss that nothing explains. It leaves out whatever the evidence rules out.
 
 import { LLAMA_CPP } from "../cache/lifetime.ts";
+import { hasReasoning } from "../session/messages.ts";
 import { type Evidence, wasCompared } from "./evidence.ts";
-import { hasReasoning } from "./shapes.ts";
 import type { Shape, Suspect } from "./types.ts";
 
 /** These tools of pi's only work on files, and so cannot have called a model. */

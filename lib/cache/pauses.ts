@@ -21,7 +21,8 @@ export function measureLifetime(pauses: readonly Pause[], expectedMs: number): n
   const losses = long.filter((pause, index) => pause.wasMissed && !isOutweighed(pause, long.slice(index)));
   // A loss after the expected end takes back only what the cache has shown beyond that end.
   const limits = losses.map(({ ms }) => Math.max(ms * DOUBTFUL_SHARE, ms > expectedMs ? expectedMs : 0));
-  return Math.min(Math.max(expectedMs, ...outlasted), ...limits);
+  const longestMs = Math.max(expectedMs, ...outlasted);
+  return Math.min(longestMs, ...limits);
 }
 
 function isOutweighed(loss: Pause, later: readonly Pause[]): boolean {

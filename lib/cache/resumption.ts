@@ -6,7 +6,7 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { isEntry } from "../session/entries.ts";
-import { countPromptTokens, isAnswered, isCompaction, isPrompt, modelOf } from "../session/messages.ts";
+import { countPromptTokens, hasReasoning, isAnswered, isCompaction, isPrompt, modelOf } from "../session/messages.ts";
 import { isChange } from "./evidence.ts";
 import { COSTLY_TOKENS, isMiss } from "./miss.ts";
 
@@ -27,10 +27,6 @@ export type Run = AssistantMessage[];
 interface Observation {
   shape: Shape;
   outcome: Outcome;
-}
-
-export function hasReasoning({ content }: AssistantMessage): boolean {
-  return content.some((block) => block.type === "thinking");
 }
 
 /** The shape of a request that puts a user message after this run. */

@@ -19,7 +19,10 @@ import {
 
 /** No real count of a pi request is lower, so a server that gives one is making its figures up. */
 const MIN_PROMPT_TOKENS = 512;
-/** Of the tokens that pi's rule of thumb gives it, any text has this share, and a whole request that one. */
+/**
+ * A real count is at least this share of pi's estimate: `text` for any piece of text, and `request` for a whole
+ * request.
+ */
 const MIN_DENSITY = { text: 0.25, request: 0.6 };
 /** New text has about the density of the rest. */
 const MIN_SHARE_OF_DENSITY = 0.95;
@@ -30,7 +33,10 @@ const MARGIN = 1.25;
 /** The counts of a server that is at its limit differ by less. */
 const MIN_RISE = 0.05;
 
-/** These are the stored names. A "cut" is truncation beyond doubt. After a "possible-cut" a summary might lack history, but nothing is claimed. */
+/**
+ * These are the stored names. A "cut" is truncation beyond doubt. After a "possible-cut" a summary might lack history,
+ * but nothing is claimed.
+ */
 export type Truncation = "cut" | "possible-cut";
 
 /** How a conversation has grown since an earlier request. All but `before` are guesses, in tokens. */
@@ -54,13 +60,19 @@ export function findTruncation(
   if (now < MIN_PROMPT_TOKENS || isMostlyCached(before, head, usage)) return undefined;
   if (now === before && now >= (total ?? 0)) return undefined;
 
-  const grown = now - before + reasoning * MARGIN + before * NOISE.share;
-  const least = (density: number): number => added > 0 ? added * density : added / density;
-  if (before >= MIN_PROMPT_TOKENS && grown < least(MIN_DENSITY.text)) return "cut";
+  const allowance = reasoning * MARGIN + before * NOISE.share;
+  const grown = now - before + allowance;
+  if (before >= MIN_PROMPT_TOKENS && grown < guessLeastGrowth(added, MIN_DENSITY.text)) return "cut";
   if (!total) return undefined;
   const density = now / total;
-  const fallsShort = before > 0 && grown + NOISE.tokens < least(Math.min(1, density) * MIN_SHARE_OF_DENSITY);
+  const expected = guessLeastGrowth(added, Math.min(1, density) * MIN_SHARE_OF_DENSITY);
+  const fallsShort = before > 0 && grown + NOISE.tokens < expected;
   return fallsShort || density < MIN_DENSITY.request ? "possible-cut" : undefined;
+}
+
+/** Text that was taken out may have had more tokens than estimated, so a negative `added` is divided. */
+function guessLeastGrowth(added: number, density: number): number {
+  return added > 0 ? added * density : added / density;
 }
 
 /** Whether most of the conversation, of which an earlier request had `before` tokens, has come from the cache. */
@@ -94,7 +106,10 @@ function isRewrite(entry: SessionEntry): boolean {
   return types.includes(entry.type) || isEntry(entry, "system-pin.head") || isEntry(entry, "system-pin.layout");
 }
 
-/** In a prompt of `promptTokens`. A reply with more output than that has not been sent back whole. */
+/**
+ * Estimates the reasoning that a reply adds to a prompt of `promptTokens`. A reply with more output than that has not
+ * been sent back whole.
+ */
 function countReasoningTokens({ content, usage }: AssistantMessage, promptTokens: number): number {
   const thinking = content.filter((block) => block.type === "thinking");
   const output = usage.output < promptTokens ? usage.output : 0;
@@ -112,14 +127,14 @@ export function guessUntruncated({ before, added, total = 0 }: Growth, usage: Us
  * it seemed to lack room for, or has sent a bill, since earlier releases also suspected hosted models.
  */
 export function listTruncations(branch: readonly SessionEntry[], model: string): Truncation[] {
-  let hazards: { kind: Truncation; tokens?: number }[] = [];
+  let truncations: { kind: Truncation; tokens?: number }[] = [];
   if (!findData(branch, "system-pin.hazard")) return [];
   for (const entry of branch) {
-    const hazard = parseEntry(entry, "system-pin.hazard");
-    if (hazard?.model === model) hazards.push(hazard);
-    if (hazards.length === 0 || !isReply(entry) || modelOf(entry.message) !== model) continue;
+    const truncation = parseEntry(entry, "system-pin.hazard");
+    if (truncation?.model === model) truncations.push(truncation);
+    if (truncations.length === 0 || !isReply(entry) || modelOf(entry.message) !== model) continue;
     const counted = countPromptTokens(entry.message.usage);
-    hazards = isBilled(entry.message.usage) ? [] : hazards.filter(({ tokens = 0 }) => counted < tokens);
+    truncations = isBilled(entry.message.usage) ? [] : truncations.filter(({ tokens = 0 }) => counted < tokens);
   }
-  return hazards.map(({ kind }) => kind);
+  return truncations.map(({ kind }) => kind);
 }

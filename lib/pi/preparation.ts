@@ -13,7 +13,10 @@ export function overlookOurEntries(event: SummaryEvent): void {
   if (entriesToSummarize.every(isOurs)) entriesToSummarize.length = 0;
 }
 
-/** pi moves its cut back from a prompt to our entry, takes that for the middle of a run, and asks for two summaries. */
+/**
+ * pi moves the start of the kept messages back from a prompt to our entry, takes that for the middle of a run, and asks
+ * for two summaries.
+ */
 function joinTurn({ preparation, branchEntries }: SessionBeforeCompactEvent): void {
   const kept = branchEntries.slice(branchEntries.findIndex(({ id }) => id === preparation.firstKeptEntryId));
   const first = kept.find((entry) => !isOurs(entry) && entry.type !== "usage");

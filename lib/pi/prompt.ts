@@ -24,7 +24,7 @@ export class BasePrompt {
 }
 
 export class BasePromptTracker {
-  /** Checksums of the tools when the user last sent a prompt, and at the latest request. */
+  /** Index 0 has the checksum of the tools at the user's last prompt, and index 1 that at the latest request. */
   readonly toolSums: number[] = [];
   #latest?: { inputs: unknown; prompt: BasePrompt };
   #ofRun?: BasePrompt;
@@ -47,12 +47,12 @@ export class BasePromptTracker {
     return this.moments.runner !== undefined;
   }
 
-  /** As it is now. Call it between runs, since pi gives a run's own prompt during one. */
+  /** Returns pi's prompt as it is now. Call it between runs, since pi gives a run's own prompt during one. */
   read(): BasePrompt {
     // A handler's own context would show what earlier handlers have added.
     const ctx = this.moments.runner!.createCommandContext();
     const options = ctx.getSystemPromptOptions();
-    // pi 1.9 names the current model in its prompt, and an earlier one in its options.
+    // The model is an input too, because pi 1.9 names it in the prompt while the options may still name the one before.
     const inputs = [options, ctx.model?.provider, ctx.model?.id, ctx.model?.name];
     if (this.#latest && isDeepStrictEqual(inputs, this.#latest.inputs)) return this.#latest.prompt;
     const prompt = new BasePrompt(ctx.getSystemPrompt(), checksum([options.customPrompt, options.appendSystemPrompt]));
@@ -61,7 +61,7 @@ export class BasePromptTracker {
     return prompt;
   }
 
-  /** As it was at the start of the latest run. */
+  /** This is pi's prompt as it was at the start of the latest run. */
   get ofRun(): BasePrompt {
     return this.#ofRun ?? this.read();
   }

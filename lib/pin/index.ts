@@ -39,7 +39,7 @@ export class Pin {
   }
 }
 
-/** A request outside a run, without the changes that are held back. */
+/** Returns a side request's messages without the changes that pin holds back. */
 export async function stripHeld(messages: Message[], branch: readonly SessionEntry[]): Promise<Message[]> {
   const held = await findHeld(branch);
   return held.length > 0 ? holdChanges(messages, branch, held) : messages;

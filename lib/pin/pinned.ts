@@ -34,14 +34,15 @@ export async function findHeld(branch: readonly SessionEntry[]): Promise<HeldCha
   const keys = await Promise.all(patches.map((patch) => timestamps.has(patch.timestamp) ? patchKey(patch) : ""));
   const namesOf = (patch: SystemMessage): string[] => Object.keys(patch.sections ?? {});
   const lastPatch = new Map(patches.flatMap((patch) => namesOf(patch).map((section) => [section, patch])));
-  return patches.flatMap((patch, index) =>
-    (pinned.has(keys[index]) ? namesOf(patch) : [])
-      .map((section) => ({
-        patch,
-        section,
-        releaseKey: `${keys[index]}#${section}`,
-        superseded: lastPatch.get(section) !== patch,
-      }))
-      .filter((change) => !released.has(change.releaseKey))
-  );
+  const held: HeldChange[] = [];
+  for (const [index, patch] of patches.entries()) {
+    const key = keys[index];
+    if (!pinned.has(key)) continue;
+    for (const section of namesOf(patch)) {
+      const releaseKey = `${key}#${section}`;
+      if (released.has(releaseKey)) continue;
+      held.push({ patch, section, releaseKey, superseded: lastPatch.get(section) !== patch });
+    }
+  }
+  return held;
 }

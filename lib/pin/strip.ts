@@ -19,11 +19,11 @@ export function holdChanges(
 
   const [head, ...later] = messages.filter(isSystem);
   const folded = listFolded(later, branch);
-  const rebuilt = head && sameHead(getCurrentSystemMessage(folded), head) &&
-    getCurrentSystemMessage(folded.flatMap(strip));
+  const isFolded = head !== undefined && sameHead(getCurrentSystemMessage(folded), head);
+  const rebuilt = isFolded ? getCurrentSystemMessage(folded.flatMap(strip)) : undefined;
   return messages.flatMap<Message>((message) => {
     if (!isSystem(message)) return message;
-    // A copy, because later handlers may edit the head in place and its tools belong to the session.
+    // The head is copied, because later handlers may edit it in place and its tools belong to the session.
     return message === head && rebuilt ? { ...structuredClone(rebuilt), timestamp: head.timestamp } : strip(message);
   });
 }

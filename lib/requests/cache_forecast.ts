@@ -41,7 +41,7 @@ export class CacheForecast {
       retention: readRetention(),
       isSubscription: ctx.modelRegistry.isUsingOAuth(model),
     });
-    // The server itself stands for its word, so evidence that is kept for a while has the latest.
+    // `said` is the live Server object, so evidence that a caller holds on to still shows the server's latest answer.
     return { ...evidence, said: server };
   }
 
@@ -54,11 +54,12 @@ export class CacheForecast {
     if (!sent) return undefined;
 
     const abilities = abilitiesOf(ctx.model);
-    // A model that takes only additions in place may have got one, which is not known here.
+    // If a model takes added tools without a miss, the change may be just such an addition, so none is forecast.
     const takesTools = abilities.tools !== "none" && !sent.forced;
     if (!takesTools && sent.base && !sent.base.tools.includes(base.sumTools())) return "tools changed";
     const takesPatches = abilities.patches && !sent.forced;
-    const isNewHead = willStartNewHead(ctx) ?? (!takesPatches && sent.base !== undefined && this.isEdited(sent, ctx));
+    const isEditedInHead = (): boolean => !takesPatches && sent.base !== undefined && this.isEdited(sent, ctx);
+    const isNewHead = willStartNewHead(ctx) ?? isEditedInHead();
     if (!isNewHead) return undefined;
     const isRefreshed = listSince(branch, hasFigures).some((entry) => isEntry(entry, "system-pin.reset"));
     return isRefreshed ? "refresh pending" : "system prompt changed";

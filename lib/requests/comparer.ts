@@ -99,10 +99,15 @@ export class Comparer {
       customs: [...last.customs, ...current.customs],
       listSaved: () => convertToLlm(branch.flatMap(sessionEntryToContextMessages)),
     });
+    this.#keepSharedChain(last, earlier, later, found);
+    return found ? { kind: "break", ...found } : { kind: "extends" };
+  }
+
+  /** The checksums of items that have not changed are used again. */
+  #keepSharedChain(last: Answered, earlier: Request, later: Request, found: Break | undefined): void {
     const isWhole = !found && isAnswer(last.reply);
     const shared = isWhole ? Infinity : countShared(earlier.wanted.items, later.wanted.items);
     this.#chain = this.#results.has(last) ? this.#chain.slice(0, shared) : [];
-    return found ? { kind: "break", ...found } : { kind: "extends" };
   }
 
   #compareWithRecord(

@@ -9,10 +9,9 @@ import { countPromptTokens, hasFigures, isAnswer } from "../session/messages.ts"
 
 const COOLDOWN_MS = 7 * 24 * 60 * 60_000;
 
-export const IN_COOLDOWN =
-  'a request in a pause has cost this server a re-read, so none is sent for a week. "warm": true overrides that';
-const COOLDOWN_BEGINS = "A request in a pause has made this server read the conversation again, so none is sent for " +
-  'a week. To send them all the same, set "warm": true.';
+const HARM = "has made this server read the conversation again, so none is sent for a week";
+export const IN_COOLDOWN = `a background request ${HARM}. "warm": true overrides that`;
+const COOLDOWN_BEGINS = `A background request ${HARM}. To send them all the same, set "warm": true.`;
 
 export function isInCooldown(server: Server): boolean {
   const { harmedAt = -Infinity } = server.remembered;

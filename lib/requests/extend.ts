@@ -29,7 +29,9 @@ export function toContent(text: string): TextContent[] {
   return [{ type: "text", text }];
 }
 
-/** pi-ai must see the tools, to write calls, and an image, which some headers depend on. */
+/**
+ * pi-ai needs the tools to write tool calls. It needs an image, if there was one, because some headers depend on that.
+ */
 function writeLeadIn({ tools, image }: Answered): Message[] {
   return [
     { role: "system", content: "-", toolsAdded: tools, timestamp: 0 },

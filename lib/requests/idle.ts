@@ -1,5 +1,5 @@
-// Runs side requests while the user is away: one at a time, and out of the way of pi's own and of other clients'.
-// permission.ts says when one may start.
+// This file runs jobs, which are side requests in a pause: one at a time, and out of the way of pi's own requests and
+// of other clients'. permission.ts says when one may start.
 
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -63,7 +63,7 @@ interface Needs {
 }
 
 export class IdleWorker {
-  /** What the parts want to do in this pause, in order. The end of each run asks anew. */
+  /** The parts want to do these in this pause, in order. They schedule their plans again after each run. */
   #plans: Plan[] = [];
   #isWorking = false;
   #hasEnded = false;
@@ -84,7 +84,10 @@ export class IdleWorker {
     return findObstacle(this.needs.servers.find(ctx), this.needs.readSetting(ctx));
   }
 
-  /** Has the plan prepare a job once that may start, and runs it. What fails before the request is free, and so quiet. */
+  /**
+   * Queues the plan. Once a job may start, the plan prepares one, which is then run. A failure before it is sent costs
+   * nothing, so the user is not told.
+   */
   schedule(ctx: ExtensionContext, plan: Plan): void {
     const isInteractive = ctx.mode === "tui" || ctx.mode === "rpc";
     if (!isInteractive || this.findObstacle(ctx)) return;
@@ -92,7 +95,7 @@ export class IdleWorker {
     if (!this.#isWorking) void this.#work(ctx);
   }
 
-  /** The user has sent a prompt. A job that it may gain by goes on until its payload is known. */
+  /** The user has sent a prompt. A job that may help that prompt runs on until the prompt's payload is known. */
   async makeWayForInput(ctx: ExtensionContext): Promise<void> {
     this.dropPlans();
     if (!this.#running?.job.serves) await this.makeWay(ctx);
@@ -136,7 +139,7 @@ export class IdleWorker {
     this.#harm.forgetJob();
   }
 
-  /** Checks whether the latest job has cost the request that this is the reply to. */
+  /** Checks whether the latest job made the next request miss the cache. `reply` answers that request. */
   checkNextRequest(reply: AssistantMessage, ctx: ExtensionContext): void {
     const { servers, requests, comparer } = this.needs;
     const server = servers.find(ctx);
@@ -169,7 +172,10 @@ export class IdleWorker {
     const plan = plans.shift();
     if (!plan) return;
     const isIdle = (): boolean => ctx.isIdle() && this.#commandCount === 0;
-    if (!isIdle()) return void plans.unshift(plan);
+    const retryLater = (): void => {
+      plans.unshift(plan);
+    };
+    if (!isIdle()) return retryLater();
     const server = this.needs.servers.find(ctx);
     if (!server || this.findObstacle(ctx)) return;
 
@@ -178,10 +184,16 @@ export class IdleWorker {
     const availability = await (isTyping ? server.askGently() : server.ask());
     const moment = { kind: server.kind, availability, isTyping, setting: this.needs.readSetting(ctx) };
     const job = mayStart(moment) ? await plan.prepare(server) : undefined;
-    if (!job || plans !== this.#plans || this.needs.servers.find(ctx) !== server) return;
-    if (!isIdle() || ctx.sessionManager.getLeafId() !== leafId) return void plans.unshift(plan);
+    // `dropPlans` replaces the list.
+    const wasDropped = plans !== this.#plans;
+    if (!job || wasDropped) return;
+    const hasOtherServer = this.needs.servers.find(ctx) !== server;
+    if (hasOtherServer) return;
+    if (!isIdle() || ctx.sessionManager.getLeafId() !== leafId) return retryLater();
     try {
-      if (!hasOtherWriter(ctx) && this.#claim(server, job)) await this.#run(plan, job, server, ctx);
+      if (hasOtherWriter(ctx)) return;
+      const isClaimed = this.#claim(server, job);
+      if (isClaimed) await this.#run(plan, job, server, ctx);
     } finally {
       this.needs.presence.withdraw("work");
     }

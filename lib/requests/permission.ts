@@ -1,10 +1,18 @@
-// When a side request may start in a pause. All of these must hold, and idle.ts checks them in this order:
+// This file says when a job may start, which is a prefill or a summary that is written in a pause. All of these must
+// hold, and idle.ts checks them in this order:
 //
 // 1. pi is interactive, and `findObstacle` finds nothing against the session's model.
 // 2. pi is idle, and neither another extension's command nor another job is running.
 // 3. `mayStart` agrees with what the server says now.
 // 4. The part that scheduled the job still wants it, and meanwhile the user has changed nothing.
-// 5. No other process has appended to the session's file, and no other pi is at work on the server.
+// 5. No other process has appended to the session's file, and no other pi is at work on the server. Other pis are
+//    looked for only on llama.cpp and Ollama, and a long job does not start there if they cannot be seen.
+//
+// These requests are no jobs, and are decided elsewhere:
+//
+// - A summary that pi waits for is decided in summary/planner.ts.
+// - The compaction that `compactWhenIdle` starts is decided in summary/when_idle.ts.
+// - Renewals are decided in warm/keepalive.ts for a hosted cache, and in warm/keep_loaded.ts for Ollama's model.
 
 import { hasPrices } from "../cache/cost.ts";
 import type { ServerKind } from "../servers/memory.ts";

@@ -5,7 +5,7 @@ import type { SideRequest } from "./side.ts";
 
 const LIMITS = { "llama.cpp": toLlamaPrefill, "ollama": toOllamaPrefill, "other": toPrefill };
 
-/** The same request, for the server only to read. */
+/** Returns the request with its reply capped, so that the server only reads the prompt. */
 export function asPrefill(
   wire: Wire,
   kind: ServerKind | undefined,

@@ -1,4 +1,4 @@
-// The one place that knows the requests as they were sent.
+// This file is the one place that knows pi's requests as they were sent.
 
 import {
   type Api,
@@ -47,8 +47,9 @@ interface Draft {
 
 export interface Sent extends Draft {
   model: Model<Api>;
-  /** As it left the last handler, and as it was then sent. */
+  /** This is the payload as the last handler left it. */
   wanted: unknown;
+  /** This is the payload as it was sent. */
   payload: unknown;
   /** The system prompt that an extension has returned, if any. */
   forced?: string;
@@ -127,6 +128,7 @@ export class Requests {
   }
 
   noteReply(reply: AssistantMessage): void {
+    // The object stays the same, because the comparer's WeakMaps have it as their key.
     if (this.wasRead(reply)) this.last = Object.assign(this.current!, { reply });
     this.current = undefined;
     this.#draft = undefined;
@@ -141,12 +143,12 @@ export class Requests {
     if (this.last) this.last.payload = arrange(this.last.wanted);
   }
 
-  /** keep says this, because the checksums that outlast a restart do not show its notes. */
+  /** keep calls this when it takes a note out, because the saved checksums do not show notes. */
   markNoteRemoved(at: number | undefined): void {
     if (this.#draft) this.#draft.noteRemovedAt = at;
   }
 
-  /** For code that runs at every request. */
+  /** Returns the branch faster than `getBranch` does, so code that runs at every request should use it. */
   readBranch(ctx: ExtensionContext): readonly SessionEntry[] {
     return this.#branch.read(ctx);
   }
@@ -163,7 +165,10 @@ export class Requests {
     return this.current.response !== undefined || isAnswer(reply) || reply.content.length > 0;
   }
 
-  /** pi-ai may send a turn twice, and pi replays the last one to keep a cache warm. Both skip the building. */
+  /**
+   * Tells whether the payload is pi's renewal of the last request. A retry by pi-ai also comes without new messages,
+   * but has its usual output limit.
+   */
   isReplay(payload: unknown, ctx: ExtensionContext): boolean {
     if (this.#draft) return false;
     const wire = wireOf(ctx.model?.api);

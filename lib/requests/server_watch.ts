@@ -1,4 +1,4 @@
-// Asks the server around each of pi's own requests, and keeps its word with that request.
+// This file asks the server about its cache around each of pi's requests, and stores the answer with the request.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { AssistantMessage } from "@earendil-works/pi-ai";

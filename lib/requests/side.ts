@@ -1,4 +1,5 @@
-// Requests beside the conversation. In all but their content they are pi's own: see `buildRequestOptions` in its sdk.js.
+// This file sends side requests, which this package makes itself and which are no turn of the conversation. They have
+// the same options as pi's own requests: see `buildRequestOptions` in its sdk.js.
 
 import * as piAi from "@earendil-works/pi-ai";
 import type { Api, AssistantMessage, Model, ModelsSimpleStreamOptions, ProviderHeaders } from "@earendil-works/pi-ai";
@@ -27,7 +28,7 @@ export interface SideRequest extends Pick<ModelsSimpleStreamOptions, "signal" | 
   model: Model<Api>;
   thinking: ThinkingLevel;
   messages: Message[];
-  /** Makes the whole request of what pi-ai has built from the messages. */
+  /** Turns the payload that pi-ai has built from `messages` into the one to send. */
   edit?(payload: unknown): unknown;
   onProgress?(progress: Progress): void;
   /** Whether it is to be stopped once it writes more than its cap allows, since some servers ignore that. */

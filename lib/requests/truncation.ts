@@ -24,6 +24,7 @@ import type { Comparer, Comparison } from "./comparer.ts";
 import type { Requests, Sent } from "./requests.ts";
 
 const MESSAGE_TOKENS = 10;
+const NO_GROWTH = { before: 0, added: 0, reasoning: 0 };
 
 export class TruncationWatch {
   readonly #measured = new WeakMap<Server, Measured>();
@@ -84,8 +85,10 @@ export class TruncationWatch {
     const guess = (request: Sent): Sizes => guessSizes(comparer.read(request, wire).sent);
     const sizes = guess(current);
     const isLastKnown = requests.listSinceLast(branch) && isAnswer(requests.last!.reply);
+    // The two payloads show the growth better than the session's entries do.
     const added = isLastKnown ? subtract(sizes, guess(requests.last!)) : growth?.added;
-    const since = growth && added !== undefined ? { ...growth, added } : { before: 0, added: 0, reasoning: 0 };
+    const isGrowthKnown = growth !== undefined && added !== undefined;
+    const since = isGrowthKnown ? { ...growth, added } : NO_GROWTH;
     const found = findTruncation({ ...since, head, total: sizes.text }, reply.usage);
     const comparison = comparer.compare(ctx, reply);
     const hasEndedEarly = growth !== undefined && endsEarly(comparison, growth, reply.usage);

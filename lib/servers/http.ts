@@ -41,7 +41,7 @@ export function connect(baseUrl: string, readHeaders: (signal: AbortSignal) => P
   };
 }
 
-/** For a side request. A llama.cpp router would otherwise load the model, and might unload another client's. */
+/** A job uses this fetch. Without it a llama.cpp router would load the model, and might unload another client's. */
 export const fetchWithoutLoading: typeof fetch = (address, init) => {
   const url = new URL(String(address));
   url.searchParams.set("autoload", "false");

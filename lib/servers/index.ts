@@ -23,7 +23,7 @@ export class Servers {
     return server;
   }
 
-  /** Extensions edit a request's `headers` in place, so a question has what they have added to the latest. */
+  /** Keeps the headers object. Extensions edit it in place, so our questions to the server carry what they add. */
   noteHeaders(headers: ProviderHeaders, { model }: ExtensionContext): void {
     if (model) this.#headers.set(toKey(model), headers);
   }

@@ -36,7 +36,7 @@ export interface Opening {
   tools: Pick<Tool, "name" | "constrainedSampling">[];
   /** The tools as they were sent. */
   toolsSum: number;
-  /** For each line of the system prompt, the text up to it. */
+  /** Each line of the system prompt has a checksum here, of the text up to and including it. */
   lines: number[];
 }
 

@@ -1,5 +1,5 @@
-// How several pis on one llama.cpp keep out of each other's way. Its slots share one window, so a side request can make
-// another pi's request fail, and `/slots` does not show a pi that is in a tool call.
+// This file keeps several pis on one llama.cpp or Ollama out of each other's way. llama.cpp's slots share one window,
+// so a side request can make another pi's request fail, and `/slots` does not show a pi that is in a tool call.
 //
 // Each pi keeps an empty file for as long as it is in a run, or does work in a pause. It writes its own file before it
 // looks for others', so of two that start together at least one sees the other.

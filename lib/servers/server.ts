@@ -83,7 +83,9 @@ export class Server {
     if (!this.kind) await this.#probe(signal);
   }
 
-  /** For after a request, when the model is loaded whatever stands before the server. */
+  /**
+   * Asks whether the server is free. Call it only after a request, since a proxy may load the model for any question.
+   */
   async ask(): Promise<Availability> {
     const signal = AbortSignal.timeout(DEADLINE_MS);
     if (!this.kind) await this.#probe(signal);
@@ -91,7 +93,7 @@ export class Server {
     return this.kind === "ollama" ? this.#askOllama(signal) : "unknown";
   }
 
-  /** For any other time. It asks only a server that is known to load nothing for a question. */
+  /** Does the same as `ask`, but only if a question is known not to load the model. So it is safe at any time. */
   async askGently(): Promise<Availability> {
     const isSafe = this.kind === "ollama" || this.kind === LLAMA_CPP && this.remembered.hasSlots;
     return isSafe ? await this.ask() : "unknown";
@@ -109,14 +111,17 @@ export class Server {
     return rewrites;
   }
 
-  /** For while one request of ours is running. */
+  /** Tells whether another client is using llama.cpp. Call it while exactly one request of ours is running. */
   async hasOtherClient(): Promise<boolean> {
     if (this.kind !== LLAMA_CPP || !this.remembered.hasSlots) return false;
     const slots = await this.#llama.readSlots(AbortSignal.timeout(DEADLINE_MS));
     return slots !== undefined && slots.busyCount > 1;
   }
 
-  /** A request that followed an abort at once would land in another slot, and be read in full. That takes about 200 ms. */
+  /**
+   * Waits until llama.cpp has freed the slot of an aborted request, which takes about 200 ms. A request that came
+   * sooner would land in another slot, and be read in full.
+   */
   async waitForSlot(): Promise<void> {
     if (this.kind !== LLAMA_CPP) return;
     const signal = AbortSignal.timeout(DEADLINE_MS);

@@ -17,7 +17,7 @@ export interface Cause {
    * - `server-restart`, `server-sleep`, `model-unloaded`: the server said that it had lost its cache in this way.
    * - `reasoning-dropped`: at a new prompt, the cache ended where the last run's reasoning begins.
    * - `partial-block`: the server caches only whole blocks, and read the tokens after the last one.
-   * - `truncated`: the user's own server cut old messages.
+   * - `truncated`: the user's own server dropped old messages.
    * - `shrunk`: another server, for a model without prices, counted far fewer tokens than the conversation had.
    * - `no-caching`: a model with prices has never reported a cached token.
    * - `slow-tool`: the cache expired while a tool ran.

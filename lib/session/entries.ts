@@ -15,15 +15,13 @@ const READABLE_VERSIONS: readonly unknown[] = [1, 2, 3, 4, 5];
 type PinType = "system-pin.patch" | "system-pin.release";
 
 interface EntryData {
-  /** Only formats up to 4 have this, and nothing reads it. */
-  "system-pin.keepalive": { on: boolean };
   /** `text` is set if it is drawn in the transcript. */
   "system-pin.warning": { topic: string; text?: string };
   "system-pin.watch": formats.WatchData;
   "system-pin.break": formats.BreakData;
   "system-pin.lines": formats.LinesData;
   "system-pin.layout": formats.LayoutData;
-  /** Formats 1 to 3 have these two in place of a layout. Only the report reads them. */
+  /** Formats 1 to 3 have these two in place of a layout. They are still read, and no longer written. */
   "system-pin.head": { reason: string };
   "system-pin.note": object;
   /** The model's server has truncated the conversation, which had up to `tokens`. Formats 2 and 3 lack those. */
@@ -101,7 +99,8 @@ export function findData<Type extends keyof EntryData>(
 ): Stored<EntryData[Type]> | undefined {
   for (let index = entries.length - 1; index >= 0; index--) {
     const entry = entries[index];
-    const data = isEntry(entry, type) && matches(asRecord(entry.data) as never) && parseEntry(entry, type);
+    if (!isEntry(entry, type) || !matches(asRecord(entry.data) as never)) continue;
+    const data = parseEntry(entry, type);
     if (data) return data;
   }
 }

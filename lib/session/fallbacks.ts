@@ -1,4 +1,4 @@
-// Why summary leaves a summary to pi, and how that reads.
+// This file words the reasons why a summary is left to pi.
 
 import type { Dropped, FallbackReason } from "./entries.ts";
 
@@ -8,7 +8,7 @@ export const FALLBACK_REASONS: Record<FallbackReason, string> = {
   "overflow": "the conversation has overflowed the window",
   "no-format": "the instructions ask for no headings by which to tell a summary",
   "no-request": "the conversation has changed, or pi has restarted, since the last request",
-  "no-adapter": "requests on this API cannot be extended",
+  "no-adapter": "system-pin cannot append to a request on this API",
   "no-room": "the window has no room for it",
   "pruned": "another extension leaves old messages out of requests",
   "server-cuts": "by the server's token counts, old messages may not have reached the model",
@@ -18,8 +18,8 @@ export const FALLBACK_REASONS: Record<FallbackReason, string> = {
   "missing": "the cache has stopped hitting",
   "evicted": "the server no longer had the conversation",
   "unproven": "llama.cpp cannot be asked whether it still has the conversation, on this pi or API",
-  "unshown": "the server has not yet shown that it can resume such a request from its cache",
-  "restarts": "the server has read the whole conversation again for such a request",
+  "unshown": "the server has not yet been seen to use its cache when a message is appended",
+  "restarts": "the server has read the whole conversation again when a message was appended",
   "mode": "an extension may have changed the system prompt since the last request",
   "same-tag": "one of your messages has a tag that the system prompt has too",
   "costlier": "pi's own request may cost less",
@@ -35,5 +35,5 @@ export const DROPPED: Record<Dropped, string> = {
   instructions: "you gave instructions",
   model: "the model has changed",
   history: "the conversation has changed",
-  outgrown: "more has come since than pi keeps",
+  outgrown: "the conversation has grown too much since",
 };

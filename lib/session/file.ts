@@ -9,7 +9,7 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { isRecord } from "../json.ts";
 
-/** A file is read as one string, and V8 has none of twice this length. */
+/** A file is read as one string, and V8 cannot hold a string of twice this length. */
 const MAX_FILE_BYTES = 256 * 1024 * 1024;
 
 export interface SessionFile {
@@ -22,7 +22,7 @@ export interface SessionFile {
 /** Throws an error that gives the cause, without the path. */
 export function readSessionFile(path: string): SessionFile {
   const stats = statSync(path);
-  // Reading a named pipe would wait for a writer. One that a shell has set up, such as /dev/stdin, has that.
+  // Reading a named pipe would wait for a writer. A pipe that a shell has set up, such as /dev/stdin, already has one.
   if (path.endsWith(".jsonl") && !stats.isFile()) throw new Error("it is not a regular file");
   if (stats.size > MAX_FILE_BYTES) throw new Error(`it is larger than ${MAX_FILE_BYTES / 1024 / 1024} MB`);
   const text = readFileSync(path, "utf8");

@@ -1,15 +1,18 @@
-// The data of each entry. It is a public contract: see docs/internals/entries.md.
+// This file gives the data of each entry. It is a public contract: see docs/internals/entries.md.
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { Cause } from "./cause.ts";
 
-/** The hashes of a prompt's lines. Other entries name it by its `digest`. */
+/**
+ * These are the hashes of a prompt's blocks (see blocks.ts). The stored name "lines" is from an older format. Other
+ * entries name this one by its `digest`.
+ */
 export interface LinesData {
   digest: number;
   hashes: number[];
 }
 
-/** What a head is good for. All but the model are checksums. */
+/** A head can be reused only while these stay the same. All but `model` are checksums. */
 export interface LayoutKey {
   model: string;
   tools: number;
@@ -32,7 +35,7 @@ export interface Note {
 
 export type NoteChange = "begins" | "changes" | "ends";
 
-/** Formats 1 to 3 have others. */
+/** This says why keep started a new head. Formats 1 to 3 have other reasons. */
 export type HeadReason =
   | "first-request"
   | "tools"
@@ -46,12 +49,13 @@ export type HeadReason =
   | "no-breakpoint"
   | "settled"
   | "patched"
+  // The server truncates old messages, or may.
   | "cut";
 
-/** Where the lines of a request's system prompt went. */
+/** This says where the blocks of a request's system prompt went. */
 export interface LayoutData {
   basis: LayoutKey;
-  /** The digest of the head's lines. */
+  /** This is the digest of the head's blocks. */
   head: number;
   notes: Note[];
   /** Set if the head is new. */
@@ -59,6 +63,8 @@ export interface LayoutData {
   change?: NoteChange;
   /** Set if the text had changed for the layout before, too. */
   repeats?: boolean;
+  /** This estimates what is read again because a note was taken out. */
+  rereadTokens?: number;
 }
 
 /** What a provider had to read for a side request. */
@@ -74,7 +80,7 @@ export type SummaryKind = "compaction" | "branch";
 /** Why a reply is no summary. */
 export type Flaw = "error" | "empty" | "cut-off" | "tool-call" | "no-headings" | "server-cuts";
 
-/** Format 2 also has "probe" and "unseen". */
+/** This says why the summary was left to pi, and fallbacks.ts words it. Format 2 also has "probe" and "unseen". */
 export type FallbackReason =
   | Flaw
   | "theirs"
@@ -161,7 +167,7 @@ export interface SentData {
   thinking: ThinkingLevel;
   /** The `Server` header of that reply. */
   server?: string;
-  /** A checksum of the server's address and the list of extensions. */
+  /** This is a checksum of the server's address, the list of extensions, and pi's setting `blockImages`. */
   setup?: number;
   /** The saved messages that other extensions left out, each as its role and timestamp. Missing if warm cannot rebuild. */
   omitted?: string[];
@@ -169,7 +175,7 @@ export interface SentData {
   forced?: boolean;
   /** An estimate of what notes and patches have added by repeating text of the head. Formats up to 4 lack it. */
   repeatedTokens?: number;
-  /** What pi itself had: the digest of its prompt's lines, and checksums of the user's own part and of its tools. */
+  /** What pi itself had: the digest of its prompt's blocks, and checksums of the user's own part and of its tools. */
   base?: { lines: number; own: number; tools: number[] };
   /** Missing if it is that of the record before, on this branch. */
   head?: HeadFingerprint;
@@ -199,7 +205,7 @@ export interface BreakData {
 export interface WatchData {
   /** Whether it was compared with the request before. A break has an entry of its own. */
   compared: boolean;
-  /** Whether it had a cache marker. */
+  /** Whether it had a cache breakpoint. */
   marked: boolean;
   /** From sending it to the first token of the reply. */
   waitMs: number;

@@ -10,7 +10,7 @@ export type ReplyEntry = SessionMessageEntry & { message: AssistantMessage };
 export const CHARACTERS_PER_TOKEN = 4;
 /** What pi takes any image to come to. */
 const IMAGE_CHARS = 4_800;
-/** As an address, or as PNG, JPEG, GIF or WebP in base64. */
+/** This matches an image as a data URL, or as PNG, JPEG, GIF or WebP in base64. */
 const IMAGE = /^(data:image\/|iVBORw0K|\/9j\/|R0lGOD|UklGR)/;
 
 export function isSystem(message: Message): message is SystemMessage {
@@ -53,7 +53,7 @@ export function listSince(entries: readonly SessionEntry[], matches: (entry: Ses
   return entries.slice(entries.findLastIndex(matches) + 1);
 }
 
-/** Tells a saved message in a request, where it has no id. */
+/** Returns a key that identifies a saved message in a request, where messages have no ids. */
 export function messageKey({ role, timestamp }: Message): string {
   return `${role} ${timestamp}`;
 }
@@ -135,4 +135,9 @@ export function checkUsage(usage: Usage): Usage {
   // A price in models.json that is no number gives costs that are none.
   const isPriced = [usage.cost.input, usage.cost.cacheRead, usage.cost.cacheWrite].every(Number.isFinite);
   return isPriced ? usage : { ...usage, cost: toUsage({}).cost };
+}
+
+/** A damaged session file may have a block that is null. */
+export function hasReasoning({ content }: AssistantMessage): boolean {
+  return content.some((block) => block?.type === "thinking");
 }

@@ -1,7 +1,7 @@
 /** The name for untagged text before the first section. pi uses the same one. */
 export const PREAMBLE = "preamble";
 /** The name for untagged text anywhere else, such as what an extension appends. */
-export const UNTAGGED = "";
+const UNTAGGED = "";
 
 /** The tags that pi itself puts around the parts of its prompt. */
 export const PI_SECTIONS = ["tools", "rules", "docs", "addendum", "project_context", "skills", "model", "cwd"];

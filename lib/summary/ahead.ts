@@ -1,5 +1,6 @@
-// Writes the next compaction's summary in a pause. pi keeps the last `keepRecentTokens`, so once the conversation is
-// that close to pi's threshold, all that pi will summarize is there. The summary covers all of it, so pi keeps what it would have.
+// This file writes the next compaction's summary in a pause. pi keeps the last `keepRecentTokens`, so once the
+// conversation is that close to pi's threshold, all that pi will summarize is there. The summary covers the whole
+// conversation so far, so pi can keep the same recent messages as it would alone.
 
 import { type AssistantMessage, contentText } from "@earendil-works/pi-ai";
 import {
@@ -90,7 +91,7 @@ export class SummaryAhead {
   #rewind(question: Question, ctx: ExtensionContext): IdleJob | undefined {
     if (!question.rewind || !this.planner.isLatest(question, ctx)) return undefined;
     const conclude = (reply: AssistantMessage): void => this.needs.side.book("warm", reply);
-    return { request: question.rewind, status: "rewinding the server's cache", conclude };
+    return { request: question.rewind, status: "restoring the conversation in the cache", conclude };
   }
 
   /** Hands the summary over when pi compacts, if it still fits. */
@@ -98,7 +99,8 @@ export class SummaryAhead {
     const written = this.#written;
     if (!written) return {};
     const since = branch.slice(branch.findLastIndex(({ id }) => id === written.leafId) + 1);
-    const unseen = since.slice(0, Math.max(0, since.findIndex(({ id }) => id === firstKeptEntryId)));
+    const keptAt = since.findIndex(({ id }) => id === firstKeptEntryId);
+    const unseen = keptAt < 0 ? [] : since.slice(0, keptAt);
     const isOutgrown = unseen.flatMap(sessionEntryToContextMessages).some((message) => !isSystem(message));
     const dropped = task.userInstructions ? "instructions" : findChange(written, modelKey(task.model), branch);
     if (dropped || isOutgrown) return { dropped: dropped ?? "outgrown" };

@@ -70,7 +70,8 @@ function findAll(messages: readonly Message[], stock: Map<string, number>): Set<
 /** Takes the words out of the stock, unless it lacks more than `allowed` of them. */
 function takeWords(words: readonly string[], stock: Map<string, number>, allowed: number): boolean {
   const needed = countEach(words);
-  if (sum([...needed], ([word, count]) => Math.max(0, count - (stock.get(word) ?? 0))) > allowed) return false;
+  const lacking = sum([...needed], ([word, count]) => Math.max(0, count - (stock.get(word) ?? 0)));
+  if (lacking > allowed) return false;
   for (const [word, count] of needed) stock.set(word, Math.max(0, (stock.get(word) ?? 0) - count));
   return true;
 }

@@ -1,5 +1,5 @@
 // pi carries its lists of read and changed files from one summary to the next only if it wrote the first itself.
-// These mend what pi has prepared, in place, so that the lists also last where summary then steps aside.
+// These functions mend what pi has prepared, in place, so that the lists also survive when pi writes the next summary.
 
 import type { SessionBeforeCompactEvent, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { asRecord } from "../json.ts";

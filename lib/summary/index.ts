@@ -57,11 +57,13 @@ export class Summary {
   ): Promise<SummaryResult | undefined> {
     if (!ctx.model || !wantsSummary(event) || theirs?.cancel) return undefined;
     const objection = findObjection(event, theirs, this.#original);
-    const { result, ...outcome }: Outcome = objection ? { aside: objection } : await this.#summarize(event, ctx);
+    const made: Outcome = objection ? { aside: objection } : await this.#summarize(event, ctx);
+    const { result, ...outcome } = made;
     // If it is left to start its own summary after an abort, an older pi shows an error.
     if (event.signal.aborted) return { cancel: true };
-    // Nobody has asked for this compaction, so a request of ours that has failed is not followed by pi's.
+    // Without a result, `aloneTokens` is set only if a request of ours was sent.
     const hasFailed = !result && outcome.aloneTokens !== undefined;
+    // Nobody has asked for this compaction, so a request of ours that has failed is not followed by pi's.
     if (this.whenIdle.isRunning && hasFailed) return { cancel: true };
     if (!result) this.#planner.giveUpLastRequest();
     const kind = event.type === "session_before_compact" ? "compaction" : "branch";
@@ -99,7 +101,9 @@ export class Summary {
     }
     const task = describeCompaction(event.preparation, branch, ctx.model!, event.customInstructions);
     const taken = await this.#ahead.take(task, event.preparation, branch);
-    return "result" in taken ? taken : { ...taken, ...await this.#ask(task, event.signal, ctx) };
+    if ("result" in taken) return taken;
+    const asked = await this.#ask(task, event.signal, ctx);
+    return { dropped: taken.dropped, ...asked };
   }
 
   async #ask(task: Task, signal: AbortSignal, ctx: ExtensionContext): Promise<Outcome> {

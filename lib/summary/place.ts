@@ -1,15 +1,9 @@
 // Where the instruction goes, and what the server will then read again.
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import {
-  classifyPrompt,
-  countTokensSince,
-  findLastRun,
-  findOutcome,
-  hasReasoning,
-  type Shape,
-} from "../cache/resumption.ts";
+import { classifyPrompt, countTokensSince, findLastRun, findOutcome, type Shape } from "../cache/resumption.ts";
 import { wasPrefilled } from "../session/entries.ts";
+import { hasReasoning } from "../session/messages.ts";
 import type { Place } from "./tail.ts";
 
 /** What is known of how the server resumes. */

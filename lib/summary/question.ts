@@ -1,4 +1,4 @@
-// From a task to the request that asks for its summary at the end of the last one, or the reason why pi is to ask.
+// This file builds the request that asks for a summary at the end of the last request, or says why pi must ask instead.
 
 import { contentText } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
@@ -27,7 +27,10 @@ import type { PiRequest, Task } from "./task.ts";
 const MIN_OUTPUT_TOKENS = 2_048;
 /** What pi keeps spare, since some providers count more tokens than others. */
 const MARGIN_TOKENS = 4_096;
-/** If the reply is no summary, pi's request comes on top. So an untried model may be sent only this share of that anew. */
+/**
+ * If the reply is no summary, pi's request is paid for as well. So until a model has written a summary, our uncached
+ * tokens may be only this share of pi's request.
+ */
 const MAX_GAMBLE = 0.05;
 
 const DOUBTS: Record<NonNullable<Cache["reason"]>, FallbackReason> = {

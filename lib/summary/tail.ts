@@ -61,7 +61,8 @@ export function renderMessages(messages: Message[]): string {
 
 /** The outermost opening tags of keep's notes. A note is what stands before a `wanted` text in the `sent` one. */
 export function listNoteTags(wanted: readonly string[], sent: readonly string[]): string[] {
-  const notes = sent.map((text, index) => text.slice(0, text.length - (wanted[index] ?? text).length));
+  const readNote = (text: string, original = text): string => text.slice(0, text.length - original.length);
+  const notes = sent.map((text, index) => readNote(text, wanted[index]));
   const elements = notes.flatMap((note) => outline([note])).filter(({ role, section }) =>
     role === "opener" && !section.parent
   );

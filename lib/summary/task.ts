@@ -1,4 +1,5 @@
-// The summary that pi wants. pi's own code words the instruction and finishes the summary, with us for its model.
+// pi's own code words the instruction and finishes the summary. This file runs that code with a stub in place of the
+// model.
 
 import {
   type Api,

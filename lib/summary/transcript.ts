@@ -19,7 +19,9 @@ export function describeSummary(data: SummaryData): string {
     return `Compacted${cost} before the cache expired. /tree leads back to the whole conversation.`;
   }
   const line = describeOutcome(data);
-  return data.dropped ? `${line} The one from a pause was dropped: ${DROPPED[data.dropped]}.` : line;
+  return data.dropped
+    ? `${line} A summary written earlier in the background was dropped: ${DROPPED[data.dropped]}.`
+    : line;
 }
 
 function describeOutcome({ aside, read, aloneTokens, ahead }: SummaryData): string {

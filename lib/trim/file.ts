@@ -1,4 +1,4 @@
-// Where the skill lives on disk. All of the extension's path logic is here.
+// This file says where the skill lives on disk.
 
 import { join, win32 } from "node:path";
 import { SKILL_NAME } from "./skill.ts";

@@ -41,7 +41,7 @@ export class Trim {
   moveDocsToSkill(event: BeforeAgentStartEvent, ctx: ExtensionContext): void {
     if (this.flaps(ctx)) return;
     // This status stands if the next statement throws.
-    this.#status = idle("stands down: the skill cannot be written");
+    this.#status = idle("does nothing: the skill cannot be written");
     this.#status = trimPrompt(event, this.pi.getActiveTools(), this.file);
   }
 
@@ -66,6 +66,6 @@ export class Trim {
   }
 
   status(ctx: ExtensionContext): Status {
-    return this.flaps(ctx) ? idle("stands down: before pi 1.2 it needs pin") : this.#status;
+    return this.flaps(ctx) ? idle('does nothing: before pi 1.2 it cannot work with "pin": false') : this.#status;
   }
 }

@@ -11,24 +11,24 @@ export type Prompt = Pick<BeforeAgentStartEvent, "systemPrompt" | "systemPromptO
 /** Changes the event's prompt completely or not at all, and says which. */
 export function trimPrompt(event: Prompt, activeTools: readonly string[], file: SkillFile): Status {
   const options = event.systemPromptOptions;
-  if (!options?.sections || !options.skills) return idle("stands down: this pi has no prompt sections");
-  if (options.skills.some(({ name }) => name === SKILL_NAME)) return idle(`stands down: a ${SKILL_NAME} skill exists`);
+  if (!options?.sections || !options.skills) return idle("does nothing: this pi has no prompt sections");
+  if (options.skills.some(({ name }) => name === SKILL_NAME)) return idle(`does nothing: a ${SKILL_NAME} skill exists`);
   // An earlier handler may have changed either list, and pi does not update the other one.
   if (!["read", "bash"].some((tool) => options.selectedTools.includes(tool) && activeTools.includes(tool))) {
-    return idle("stands down: neither read nor bash is on");
+    return idle("does nothing: neither read nor bash is on");
   }
   const before = renderSections(event);
   const docs = options.customPrompt ? undefined : splitDocs(before);
-  if (!docs) return idle("stands down: the prompt has no docs index");
+  if (!docs) return idle("does nothing: the prompt has no docs index");
 
   options.skills.push(toSkill(file));
   let done = false;
   try {
     const listed = renderSections(event);
-    if (findListedPath(listed) === undefined) return idle("stands down: the skill does not show in the prompt");
+    if (findListedPath(listed) === undefined) return idle("does nothing: the skill does not show in the prompt");
     const forced = options.forceSystemPrompt;
     const trimmedForced = forced === undefined ? undefined : trimForced(forced, before, listed, docs.rest);
-    if (forced !== undefined && !trimmedForced) return idle("stands down: an extension forces a prompt of its own");
+    if (forced !== undefined && !trimmedForced) return idle("does nothing: an extension forces a prompt of its own");
 
     writeIfChanged(file.filePath, renderSkill(docs.bullets));
     options.sections.docs = docs.rest;
@@ -74,12 +74,14 @@ function trimForced(forced: string, before: string, listed: string, docsRest: st
   const skills = wrap("skills", now.get("skills"));
   const next = names[names.indexOf("skills") + 1];
   const following = wrap(next, now.get(next));
-  const edits = [
-    [wrap("docs", old.get("docs")), wrap("docs", docsRest)],
-    old.has("skills") ? [wrap("skills", old.get("skills")), skills] : [following, `${skills}\n\n${following}`],
-  ];
-  if (!edits.every(([text]) => forced.includes(text))) return undefined;
-  return edits.reduce((prompt, [text, replacement]) => prompt.replace(text, () => replacement), forced);
+  const replaceDocs = { from: wrap("docs", old.get("docs")), to: wrap("docs", docsRest) };
+  const replaceSkills = { from: wrap("skills", old.get("skills")), to: skills };
+  const insertSkills = { from: following, to: `${skills}\n\n${following}` };
+  const edits = [replaceDocs, old.has("skills") ? replaceSkills : insertSkills];
+  if (!edits.every(({ from }) => forced.includes(from))) return undefined;
+  let prompt = forced;
+  for (const { from, to } of edits) prompt = prompt.replace(from, () => to);
+  return prompt;
 }
 
 function wrap(name: string, text: string | undefined): string {

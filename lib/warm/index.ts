@@ -76,11 +76,12 @@ export class Warm {
     if (situation === this.#fruitless || findEnd(ctx)) return undefined;
 
     const prefill = await preparePrefill(this.pi, { server, isLost }, ctx, this.needs);
-    if (prefill.kind !== "needless") this.#refusal = prefill.kind === "declined" ? prefill.why : undefined;
+    if (prefill.kind === "declined") this.#refusal = prefill.why;
     if (prefill.kind !== "ready") {
       this.#fruitless = situation;
       return undefined;
     }
+    this.#refusal = undefined;
     const { wait, job } = prefill;
     return {
       ...job,
@@ -106,5 +107,5 @@ function findEnd({ sessionManager }: ExtensionContext): string | undefined {
   const entries = sessionManager.getEntries();
   const failures = listData(entries, "system-pin.warm").filter(({ failed }) => failed);
   if (failures.length >= MAX_FAILURES) return FAILING;
-  return wasMissed(entries) ? "a prompt has missed what was prefilled for it" : undefined;
+  return wasMissed(entries) ? "the server did not reuse an earlier prefill" : undefined;
 }

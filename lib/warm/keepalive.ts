@@ -20,7 +20,7 @@ import { readOutputLimit, readThinkingBudget } from "../wire/read.ts";
 import { isPromptText } from "./typing.ts";
 import type { KeepAliveWish } from "./wish.ts";
 
-/** No event tells what became of a renewal. */
+/** No event reports the result of a renewal, so the session is polled this often. */
 const TICK_MS = 250;
 /** pi renews a cache at 90% of its lifetime, at least 10 s before its end, and for 30 minutes after a request. */
 const LIFETIME_MS = { min: 10_000, max: 30 * 60_000 / 0.9 };
@@ -59,7 +59,8 @@ export class KeepAlive {
     if (hasMissed) notices.once(ctx, MISSED);
     const flaw = this.#findFlaw();
     const text = ctx.ui.getEditorText();
-    const isWanted = isPromptText(text) && text !== this.#draft || wish.isOn(ctx);
+    const isTyping = isPromptText(text) && text !== this.#draft;
+    const isWanted = isTyping || wish.isOn(ctx);
     if (flaw && isWanted) notices.once(ctx, `Cannot keep the cache alive: ${flaw}.`);
     if (hasMissed || flaw === BUDGET) return { ...event, action: "stop" };
     // A `/reload` since the last request may have deleted text that a renewal would send again.

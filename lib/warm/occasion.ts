@@ -1,4 +1,4 @@
-// When the next prompt would probably wait for the server to read what it could have read in the pause.
+// This file finds the occasions for a prefill, on which the next prompt would probably wait for the server to read.
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { isChange } from "../cache/evidence.ts";
@@ -55,7 +55,8 @@ export function measureWait(
 
 function countUncached(occasion: Occasion, branch: readonly SessionEntry[], messages: readonly Message[]): number {
   if (occasion === "compaction") return countConversationTokens(messages);
-  // pi's own request for a branch summary may have taken the conversation's place in the cache. Ours has not.
+  // pi's own request for a branch summary may have taken the conversation's place in the cache. Ours has not. `aside`
+  // holds the reason why a summary is not ours.
   const isOurSummary = listData(listRecent(branch), "system-pin.summary").some(({ aside }) => !aside);
   return countTokens(occasion === "branch-summary" && isOurSummary ? messages.slice(-1) : messages);
 }

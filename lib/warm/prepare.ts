@@ -1,4 +1,4 @@
-// From the session to the prefill of its next request, or the reason why there is none.
+// This file builds the prefill of the session's next request, or says why there is none.
 
 import { buildSessionProjection, type ExtensionAPI, type ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { classifyPrompt, findLastRun, findOutcome } from "../cache/resumption.ts";
@@ -47,7 +47,7 @@ export async function preparePrefill(
   if (readThinkingBudget(wire, payload) > 0) return decline("a thinking budget rules out a short reply");
   if (needs.truncation.isNearWindow(payload, ctx)) return decline("the conversation is near the server's window");
   if (!server.kind && takeSnapshot(wire, payload).items.some(hasBreakpoint)) {
-    return decline("this provider would cache it only with the placeholder for your prompt");
+    return decline("this provider could not reuse it for your next prompt");
   }
   const asksTemplate = draft.wait.occasion === "rewrite" && server.kind === "llama.cpp";
   if (asksTemplate && !await server.rewritesLastRun(payload, TEMPLATE_TIMEOUT_MS)) return NEEDLESS;

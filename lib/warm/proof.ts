@@ -1,5 +1,5 @@
-// No other extension sees a side request. So warm sends only messages that it can show to have gone out before, exactly
-// as it would send them itself.
+// No other extension sees the content of a side request. So warm sends only messages that it can show to have gone out
+// before, exactly as it would send them itself.
 
 import { getCurrentSystemPrompt, getCurrentTools } from "@earendil-works/pi-ai";
 import { buildSessionProjection, type ProjectedSessionEntry, type SessionEntry } from "@earendil-works/pi-coding-agent";
@@ -10,11 +10,16 @@ import { listData, type SentData } from "../session/entries.ts";
 import { isSystem, listSince, type Message, messageKey } from "../session/messages.ts";
 import type { Snapshot } from "../wire/read.ts";
 
-/** Whether a rebuilt request is the one that the last handler left. A fork has another cache key, and the same prompt. */
+/** Tells whether a rebuilt request is the one that the last handler left. */
 export function isAsRecorded(rebuilt: Snapshot, sent: SentData, sentBranch: readonly SessionEntry[]): boolean {
-  const [ours, theirs] = [fingerprintHead(rebuilt, ""), sent.head ?? findHead(sentBranch)]
-    .map((head) => head && { ...head, sent: 0, settings: { ...head.settings, cacheKey: 0 } });
+  const ours = toComparable(fingerprintHead(rebuilt, ""));
+  const theirs = toComparable(sent.head ?? findHead(sentBranch));
   return sameJson(ours, theirs) && sameJson(thinChain(chainItems(rebuilt.items)), sent.sums);
+}
+
+/** A rebuilt request has not been through keep, and a fork has another cache key for the same prompt. */
+function toComparable(head: SentData["head"]): SentData["head"] {
+  return head && { ...head, sent: 0, settings: { ...head.settings, cacheKey: 0 } };
 }
 
 export function withoutOmitted(messages: readonly Message[], { omitted }: SentData): Message[] {
@@ -22,7 +27,10 @@ export function withoutOmitted(messages: readonly Message[], { omitted }: SentDa
   return messages.filter((message) => !keys.has(messageKey(message)));
 }
 
-/** The start of the `branch`'s next request that holds only what the `sent` branch did, and the model's summaries. */
+/**
+ * Returns the longest start of the next request on `branch` that holds only messages which went out on the `sent`
+ * branch, and summaries that the model wrote.
+ */
 export function listAlreadySent(branch: SessionEntry[], sent: SessionEntry[]): Message[] {
   const before = buildSessionProjection(sent);
   const alreadySent = new Map(before.entries.map(({ sourceEntry, messages }) => [sourceEntry.id, messages]));

@@ -2,7 +2,7 @@
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 
-/** Each notice leads to a question to the server. */
+/** Each call of `onTyping` may ask the server, so the calls are at least this far apart. */
 const MIN_INTERVAL_MS = 2_000;
 
 /** Whether the editor's text is a prompt, and neither a command nor a shell line. */
