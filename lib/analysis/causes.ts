@@ -1,10 +1,14 @@
 // This file decides why a request missed the cache. To add a cause:
 //
 // 1. Add its kind to `Cause` in lib/session/cause.ts.
-// 2. Write a rule that returns it, and put the rule in `RULES` below. If it is a difference between two requests,
-//    return it from `findBreak` in compare.ts instead, and `readRecordedBreak` will pass it on.
-// 3. Give it a label and advice in `CAUSES` in lib/report/text/kinds.ts. The code does not compile until you have.
-// 4. If an extension's handler can be behind it, add it to `FACETS` in culprits.ts, so that the extension is named.
+// 2. Write a rule that returns it. Put the rule in `RULES` below, or in `RULES_FOR_MISSES` if it applies only where
+//    the provider's figures show a miss.
+// 3. Give it a row in `TRAITS` in traits.ts, and a label and advice in `CAUSES` in lib/report/text/kinds.ts. The code
+//    does not compile until you have.
+//
+// A difference between two requests needs no rule. Return it from `findBreak` in compare.ts, and `readRecordedBreak`
+// will pass it on. `check` reports such a cause too, so give it a case in lib/cli/check/advice.ts. Without one it gets
+// the advice on rewritten messages.
 
 import { getSystemMessageText, type SystemMessage } from "@earendil-works/pi-ai";
 import { LLAMA_CPP } from "../cache/lifetime.ts";
@@ -18,6 +22,7 @@ import { compareSections, compareTools, markAdded } from "./compare.ts";
 import { countSharedTokens, type Evidence, judgeAt, wasCompared } from "./evidence.ts";
 import { fingerprintSections, fingerprintTools } from "./fingerprint.ts";
 import type { Step } from "./timeline.ts";
+import { traitsOf } from "./traits.ts";
 
 type Rule = (evidence: Evidence) => Cause | undefined;
 
@@ -51,9 +56,6 @@ export function findCause(evidence: Evidence): Cause | undefined {
     if (cause) return cause;
   }
 }
-
-/** Some providers leave these options out of what they cache. */
-const SETTINGS: Cause["kind"][] = ["thinking-level", "template-arguments", "tool-choice", "cache-key"];
 
 /** With these reasons a new head is itself the cause, since the request differs only by what keep had held back. */
 const OWN_REASONS = ["refresh", "cut", "settled"];
@@ -90,7 +92,8 @@ function readRecordedBreak(evidence: Evidence): Cause | undefined {
   const { step } = evidence;
   const cause = step.recorded?.cause;
   if (!cause) return undefined;
-  if (SETTINGS.includes(cause.kind) && !mayHaveMissed(evidence)) return undefined;
+  // Some providers leave a request's options out of what they cache.
+  if (traitsOf(cause).facet === "settings" && !mayHaveMissed(evidence)) return undefined;
   if (hasOwnReason(step)) return { kind: "new-head" };
   if (cause.position && step.edited) return { ...cause, kind: "context-edit" };
   if (cause.kind === "template-arguments" && changesThinking(step)) return { kind: "thinking-level" };

@@ -3,6 +3,7 @@
 
 import { sameJson } from "../json.ts";
 import type { Cause } from "../session/cause.ts";
+import { type Facet, traitsOf } from "./traits.ts";
 
 /** A reading is what a request holds at one point on its way. It lacks a facet that its event does not show. */
 export interface Reading {
@@ -14,8 +15,6 @@ export interface Reading {
   settings?: string[];
   messages?: string[];
 }
-
-type Facet = keyof Reading;
 
 /** A pass is one event's way through the extensions, which are in load order. */
 export interface Pass {
@@ -38,28 +37,6 @@ const STAGES_BY_FACET: Record<Facet, Stage[]> = {
   messages: ["context", "context_with_system", "before_provider_request"],
 };
 
-/** These are the causes that an extension's handler can be behind, and the facet in which each shows. */
-const FACETS: Partial<Record<Cause["kind"], Facet>> = {
-  "section": "prompt",
-  "forced-prompt": "prompt",
-  "note-ended": "prompt",
-  "tool-added": "toolNames",
-  "tool-removed": "toolNames",
-  "tools-reordered": "toolNames",
-  "tool-redefined": "tools",
-  "thinking-level": "settings",
-  "template-arguments": "settings",
-  "tool-choice": "settings",
-  "cache-key": "settings",
-  "message-rewritten": "messages",
-  "message-reverted": "messages",
-  "message-unsaved": "messages",
-  "message-removed": "messages",
-  "message-inserted": "messages",
-  "leading-block": "messages",
-  "history-changed": "messages",
-};
-
 export type Verdict =
   | { kind: "named"; extensions: string[] }
   /** pi itself made the change, or no handler did. */
@@ -70,12 +47,12 @@ export type Verdict =
 /** A pair is one facet of the earlier and the later request, at the same point on their way. */
 type Pair = [earlier: string[], later: string[]];
 
-export function mayHaveCulprit({ kind }: Cause): boolean {
-  return Object.hasOwn(FACETS, kind);
+export function mayHaveCulprit(cause: Cause): boolean {
+  return traitsOf(cause).facet !== undefined;
 }
 
-export function findCulprits({ kind }: Cause, earlier: Trace, later: Trace): Verdict {
-  const facet = FACETS[kind];
+export function findCulprits(cause: Cause, earlier: Trace, later: Trace): Verdict {
+  const { facet } = traitsOf(cause);
   if (!facet) return { kind: "nobody" };
   const [first] = STAGES_BY_FACET[facet];
 

@@ -53,8 +53,9 @@ function gatherForModel(
   const model = options.findModel?.(steps[0].reply.provider, steps[0].reply.model);
   const counted = steps.filter(({ reply }) => countPromptTokens(reply.usage) > 0);
   const reports = counted.some(({ reply }) => usesCache(reply.usage));
+  const identified = steps.findLast(({ watched }) => watched)?.watched?.server;
   // A session from before the install has only the provider's name to go by.
-  const server = /^llama\W?cpp/i.test(key) ? LLAMA_CPP : header;
+  const server = /^llama\W?cpp/i.test(key) ? LLAMA_CPP : identified ?? header;
   const ofModel = {
     model,
     server,

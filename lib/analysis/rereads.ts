@@ -9,20 +9,14 @@ import { thinksByBudget } from "../wire/apis.ts";
 import { type Evidence, judgeAt, wasCompared } from "./evidence.ts";
 import { listSuspects } from "./suspects.ts";
 import type { Step } from "./timeline.ts";
+import { traitsOf } from "./traits.ts";
 import type { Finding, KnownModel, Overhead, Reread } from "./types.ts";
 
 /** pi renews a cache when this share of its lifetime has passed. */
 const WARMING_INTERVAL = 0.9;
 
-const IN_HEAD: Cause["kind"][] = ["tool-added", "tool-redefined", "tool-removed", "tools-reordered", "section"];
-
 /** These sections hold the user's own system prompt, whose change always starts a new head. */
 const OWN_SECTIONS = ["preamble", "addendum"];
-
-const LOSES_ALL: Cause["kind"][] = ["server-restart", "server-sleep", "model-unloaded"];
-
-/** The user asked for these, or they are how a healthy cache works. */
-const EXPECTED: Cause["kind"][] = ["model-switch", "tree", "partial-block"];
 
 /**
  * Returns what a token costs more when it is read than when it is cached. A read costs the dearer of the input and
@@ -64,7 +58,7 @@ export function toFinding(evidence: Evidence, cause: Cause, earlier: Set<string>
     request,
     cause,
     observed: wasCompared(step),
-    expected: EXPECTED.includes(cause.kind) || newHead === "refresh",
+    expected: traitsOf(cause).isExpected || newHead === "refresh",
     ...toReread(evidence, estimated ? estimateLoss(step, cause) : missed, estimated),
     cachedTokens: reply.usage.cacheRead,
     shape: evidence.shape,
@@ -83,8 +77,8 @@ export function toFinding(evidence: Evidence, cause: Cause, earlier: Set<string>
 }
 
 /** pi saves every change of its own prompt and tools, but not a forced prompt. */
-function wasChangedInTransit({ recorded, head, previous }: Step, { kind }: Cause): boolean {
-  return IN_HEAD.includes(kind) && recorded?.inferred === false && head === previous?.head;
+function wasChangedInTransit({ recorded, head, previous }: Step, cause: Cause): boolean {
+  return traitsOf(cause).isInSavedHead === true && recorded?.inferred === false && head === previous?.head;
 }
 
 /** keep moves new lines at a prompt, and an extension's text once it has changed. `earlier` collects such sections. */
@@ -112,8 +106,9 @@ function estimateLoss(step: Step, cause: Cause): number {
   if (cause.kind === "template-rewrite" && step.lastRun?.[0]) {
     return Math.max(0, reusable - countPromptTokens(step.lastRun[0].usage));
   }
-  if (LOSES_ALL.includes(cause.kind)) return reusable;
-  if (["truncated", "shrunk"].includes(cause.kind)) return Math.max(0, Math.round(reusable - guessTokens(step.head)));
+  const { loses } = traitsOf(cause);
+  if (loses === "all") return reusable;
+  if (loses === "history") return Math.max(0, Math.round(reusable - guessTokens(step.head)));
   return Math.min(reusable, step.recorded?.tokens ?? reusable);
 }
 

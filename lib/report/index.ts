@@ -8,6 +8,7 @@ import { type Status, type Statuses, working } from "../pi/status.ts";
 import type { CacheForecast } from "../requests/cache_forecast.ts";
 import type { Comparer } from "../requests/comparer.ts";
 import type { Requests } from "../requests/requests.ts";
+import type { Servers } from "../servers/index.ts";
 import { record, toRead } from "../session/entries.ts";
 import { isAnswer } from "../session/messages.ts";
 import { plural } from "../text.ts";
@@ -25,6 +26,7 @@ const MISSES_FOR_WARNING = 3;
 const TEXT_IS_GONE = "The earlier request was before pi started or reloaded, so its text is gone.";
 
 interface Needs {
+  servers: Servers;
   requests: Requests;
   comparer: Comparer;
   cacheForecast: CacheForecast;
@@ -53,7 +55,7 @@ export class Report {
 
   /** Saves whether the request extended the one before, and how long the user waited for it. */
   recordRequest(reply: AssistantMessage, ctx: ExtensionContext): void {
-    const { requests, comparer } = this.needs;
+    const { servers, requests, comparer } = this.needs;
     const sent = requests.current;
     if (!sent || reply.stopReason === "error") return;
     const comparison = comparer.compare(ctx, reply);
@@ -66,7 +68,8 @@ export class Report {
     const marked = wire !== undefined && comparer.read(sent, wire).sent.items.some(hasBreakpoint);
     const waitMs = (this.#firstTokenAt ?? Date.now()) - sent.sentAt;
     const compared = comparison.kind !== "not-compared";
-    record(this.pi, "system-pin.watch", { compared, marked, waitMs, serverSaid: sent.serverSaid });
+    const server = servers.find(ctx, sent.model)?.kind === "ollama" ? "ollama" : undefined;
+    record(this.pi, "system-pin.watch", { compared, marked, waitMs, serverSaid: sent.serverSaid, server });
   }
 
   /** The pipeline calls this once the reply has been saved. */

@@ -2,6 +2,7 @@
 
 import type { EntryRenderer, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Text } from "@earendil-works/pi-tui";
+import { traitsOf } from "../analysis/traits.ts";
 import type { Finding } from "../analysis/types.ts";
 import { COSTLY_TOKENS } from "../cache/miss.ts";
 import { show } from "../pi/notices.ts";
@@ -33,7 +34,7 @@ export const renderWarningEntry: EntryRenderer = (entry, _options, theme) => {
 
 /** A truncation gets a warning whatever its size, because the model is losing history. */
 export function deservesWarning(finding: Finding): boolean {
-  const matters = finding.tokens >= COSTLY_TOKENS || ["truncated", "shrunk"].includes(finding.cause.kind);
+  const matters = finding.tokens >= COSTLY_TOKENS || traitsOf(finding.cause).loses === "history";
   return matters && isAvoidable(finding) && !finding.expected;
 }
 

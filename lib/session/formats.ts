@@ -211,6 +211,8 @@ export interface WatchData {
   waitMs: number;
   /** What the server had said of its cache before the request, if that explains a miss. Format 4 lacks it. */
   serverSaid?: ServerWord;
+  /** It is set if the server is known to be Ollama, which sends no `Server` header. Formats up to 4 lack it. */
+  server?: "ollama";
 }
 
 /** "rewrite" means that the chat template renders the last run differently once a new prompt follows it. */

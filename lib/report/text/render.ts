@@ -1,29 +1,13 @@
 // This file renders the parts of the report that `/system-pin` and the shell share.
 
 import { sumTotals } from "../../analysis/analyze.ts";
+import { traitsOf } from "../../analysis/traits.ts";
 import type { AccountLine, Analysis, Finding, Reread, Total } from "../../analysis/types.ts";
 import { sum } from "../../numbers.ts";
 import { describeTokens, formatDuration, plural, printable, shorten, wrap } from "../../text.ts";
 import { sumLines } from "./totals.ts";
 import type { Setup } from "./advice.ts";
 import { advise, describe, isFinding, type Item } from "./wording.ts";
-
-/** These causes say themselves how they are known, or no comparison would show them. */
-const NEVER_OBSERVED = [
-  "model-switch",
-  "fallback-model",
-  "tree",
-  "template-rewrite",
-  "server-restart",
-  "server-sleep",
-  "model-unloaded",
-  "partial-block",
-  "no-caching",
-  "idle",
-  "slow-tool",
-  "shrunk",
-  "unknown",
-];
 
 /** The cost is in money where there are prices, and otherwise in the waiting that was measured. */
 export function renderSize(
@@ -100,7 +84,7 @@ export function renderItem(item: Item, setup: Setup, width: number): string[] {
 
 function markFinding({ expected, observed, cause }: Finding): string {
   if (expected) return " (expected)";
-  return observed || NEVER_OBSERVED.includes(cause.kind) ? "" : " (inferred)";
+  return observed || traitsOf(cause).needsNoComparison ? "" : " (inferred)";
 }
 
 export function indent(text: string, width: number): string[] {
