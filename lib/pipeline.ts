@@ -148,8 +148,8 @@ function onRequest(pi: ExtensionAPI, step: Step, parts: Parts): void {
     await step(ctx, SHARED, "ask the server", () => serverWatch.askBeforeRequest(wanted, ctx));
     await step(ctx, "report", "check the server's window", () => windowWarnings.warnOfSmallServer(ctx));
 
-    const arranged = await step(ctx, "keep", "keep the system prompt unchanged", () => keep.arrange(wanted, ctx)) ??
-      wanted;
+    const arrange = () => keep.arrange(wanted, ctx);
+    const arranged = await step(ctx, "keep", "keep the system prompt unchanged", arrange) ?? wanted;
     const ask = () => ctx.hasUI && side.reportsProgress(ctx) ? askForProgress(arranged) : arranged;
     const payload = await step(ctx, "report", "ask for progress", ask) ?? arranged;
 
@@ -162,9 +162,7 @@ function onRequest(pi: ExtensionAPI, step: Step, parts: Parts): void {
   });
 }
 
-/**
- * The provider answers. If the request has missed the cache, analysis/causes.ts finds the cause in what is saved here.
- */
+/** The provider answers. analysis/causes.ts finds the cause of a miss in what is saved here. */
 function onReply(pi: ExtensionAPI, step: Step, parts: Parts): void {
   const { keep, report, wait, moments, meter, serverWatch, requests, comparer, truncation, idleWorker } = parts;
 
