@@ -199,16 +199,21 @@ Deno.test(
   "nothing is begun between a prompt and its run, however slow another extension is",
   EMBEDDED_ONLY,
   async () => {
-    const outwait = () => pi.until("the pause's end", () => pi.idleWork === "none" || pi.requests.length > sent);
-    const slow = (api) => api.on("input", ({ text }) => text === "Now." ? outwait() : undefined);
+    let hasBegun;
+    // It holds the prompt until the package has either begun its work or given it up.
+    const hold = async () => {
+      await pi.until("the package decided", () => pi.idleWork !== "planned");
+      hasBegun = pi.isWorkingAhead();
+    };
+    const slow = (api) => api.on("input", ({ text }) => text === "Now." ? hold() : undefined);
     const intercept = (request) => asksForSummary(request) && { hangs: true };
     await using pi = await start({ ...base, extensions: [slow], server: { ...base.server, intercept } });
     await approach(pi);
-    for (let run = 0; run < 3; run++) await pi.prompt();
-    await pi.until("the writing", () => pi.server.open.size > 0 && asksForSummary(pi.requests.at(-1)));
-    const sent = pi.requests.length;
-    const request = await pi.prompt("Now.");
-    assert.equal(pi.requests.indexOf(request), sent);
+    await pi.prompt("Now.");
+    assert.equal(hasBegun, false);
+
+    await pi.rest(true);
+    assert(pi.isWorkingAhead());
   },
 );
 

@@ -181,7 +181,7 @@ Deno.test("the command shows its progress on a terminal, and leaves none of it o
   const session = readFileSync(SESSION, "utf8");
   for (const name of ["one", "two"]) pi.box.write(`agent/sessions/${name}.jsonl`, session);
 
-  using terminal = openTerminal(pi, ["sh", "-c", 'read start; "$0"; echo Ended.; read end', bin]);
+  await using terminal = openTerminal(pi, ["sh", "-c", 'read start; "$0"; echo Ended.; read end', bin]);
   const { tmux, shown } = terminal;
   pi.box.write("written", "");
   tmux("pipe-pane", `cat > '${pi.box.path("written")}'`);
@@ -190,5 +190,5 @@ Deno.test("the command shows its progress on a terminal, and leaves none of it o
   await pi.until("the output was copied", () => pi.box.read("written").includes("Ended."));
 
   assert.match(pi.box.read("written"), /Reading session 1 of 2[^]*Reading session 2 of 2/);
-  assert.match(tmux("capture-pane", "-p", "-S", "-"), /^\nThe files show[^]*2 sessions, 18 requests/);
+  assert.match(tmux("capture-pane", "-p", "-S", "-"), /^\nOn \S+: 2 sessions, 18 requests/);
 });
