@@ -11,7 +11,7 @@ import { idle, type Status, working } from "../pi/status.ts";
 import { findLastSent } from "../requests/record.ts";
 import type { Requests } from "../requests/requests.ts";
 import type { ServerMemory } from "../servers/memory.ts";
-import { type HeadReason, isOurs, record, saveLines } from "../session/entries.ts";
+import { type HeadReason, isOurs, type LayoutData, record, saveLines } from "../session/entries.ts";
 import { type Message, modelKey } from "../session/messages.ts";
 import { plural } from "../text.ts";
 import { abilitiesOf, wireOf } from "../wire/apis.ts";
@@ -23,7 +23,7 @@ import type { Layout } from "./plan.ts";
 import { isEdited, type Preview, previewEdit } from "./preview.ts";
 import { isRefusal, recallOutcome } from "./refusals.ts";
 import { findLayout, isRefreshDue, liftNote, readLayout } from "./saved.ts";
-import { renderLayoutEntry, type SavedLayout } from "./transcript.ts";
+import { renderLayoutEntry } from "./transcript.ts";
 
 interface Needs {
   notices: Notices;
@@ -209,7 +209,7 @@ export class Keep {
     if (last && isSameLayout(last, layout) && layout.reason !== "refresh") return;
     const head = saveLines(this.pi, this.needs.requests.readBranch(ctx), layout.head);
     const repeats = layout.change === "changes" && last?.change === "changes";
-    const saved: SavedLayout = { ...layout, head, repeats };
+    const saved: LayoutData = { ...layout, head, repeats };
     record(this.pi, "system-pin.layout", saved);
   }
 }

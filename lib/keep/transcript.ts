@@ -5,9 +5,6 @@ import { Text } from "@earendil-works/pi-tui";
 import { type LayoutData, type NoteChange, parseEntry } from "../session/entries.ts";
 import { describeTokens } from "../text.ts";
 
-/** `rereadTokens` estimates the conversation from a note that was taken out up to the newest prompt. */
-export type SavedLayout = LayoutData & { rereadTokens?: number };
-
 const EVENTS: Record<NoteChange, string> = {
   begins: "New text of the system prompt is sent with this message",
   changes: "Text of the system prompt has changed and is sent with this message",
@@ -16,12 +13,12 @@ const EVENTS: Record<NoteChange, string> = {
 
 /** Text that changes at every prompt gets its line once. */
 export const renderLayoutEntry: EntryRenderer = (entry, _options, theme) => {
-  const layout: SavedLayout | undefined = parseEntry(entry, "system-pin.layout");
+  const layout = parseEntry(entry, "system-pin.layout");
   if (!layout?.change || layout.repeats) return undefined;
   return new Text(theme.fg("dim", `${EVENTS[layout.change]}${describeCost(layout)}.`), 1, 0);
 };
 
-function describeCost({ change, reason, rereadTokens }: SavedLayout): string {
+function describeCost({ change, reason, rereadTokens }: LayoutData): string {
   if (reason) return ". This request re-reads the conversation";
   if (rereadTokens) return `, so about the last ${describeTokens(rereadTokens)} are read once more`;
   return change === "begins" ? ", so that the cache holds" : "";

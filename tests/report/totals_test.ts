@@ -52,8 +52,8 @@ Deno.test("a shorter prompt is lost history only on the user's own server, and a
   assert.match(shrink(1, -40_000, "ollama", sawNoBreak).words, /^server truncates history\. The model is losing/);
 });
 
-Deno.test("a lifetime that is not stated is not taken to be five minutes, except for Claude", () => {
-  assert.equal(reportOn(missAfter(7, { model: "gpt-5" })).kind, "unknown");
+Deno.test("a cache whose lifetime is not stated has only probably expired, and not within five minutes", () => {
+  assert.equal(reportOn(missAfter(4, { model: "gpt-5" })).kind, "unknown");
   assert.match(reportOn(missAfter(25, { model: "gpt-5" })).words, /^idle for 25 min; the cache probably expired/);
   assert.match(reportOn(missAfter(7, { model: "anthropic.claude-opus" })).words, /probably expired/);
   assert.match(reportOn(missAfter(7), { model: STATED }).words, /^idle for 7 min; the cache expired/);
