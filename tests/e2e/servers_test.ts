@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { asksForSummary, onlyReads, Pi, start, SUMMARY, UNPRICED } from "../support/pi.ts";
+import { ollama } from "../support/ollama.ts";
 import { lines, TOOL_OUTPUT } from "../support/samples.ts";
 import { ModelServer } from "../support/server.ts";
 import { EMBEDDED_ONLY } from "../support/versions.ts";
@@ -55,6 +56,20 @@ Deno.test("a model with prices is asked nothing", async () => {
   await pi.rest();
   assert.deepEqual(pi.server.questions, []);
 });
+
+for (const isSlow of [false, true]) {
+  Deno.test(`keepalive renews a model on Ollama${isSlow ? " that was slow to answer after the run" : ""}`, async () => {
+    await using pi = await start({ model: UNPRICED, server: ollama({ keepAliveMinutes: 0.2 }) });
+    const { quirks, questions } = pi.server;
+    await pi.prompt();
+    await pi.command("/system-pin keepalive");
+    await pi.prompt(TOOL_OUTPUT, () => void (quirks.stalls = isSlow ? "/api/ps" : undefined));
+    await pi.rest();
+    quirks.stalls = undefined;
+    const earlier = questions.length;
+    await pi.until("the renewal", () => questions.slice(earlier).some(({ path }) => path === "/api/generate"));
+  });
+}
 
 /** It opens the session of `pi` in another terminal, and returns the request for one prompt there. */
 async function promptElsewhere(pi, text) {
