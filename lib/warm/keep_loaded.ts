@@ -11,6 +11,7 @@ import type { KeepAliveWish } from "./wish.ts";
 const MAX_PAUSE_MS = 30 * 60_000;
 /** With keep-alive on, a model is renewed this long before its end, or halfway there if it is kept only briefly. */
 const MARGIN_MS = 30_000;
+const RETRY_MS = 5_000;
 const TICK_MS = 500;
 
 interface Needs {
@@ -41,8 +42,10 @@ export class KeepLoaded {
   }
 
   async #renewIfDue(ctx: ExtensionContext): Promise<void> {
-    const expiresAt = this.needs.servers.find(ctx)?.expiresAt;
-    if (expiresAt === undefined || !this.needs.wish.isOn(ctx)) return;
+    const server = this.needs.servers.find(ctx);
+    if (!server || server.loss || !this.needs.wish.isOn(ctx)) return;
+    // Ollama may not have answered in time after the run, and a renewal asks it again.
+    const expiresAt = server.expiresAt ?? this.#renewedAt + RETRY_MS;
     const margin = Math.min(MARGIN_MS, (expiresAt - this.#renewedAt) / 2);
     if (margin > 0 && Date.now() >= expiresAt - margin) await this.renew(ctx);
   }
