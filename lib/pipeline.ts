@@ -278,10 +278,10 @@ function onSummary(pi: ExtensionAPI, step: Step, parts: Parts): void {
     return step(ctx, "summary", "summarize from the cache", () => summary.supply(event, result, ctx));
   });
 
-  pi.on("session_compact", async (event, ctx) => {
+  pi.on("session_compact", async (_event, ctx) => {
     idleWorker.forgetLastJob();
     keepAlive.hide(ctx);
-    await step(ctx, "summary", "record the summary", () => summary.concludeCompaction(event, ctx));
+    await step(ctx, "summary", "record the summary", () => summary.concludeCompaction(ctx));
     await step(ctx, "warm", "plan a prefill", () => warm.schedulePrefill(ctx));
     await step(ctx, "report", "check the room in the window", () => windowWarnings.warnOfLittleRoom(ctx));
   });

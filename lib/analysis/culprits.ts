@@ -58,6 +58,7 @@ export function findCulprits(cause: Cause, earlier: Trace, later: Trace): Verdic
 
   let suspects: string[] = [];
   let isTraced = true;
+  let lostBefore = 0;
   for (const stage of STAGES_BY_FACET[facet]) {
     const before = earlier[stage];
     const after = later[stage];
@@ -69,7 +70,11 @@ export function findCulprits(cause: Cause, earlier: Trace, later: Trace): Verdic
     if (stage === first && startsBroken) return { kind: "nobody" };
     // A change that does not reach the payload, such as one to a field that no provider gets, has broken nothing.
     if (stage === "before_provider_request" && !startsBroken) suspects = [];
+    // pi may itself break the messages earlier than any handler did, as when it takes images out. A message becomes
+    // at most two items of a payload.
+    if (facet === "messages" && countLost(toPair(facet, before.start, after.start)) > 2 * lostBefore) suspects = [];
     suspects.push(...blameInPass(facet, before, after));
+    lostBefore = countLost(toPair(facet, readEnd(before), readEnd(after)));
   }
 
   // A break in the messages is given by its first place, and the last suspect is the one who moved it there.
@@ -89,6 +94,10 @@ function blameInPass(facet: Facet, earlier: Pass, later: Pass): string[] {
     input = output;
   }
   return suspects;
+}
+
+function readEnd({ start, turns }: Pass): Reading {
+  return turns.at(-1)?.reading ?? start;
 }
 
 function toPair(facet: Facet, earlier: Reading, later: Reading): Pair {

@@ -1,8 +1,9 @@
 // A note repeats the whole section of each block that it brings, under the tags, headings and text that enclose that
-// section. Small models do worse after any sentence about the prompt, so a note has none.
+// section. An extension's text is repeated whole, since what it quotes may have headings of its own. Small models do
+// worse after any sentence about the prompt, so a note has none.
 
 import { sum } from "../numbers.ts";
-import { type Block, listEnclosing } from "../session/outline.ts";
+import { type Block, listContext } from "../session/outline.ts";
 
 const PLAIN_TAG = { opener: "<instructions>", closer: "</instructions>" };
 
@@ -13,14 +14,22 @@ export interface NoteText {
 }
 
 /**
- * `later` holds the blocks that later notes bring. They are left out, so that this note keeps its bytes when its
- * section grows again.
+ * `all` is the whole prompt. `later` holds the blocks that later notes bring. They are left out, so that this note
+ * keeps its bytes when its section grows again.
  */
-export function writeNote(brought: readonly Block[], later: ReadonlySet<Block>): NoteText {
-  const enclosing = [...listEnclosing(brought)].flatMap((section) => section.blocks);
-  const shown = enclosing.filter((block) => !later.has(block)).sort((a, b) => a.position - b.position);
+export function writeNote(brought: readonly Block[], all: readonly Block[], later: ReadonlySet<Block>): NoteText {
+  const inContext = [...listContext(brought)].flatMap((section) => section.blocks);
+  const wanted = new Set([...inContext, ...listExtensionsText(brought, all)]);
+  const shown = all.filter((block) => wanted.has(block) && !later.has(block));
   const passages = splitPassages(shown).map(writePassage);
   return { text: passages.join("\n\n"), repeatedChars: countChars(shown) - countChars(brought) };
+}
+
+/** Lists the passages outside pi's own sections that hold any of the `brought` blocks. */
+function listExtensionsText(brought: readonly Block[], all: readonly Block[]): Block[] {
+  const foreign = new Set(brought.filter(({ section }) => !section.isInPiSection));
+  const passages = splitPassages(all).filter((passage) => passage.some((block) => foreign.has(block)));
+  return passages.flat().filter(({ section }) => !section.isInPiSection);
 }
 
 /** Splits the blocks into outermost elements, and the stretches of text between them. */

@@ -11,8 +11,8 @@ import { type NoteText, writeNote } from "./note.ts";
 const SMALL_NOTE_CHARS = 4_096;
 /** A note of this size costs too little to be worth a new head, however often it moves. */
 const TINY_NOTE_CHARS = 512;
-/** A note may always repeat this much. */
-const SMALL_REPEAT_CHARS = 1_024;
+/** A note may always repeat this much, which is room for an ordinary section and the one before it. */
+const SMALL_REPEAT_CHARS = 2_048;
 
 /** A layout says where the blocks of a request's system prompt went. */
 export interface Layout {
@@ -116,7 +116,7 @@ function planRequest(last: Layout, turn: Turn): Plan {
     placements.push({ anchor: turn.newest, blocks: rest, isNew: true });
   }
   const noteRemovedAt = kept && ended.map(({ anchor }) => anchor).find(turn.hasMessage)?.at;
-  const notes = writeNotes(placements);
+  const notes = writeNotes(placements, turn.blocks);
   const move: Move = { kind: "moved", head, shape: kept && last.head, reason, notes, noteRemovedAt, change };
   const objection = rest.length > 0 ? weighNewNote(move, arrives, last, turn) : undefined;
   return objection ? { kind: "as-built", reason: objection } : move;
@@ -137,11 +137,11 @@ function placeOldNotes(notes: readonly Note[], unplaced: Set<Block>, turn: Turn)
   return placements;
 }
 
-function writeNotes(placements: readonly Placement[]): PlacedNote[] {
+function writeNotes(placements: readonly Placement[], all: readonly Block[]): PlacedNote[] {
   const later = new Set(placements.flatMap(({ blocks }) => blocks));
   return placements.map((placement) => {
     for (const block of placement.blocks) later.delete(block);
-    return { ...placement, ...writeNote(placement.blocks, later) };
+    return { ...placement, ...writeNote(placement.blocks, all, later) };
   });
 }
 

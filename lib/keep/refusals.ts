@@ -14,12 +14,17 @@ export function recallOutcome({ breakpoint }: ModelMemory, now: number): Outcome
   return breakpoint && now - breakpoint.at < REMEMBER_MS ? breakpoint.outcome : undefined;
 }
 
+/** These errors are about the provider's load, the user's account or the network, whatever the request holds. */
+const UNRELATED = /\b(401|402|429|503|529)\b|overloaded|rate.?limit|quota|credit|connection|timed? ?out/i;
+
 /**
- * Says whether a request with keep's breakpoint has failed because of it. Gateways word their errors freely, so until
- * one has taken a breakpoint, any error counts that pi would neither retry nor answer with a compaction.
+ * Says whether a request with keep's breakpoint may have failed because of it. Gateways word their errors freely, and
+ * some answer with a 500. So an error that pi retries counts too, until the gateway has taken a breakpoint.
  */
 export function isRefusal(reply: AssistantMessage, known: Outcome | undefined): boolean {
   if (reply.stopReason !== "error") return false;
-  if (namesBreakpoint(reply.errorMessage ?? "")) return true;
-  return known !== "taken" && !isRetryableAssistantError(reply) && !isContextOverflow(reply);
+  const text = reply.errorMessage ?? "";
+  if (namesBreakpoint(text)) return true;
+  if (isContextOverflow(reply) || UNRELATED.test(text)) return false;
+  return known !== "taken" || !isRetryableAssistantError(reply);
 }

@@ -9,13 +9,13 @@ import {
 import type { Lifetime } from "../cache/lifetime.ts";
 import { COSTLY_TOKENS } from "../cache/miss.ts";
 import { type Cache, type Evidence, hasKnownEnd, judgeCache } from "../cache/state.ts";
-import { countConversationTokens } from "../pi/tokens.ts";
+import { countConversationTokens, countTokens } from "../pi/tokens.ts";
 import type { CacheForecast, Change } from "../requests/cache_forecast.ts";
 import type { Comparison } from "../requests/comparer.ts";
 import { findLastSent } from "../requests/record.ts";
 import type { Requests } from "../requests/requests.ts";
 import { wasPrefilled } from "../session/entries.ts";
-import { hasFigures, isCompaction, isReply, listSince, modelKey } from "../session/messages.ts";
+import { hasFigures, isCompaction, isReply, listSince, type Message, modelKey } from "../session/messages.ts";
 import { OVERHEADS } from "./text/kinds.ts";
 import { describeCause } from "./text/wording.ts";
 
@@ -68,7 +68,7 @@ interface Needs {
 
 export class Forecaster {
   /** The status line asks every second, and pi builds the whole context to count it. */
-  #known?: { key: string; evidence: Evidence; tokens?: number };
+  #known?: { key: string; evidence: Evidence; tokens?: number; messages?: Message[] };
 
   constructor(private readonly needs: Needs) {}
 
@@ -88,8 +88,13 @@ export class Forecaster {
 
     if (listSince(branch, hasFigures).some(isCompaction)) {
       if (wasPrefilled(branch)) return undefined;
-      known.tokens ??= countConversationTokens(buildSessionProjection([...branch]).messages);
-      return { ...common, kind: "compacted", why: OVERHEADS.kept.label, isBound: false, tokens: known.tokens };
+      const miss = judgeProspect(known.evidence, undefined, Date.now());
+      const isLost = miss !== undefined && "why" in miss;
+      known.messages ??= buildSessionProjection([...branch]).messages;
+      if (isLost) return { ...common, ...miss, tokens: countTokens(known.messages) };
+      // The provider still has the head.
+      const tokens = countConversationTokens(known.messages);
+      return { ...common, kind: "compacted", why: OVERHEADS.kept.label, isBound: false, tokens };
     }
     const change = comparison ? undefined : cacheForecast.findChange(ctx);
     const prospect = isNewFork(known.evidence, ctx) ? undefined : judgeProspect(known.evidence, change, Date.now());

@@ -22,10 +22,12 @@ export function isInCooldown(server: Server): boolean {
 export class HarmWatch {
   /** What the latest job found in the cache, and so what the request after it must find. */
   #foundTokens = 0;
+  #lastTask?: number;
 
   constructor(private readonly notices: Notices) {}
 
-  noteJob(cachedTokens: number, ctx: ExtensionContext): void {
+  noteJob(cachedTokens: number, server: Server, ctx: ExtensionContext): void {
+    this.#lastTask = server.lastTask;
     const usage = ctx.sessionManager.getBranch().findLast(hasFigures)?.message.usage;
     this.#foundTokens = Math.min(cachedTokens, usage ? countPromptTokens(usage) : 0);
   }
@@ -35,9 +37,10 @@ export class HarmWatch {
     this.#foundTokens = 0;
   }
 
-  /** `reply` is that of the request after a job. A loss that the server has owned up to is not the job's doing. */
+  /** `reply` is that of the request after a job. A restart, a sleep or another client's request is not the job's doing. */
   check(reply: AssistantMessage, server: Server, ctx: ExtensionContext): void {
-    if (server.loss || !isAnswer(reply) || !isCostlyMiss(this.#foundTokens, reply.usage.cacheRead)) return;
+    const hasOtherCause = server.loss !== undefined || server.lastTask !== this.#lastTask;
+    if (hasOtherCause || !isAnswer(reply) || !isCostlyMiss(this.#foundTokens, reply.usage.cacheRead)) return;
     server.remember({ harmedAt: Date.now() });
     this.notices.once(ctx, COOLDOWN_BEGINS);
   }

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Notices } from "../pi/notices.ts";
-import { hasOtherWriter } from "../pi/session_file.ts";
+import { isSafeToAppend } from "../pi/session_file.ts";
 import type { StatusLine } from "../pi/status_line.ts";
 import { Ticker } from "../pi/ticker.ts";
 import { fetchWithoutLoading } from "../servers/http.ts";
@@ -43,6 +43,8 @@ export interface IdleJob {
 export interface Plan {
   /** Whether it is the user's typing that gives the occasion. */
   isTyping?: boolean;
+  /** Whether the user has asked to pay for the job, so that it need not be free. */
+  isPaid?: boolean;
   prepare(server: Server): Promise<IdleJob | undefined>;
 }
 
@@ -75,6 +77,11 @@ export class IdleWorker {
     this.#harm = new HarmWatch(needs.notices);
   }
 
+  /** Whether another extension's command is running. */
+  get isInCommand(): boolean {
+    return this.#commandCount > 0;
+  }
+
   /** Whether a job is planned or running. */
   get isWorking(): boolean {
     return this.#isWorking;
@@ -90,9 +97,10 @@ export class IdleWorker {
    */
   schedule(ctx: ExtensionContext, plan: Plan): void {
     const isInteractive = ctx.mode === "tui" || ctx.mode === "rpc";
-    if (!isInteractive || this.findObstacle(ctx)) return;
+    if (!isInteractive || !plan.isPaid && this.findObstacle(ctx)) return;
     this.#plans.push(plan);
-    if (!this.#isWorking) void this.#work(ctx);
+    // An SDK program may dispose of a session without an event. pi then throws at every use, and nobody is left to tell.
+    if (!this.#isWorking) this.#work(ctx).catch(() => {});
   }
 
   /** The user has sent a prompt. A job that may help that prompt runs on until the prompt's payload is known. */
@@ -171,19 +179,17 @@ export class IdleWorker {
     // The plan is taken out first, since the context of a session that is gone throws.
     const plan = plans.shift();
     if (!plan) return;
-    const isIdle = (): boolean => ctx.isIdle() && this.#commandCount === 0;
+    const isIdle = (): boolean => ctx.isIdle() && !this.isInCommand;
     const retryLater = (): void => {
       plans.unshift(plan);
     };
     if (!isIdle()) return retryLater();
     const server = this.needs.servers.find(ctx);
-    if (!server || this.findObstacle(ctx)) return;
+    if (!server) return;
 
     const leafId = ctx.sessionManager.getLeafId();
-    const { isTyping = false } = plan;
-    const availability = await (isTyping ? server.askGently() : server.ask());
-    const moment = { kind: server.kind, availability, isTyping, setting: this.needs.readSetting(ctx) };
-    const job = mayStart(moment) ? await plan.prepare(server) : undefined;
+    const isPermitted = plan.isPaid || await this.#isFree(plan, server, ctx);
+    const job = isPermitted ? await plan.prepare(server) : undefined;
     // `dropPlans` replaces the list.
     const wasDropped = plans !== this.#plans;
     if (!job || wasDropped) return;
@@ -191,12 +197,18 @@ export class IdleWorker {
     if (hasOtherServer) return;
     if (!isIdle() || ctx.sessionManager.getLeafId() !== leafId) return retryLater();
     try {
-      if (hasOtherWriter(ctx)) return;
+      if (!isSafeToAppend(ctx)) return;
       const isClaimed = this.#claim(server, job);
       if (isClaimed) await this.#run(plan, job, server, ctx);
     } finally {
       this.needs.presence.withdraw("work");
     }
+  }
+
+  async #isFree({ isTyping = false }: Plan, server: Server, ctx: ExtensionContext): Promise<boolean> {
+    if (this.findObstacle(ctx)) return false;
+    const availability = await (isTyping ? server.askGently() : server.ask());
+    return mayStart({ kind: server.kind, availability, isTyping, setting: this.needs.readSetting(ctx) });
   }
 
   /** Tells other pis of the job, and returns whether none of them is at work. */
@@ -221,7 +233,6 @@ export class IdleWorker {
     for (const lookout of lookouts) lookout.stop();
     this.#announce("planned");
     if (!this.#hasEnded) this.needs.statusLine.set("idle work", undefined, ctx);
-    if (server.kind === "ollama") await server.ask();
   }
 
   async #send(job: IdleJob, server: Server, signal: AbortSignal, ctx: ExtensionContext): Promise<void> {
@@ -237,14 +248,15 @@ export class IdleWorker {
     });
     if (this.#hasEnded) return;
     this.#checkHarm(reply, server, ctx);
-    this.#harm.noteJob(Math.max(cachedTokens, reply.usage.cacheRead), ctx);
     if (isAnswer(reply)) server.noteRead();
-    if (!hasOtherWriter(ctx)) job.conclude(reply, Date.now() - startedAt);
+    if (isSafeToAppend(ctx)) job.conclude(reply, Date.now() - startedAt);
     if (reply.stopReason === "aborted") await server.waitForSlot();
+    await server.askAfterJob();
+    this.#harm.noteJob(Math.max(cachedTokens, reply.usage.cacheRead), server, ctx);
   }
 
   #checkHarm(reply: AssistantMessage, server: Server, ctx: ExtensionContext): void {
-    if (this.needs.readSetting(ctx) !== true) this.#harm.check(reply, server, ctx);
+    if (server.kind && this.needs.readSetting(ctx) !== true) this.#harm.check(reply, server, ctx);
   }
 
   #announce(state: IdleWork): void {

@@ -8,10 +8,10 @@
 // 5. No other process has appended to the session's file, and no other pi is at work on the server. Other pis are
 //    looked for only on llama.cpp and Ollama, and a long job does not start there if they cannot be seen.
 //
-// These requests are no jobs, and are decided elsewhere:
+// The user has asked to pay for the summary of `compactWhenIdle`, so summary/when_idle.ts decides on that in place of
+// `findObstacle` and `mayStart`. These requests are no jobs, and are decided elsewhere:
 //
 // - A summary that pi waits for is decided in summary/planner.ts.
-// - The compaction that `compactWhenIdle` starts is decided in summary/when_idle.ts.
 // - Renewals are decided in warm/keepalive.ts for a hosted cache, and in warm/keep_loaded.ts for Ollama's model.
 
 import { hasPrices } from "../cache/cost.ts";
@@ -32,6 +32,7 @@ export function findObstacle(server: Server | undefined, setting: boolean | unde
   if (!server || setting === false) return NOT_FREE;
   if (setting === true) return undefined;
   if (!server.kind || hasPrices(server.model)) return NOT_FREE;
+  if (server.remembered.unloadsAtOnce) return { why: "Ollama unloads the model after each request", isUsual: false };
   return isInCooldown(server) ? { why: IN_COOLDOWN, isUsual: false } : undefined;
 }
 

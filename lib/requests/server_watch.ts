@@ -1,7 +1,7 @@
 // This file asks the server about its cache around each of pi's requests, and stores the answer with the request.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import type { AssistantMessage } from "@earendil-works/pi-ai";
+import { type AssistantMessage, isContextOverflow } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { countMissed } from "../cache/miss.ts";
 import type { Servers } from "../servers/index.ts";
@@ -58,13 +58,14 @@ export class ServerWatch {
   /** Ollama gives the window and the expiry of a model only once a request has loaded it. */
   async askAfterRun(ctx: ExtensionContext): Promise<void> {
     const server = this.needs.servers.find(ctx);
-    if (ctx.hasUI && server && server.kind !== "llama.cpp") await server.ask();
+    if (ctx.hasUI && server && server.kind !== "llama.cpp") await server.askAfterRequest();
   }
 
   /** Notes on the current request what the server has to say of its miss, if it had one. */
   async explainMiss(reply: AssistantMessage, ctx: ExtensionContext): Promise<void> {
     const sent = this.needs.requests.current;
     const server = this.#findCurrent(ctx);
+    if (!sent?.response && isRefusal(reply)) server?.noteResponse(undefined);
     if (!sent || !server?.kind || !this.needs.requests.wasRead(reply)) return;
     sent.serverSaid = server.loss;
     if (!server.loss && await this.#isRewritten(sent, reply, server, ctx)) sent.serverSaid = "rewrite";
@@ -87,4 +88,12 @@ export class ServerWatch {
     const { servers, requests } = this.needs;
     return requests.current && servers.find(ctx, requests.current.model);
   }
+}
+
+/**
+ * pi does not show the headers of an error. So one that may be about a field of llama.cpp's is taken to come from
+ * another server, until a reply says otherwise.
+ */
+function isRefusal(reply: AssistantMessage): boolean {
+  return reply.stopReason === "error" && !isContextOverflow(reply) && /\b4(00|22)\b/.test(reply.errorMessage ?? "");
 }

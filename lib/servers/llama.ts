@@ -13,8 +13,8 @@ export interface Props {
 
 export interface Slots {
   busyCount: number;
-  /** Whether any slot has had a request since the model was loaded. */
-  wereUsed: boolean;
+  /** The latest task that any slot has had. It is missing if none has had one since the model was loaded. */
+  lastTask?: number;
 }
 
 export class LlamaClient {
@@ -42,9 +42,10 @@ export class LlamaClient {
     const answer = await this.ask(`slots?${this.#query}`, signal);
     const slots = listRecords(answer?.body);
     if (slots.length === 0) return undefined;
+    const tasks = slots.map(({ id_task }) => Number(id_task)).filter((task) => task >= 0);
     return {
       busyCount: slots.filter((slot) => slot.is_processing).length,
-      wereUsed: slots.some(({ id_task }) => typeof id_task === "number" && id_task >= 0),
+      lastTask: tasks.length > 0 ? Math.max(...tasks) : undefined,
     };
   }
 

@@ -13,6 +13,10 @@ export type ServerKind = "llama.cpp" | "ollama";
 
 /** What is known of one model at an address. */
 export interface ModelMemory {
+  /** The server that gave the last answer, if it can be asked. A gateway may have another one for each model. */
+  kind?: ServerKind;
+  /** Whether the model's last reply did not come from llama.cpp, though llama.cpp had answered questions. */
+  repliesFromElsewhere?: boolean;
   /** Whether the provider took or refused a cache breakpoint that pi had not set, and when. */
   breakpoint?: { outcome: "taken" | "refused"; at: number };
   /** The tokens that one conversation may have. Ollama gives them only for a model that it runs itself. */
@@ -21,6 +25,10 @@ export interface ModelMemory {
   hasSlots?: boolean;
   /** Whether the chat template rewrote the last run at a new prompt, when llama.cpp was last asked. */
   rewrites?: boolean;
+  /** Whether Ollama unloaded the model as soon as the last request had ended. */
+  unloadsAtOnce?: boolean;
+  /** A checksum of the id of the session whose run the server last had. */
+  lastSession?: number;
   /** When work in a pause last cost a re-read. */
   harmedAt?: number;
   /** The first requests of recent projects' sessions, oldest first. */
@@ -41,8 +49,6 @@ export interface Opening {
 }
 
 interface AddressMemory {
-  /** The server that gave the last answer, if it is one that can be asked. */
-  kind?: ServerKind;
   models: Record<string, ModelMemory>;
 }
 
@@ -51,15 +57,6 @@ export type Address = Pick<Model<Api>, "baseUrl" | "id">;
 export class ServerMemory {
   /** What could not be written still counts for this session. The keys are paths. */
   readonly #unwritten = new Map<string, AddressMemory>();
-
-  readKind(address: Address): ServerKind | undefined {
-    return this.#load(address).kind;
-  }
-
-  saveKind(address: Address, kind: ServerKind | undefined): void {
-    const memory = this.#load(address);
-    if (kind !== memory.kind) this.#store(address, { ...memory, kind });
-  }
 
   read(address: Address): ModelMemory {
     return this.#load(address).models[toKey(address)] ?? {};

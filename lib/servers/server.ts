@@ -9,11 +9,15 @@ import { splitAtLastReply } from "../wire/prefill.ts";
 import type { Ask } from "./http.ts";
 import { LlamaClient } from "./llama.ts";
 import type { ModelMemory, ServerKind, ServerMemory } from "./memory.ts";
-import { OllamaClient } from "./ollama.ts";
+import { type Listing, OllamaClient } from "./ollama.ts";
 
 /** No question holds a prompt for longer. */
 export const DEADLINE_MS = 900;
 const SLOT_POLL_MS = 20;
+/** A server that does not answer a probe is probed this often in a session. */
+const MAX_PROBES = 3;
+/** A model that Ollama keeps for no longer than this loses whatever a prefill has read. */
+const AT_ONCE_MS = 1_000;
 
 /** "unloaded" means that a request would wake the server or load the model, and would unload no other. */
 export type Availability = "free" | "busy" | "unloaded" | "unknown";
@@ -25,12 +29,16 @@ export class Server {
   expiresAt?: number;
   /** Whether Ollama will load the model for the next request, perhaps with another window than it last had. */
   isWindowInDoubt = false;
+  /** The latest task of any client that llama.cpp has shown. */
+  lastTask?: number;
 
   readonly #llama: LlamaClient;
   readonly #ollama: OllamaClient;
   /** Whether it is worth asking a server that is not known. A hosted provider is not asked. */
   #isSuspected: boolean;
-  #wasProbed = false;
+  #probesLeft = MAX_PROBES;
+  /** Whether a job has run since the last request, so that it matters who else has used the server. */
+  #isAfterJob = false;
   #processId?: unknown;
   #loadedWindow?: number;
 
@@ -42,7 +50,7 @@ export class Server {
 
   /** It is undefined for a server that cannot be asked, or is not known yet. */
   get kind(): ServerKind | undefined {
-    return this.memory.readKind(this.model);
+    return this.remembered.kind;
   }
 
   get remembered(): ModelMemory {
@@ -57,9 +65,11 @@ export class Server {
     this.memory.update(this.model, changes);
   }
 
-  /** `header` is the `Server` header of a reply. */
+  /** `header` is the `Server` header of a reply. That outranks the answer to a question, which may be routed elsewhere. */
   noteResponse(header: string | undefined): void {
-    this.#correctKind(LLAMA_CPP, header === LLAMA_CPP);
+    const isLlama = header === LLAMA_CPP;
+    if (isLlama || this.kind === LLAMA_CPP) this.remember({ repliesFromElsewhere: !isLlama });
+    this.#correctKind(LLAMA_CPP, isLlama);
   }
 
   /** A reply has shown that the server may be one that can be asked. */
@@ -78,7 +88,9 @@ export class Server {
   async askBeforeRequest(): Promise<void> {
     const signal = AbortSignal.timeout(DEADLINE_MS);
     const { kind } = this;
-    if (kind === LLAMA_CPP) await this.#askLlama(signal, { needsSlots: this.#processId === undefined });
+    const needsSlots = this.#processId === undefined || this.#isAfterJob;
+    this.#isAfterJob = false;
+    if (kind === LLAMA_CPP) await this.#askLlama(signal, { needsSlots });
     if (kind === "ollama") await this.#askOllama(signal);
     if (!this.kind) await this.#probe(signal);
   }
@@ -91,6 +103,20 @@ export class Server {
     if (!this.kind) await this.#probe(signal);
     if (this.kind === LLAMA_CPP) return this.#askLlama(signal, { needsSlots: true });
     return this.kind === "ollama" ? this.#askOllama(signal) : "unknown";
+  }
+
+  /** Asks just after the server has read a request, which shows for how long Ollama keeps the model. */
+  async askAfterRequest(): Promise<void> {
+    const wasLoaded = this.loss === undefined;
+    await this.ask();
+    if (this.kind !== "ollama" || !this.window || !wasLoaded) return;
+    const keptMs = this.loss ? 0 : (this.expiresAt ?? Infinity) - Date.now();
+    this.remember({ unloadsAtOnce: keptMs < AT_ONCE_MS });
+  }
+
+  async askAfterJob(): Promise<void> {
+    this.#isAfterJob = true;
+    if (this.kind) await this.askAfterRequest();
   }
 
   /** Does the same as `ask`, but only if a question is known not to load the model. So it is safe at any time. */
@@ -136,16 +162,19 @@ export class Server {
   }
 
   async #probe(signal: AbortSignal): Promise<void> {
-    if (this.#wasProbed || !this.#isSuspected) return;
-    this.#wasProbed = true;
+    if (this.#probesLeft === 0 || !this.#isSuspected) return;
+    this.#probesLeft--;
     await this.#askLlama(signal, { needsSlots: true });
-    if (!this.kind) await this.#askOllama(signal);
+    if (this.kind) return;
+    const listing = await this.#ollama.listLoaded(signal);
+    if (listing) this.#probesLeft = 0;
+    this.#noteListing(listing);
   }
 
   async #askLlama(signal: AbortSignal, { needsSlots }: { needsSlots: boolean }): Promise<Availability> {
     const answer = await this.#llama.readProps(signal);
-    if (answer) this.#correctKind(LLAMA_CPP, answer.isLlama);
-    if (!answer?.props) return "unknown";
+    if (answer) this.#correctKind(LLAMA_CPP, answer.isLlama && !this.remembered.repliesFromElsewhere);
+    if (!answer?.props || this.kind !== LLAMA_CPP) return "unknown";
     const { isAsleep, window, processId } = answer.props;
     if (window) this.remember({ window });
     const wasKnown = this.#processId !== undefined;
@@ -159,12 +188,16 @@ export class Server {
     const slots = needsSlots ? await this.#llama.readSlots(signal) : undefined;
     if (!slots) return "unknown";
     this.remember({ hasSlots: true });
-    if (!slots.wereUsed) this.loss ??= wasKnown ? "sleep" : "restart";
+    this.lastTask = slots.lastTask;
+    if (slots.lastTask === undefined) this.loss ??= wasKnown ? "sleep" : "restart";
     return slots.busyCount > 0 ? "busy" : "free";
   }
 
   async #askOllama(signal: AbortSignal): Promise<Availability> {
-    const listing = await this.#ollama.listLoaded(signal);
+    return this.#noteListing(await this.#ollama.listLoaded(signal));
+  }
+
+  #noteListing(listing: Listing | undefined): Availability {
     if (listing) this.#correctKind("ollama", listing.isOllama);
     if (!listing?.isOllama) return "unknown";
     const { loaded, hasOtherModels } = listing;
@@ -182,10 +215,10 @@ export class Server {
   }
 
   #correctKind(kind: ServerKind, isThatKind: boolean): void {
-    if (isThatKind) return this.memory.saveKind(this.model, kind);
+    if (isThatKind) return this.remember({ kind });
     if (this.kind !== kind) return;
-    this.memory.saveKind(this.model, undefined);
-    this.#wasProbed = false;
+    this.remember({ kind: undefined });
+    this.#probesLeft = MAX_PROBES;
     this.noteRead();
   }
 }

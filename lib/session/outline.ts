@@ -49,6 +49,7 @@ export function outline(texts: readonly string[], opening?: string): Block[] {
     const section = findSection(open, raw, role, opening);
     const before = blocks.at(-1);
     const block: Block = { ...raw, position: blocks.length, section, role, hash: 0 };
+    if (before && mayIntroduce(before, block)) leads.set(section.parent, before);
     block.antecedent = findAntecedent(block, before, leads);
     const seed = (block.antecedent?.hash ?? 0) + (role === "opener" ? 1 : 0);
     block.hash = MIN_HASH + (crc32(block.text, seed) & HASH_MASK);
@@ -59,6 +60,13 @@ export function outline(texts: readonly string[], opening?: string): Block[] {
     open = role === "closer" ? section.parent : section;
   }
   return blocks;
+}
+
+/** Returns the sections of these blocks, all that enclose them, and those whose last words may introduce any of these. */
+export function listContext(blocks: Iterable<Block>): Set<Section> {
+  const enclosing = listEnclosing(blocks);
+  const introducing = [...enclosing].flatMap(({ blocks: [first] }) => first.antecedent ?? []);
+  return enclosing.union(listEnclosing(introducing));
 }
 
 /** Returns the sections of these blocks, and all that enclose them. */
@@ -72,6 +80,11 @@ export function listEnclosing(blocks: Iterable<Block>): Set<Section> {
     }
   }
   return sections;
+}
+
+/** Prose that ends a section may be meant for the sections after it, and so may a heading that has no text. */
+function mayIntroduce(before: Block, block: Block): boolean {
+  return block.kind.type === "heading" && (before.kind.type === "prose" || before.kind.type === "heading");
 }
 
 function findSection(open: Section | undefined, raw: RawBlock, role: Block["role"], opening?: string): Section {

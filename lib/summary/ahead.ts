@@ -16,7 +16,7 @@ import type { IdleJob } from "../requests/idle.ts";
 import { type Dropped, findData } from "../session/entries.ts";
 import { isAnswer, isCompaction, isReply, isSystem, type Message, modelKey } from "../session/messages.ts";
 import { findFailure, type Needs, type SummaryPlanner } from "./planner.ts";
-import type { Question } from "./question.ts";
+import type { Purpose, Question } from "./question.ts";
 import { describeCompaction, finish, type Preparation, readPiRequest, type Task } from "./task.ts";
 
 /**
@@ -51,30 +51,48 @@ export class SummaryAhead {
     this.#written = undefined;
   }
 
+  /** Returns the job that writes a summary, if pi will soon compact and none that is fresh enough has been written. */
   async plan(ctx: ExtensionContext): Promise<IdleJob | undefined> {
-    const { pi, planner } = this;
-    const { requests, idleWorker } = this.needs;
     const written = this.#written;
-    const { model, sessionManager } = ctx;
-    const branch = sessionManager.getBranch();
+    const { model } = ctx;
     const tokens = ctx.getContextUsage()?.tokens;
-    if (!model || !tokens || isAnothers(branch)) return;
-    const settings = openSettings(pi, ctx).getCompactionSettings(model);
+    if (!model || !tokens) return;
+    const settings = openSettings(this.pi, ctx).getCompactionSettings(model);
     const tokensToGo = model.contextWindow - settings.reserveTokens - tokens;
     if (!settings.enabled || tokensToGo < 0 || tokensToGo >= settings.keepRecentTokens) return;
-    const isValid = written !== undefined && !findChange(written, modelKey(model), branch);
+    const isValid = written !== undefined && !findChange(written, modelKey(model), ctx.sessionManager.getBranch());
     if (isValid && tokens - written.tokens < settings.keepRecentTokens * AGED_SHARE) return;
+    const draft = await this.draft(model, tokens, "ahead", ctx);
+    return draft?.job;
+  }
+
+  /** Prepares a summary of the whole conversation, which has this many `tokens`. */
+  async draft(
+    model: Task["model"],
+    tokens: number,
+    purpose: Purpose,
+    ctx: ExtensionContext,
+  ): Promise<{ question: Question; job: IdleJob } | undefined> {
+    const { planner } = this;
+    const { requests, idleWorker } = this.needs;
+    const branch = ctx.sessionManager.getBranch();
+    if (isAnothers(branch)) return;
+    const settings = openSettings(this.pi, ctx).getCompactionSettings(model);
 
     // What follows the last reply, as after Esc, has passed no handler yet. pi is going to keep it.
     const reply = requests.listSinceLast(branch)?.find(isReply);
     if (!reply) return;
     const covered = branch.slice(0, branch.lastIndexOf(reply) + 1);
     if (listInterrupted(buildSessionProjection(covered).messages).join("").length > MAX_INTERRUPTED_CHARS) return;
-    const question = await planner.plan(describeCompaction(prepareAll(covered, settings), covered, model), ctx, false);
+    const question = await planner.plan(
+      describeCompaction(prepareAll(covered, settings), covered, model),
+      ctx,
+      purpose,
+    );
     // No handler has seen a missing message, and pi may never come to send it.
     if (question.kind === "fallback" || question.missing.length > 0) return;
     const leafId = reply.id;
-    return {
+    const job: IdleJob = {
       request: question.request,
       isLong: true,
       status: "writing the next compaction's summary",
@@ -85,6 +103,7 @@ export class SummaryAhead {
         if (isAnswer(reply)) idleWorker.schedule(ctx, { prepare: () => Promise.resolve(this.#rewind(question, ctx)) });
       },
     };
+    return { question, job };
   }
 
   /** A model that cannot rewind reads everything again after the summary, and should do so before the next prompt. */
@@ -125,7 +144,7 @@ function listInterrupted(messages: readonly Message[]): string[] {
 }
 
 /** What pi would prepare if it kept nothing. */
-export function prepareAll(branch: SessionEntry[], settings: Preparation["settings"]): Preparation {
+function prepareAll(branch: SessionEntry[], settings: Preparation["settings"]): Preparation {
   const context = buildSessionProjection(branch).entries.filter(({ sourceEntry }) => !isCompaction(sourceEntry));
   const messagesToSummarize = context.flatMap(({ messages }) => messages)
     .filter((message) => message.role === "assistant" ? isAnswer(message) : !isSystem(message));
@@ -148,7 +167,7 @@ function findChange(written: Written, model: string, branch: readonly SessionEnt
 }
 
 /** Whether another extension has had the last word on compactions. */
-export function isAnothers(branch: readonly SessionEntry[]): boolean {
+function isAnothers(branch: readonly SessionEntry[]): boolean {
   const aside = findData(branch, "system-pin.summary", ({ kind }) => kind === "compaction")?.aside;
   return aside === "theirs" || aside === "edited";
 }

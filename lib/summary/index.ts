@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { ExtensionAPI, ExtensionContext, SessionCompactEvent } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { SummaryEvent, SummaryResult } from "../pi/moments.ts";
 import { idle, type Status, working } from "../pi/status.ts";
 import { type FallbackReason, listData, record, type SummaryData, toRead } from "../session/entries.ts";
@@ -33,7 +33,7 @@ export class Summary {
   constructor(private readonly pi: ExtensionAPI, private readonly needs: Needs) {
     this.#planner = new SummaryPlanner(pi, needs);
     this.#ahead = new SummaryAhead(pi, needs, this.#planner);
-    this.whenIdle = new IdleCompaction(pi, needs, this.#planner);
+    this.whenIdle = new IdleCompaction(pi, needs, this.#ahead);
     pi.registerEntryRenderer("system-pin.summary", renderSummaryEntry);
   }
 
@@ -61,10 +61,6 @@ export class Summary {
     const { result, ...outcome } = made;
     // If it is left to start its own summary after an abort, an older pi shows an error.
     if (event.signal.aborted) return { cancel: true };
-    // Without a result, `aloneTokens` is set only if a request of ours was sent.
-    const hasFailed = !result && outcome.aloneTokens !== undefined;
-    // Nobody has asked for this compaction, so a request of ours that has failed is not followed by pi's.
-    if (this.whenIdle.isRunning && hasFailed) return { cancel: true };
     if (!result) this.#planner.giveUpLastRequest();
     const kind = event.type === "session_before_compact" ? "compaction" : "branch";
     this.#pending = { kind, model: modelKey(ctx.model), aloneTokens: 0, ...outcome };
@@ -72,8 +68,8 @@ export class Summary {
     return result && { ...theirs, ...result };
   }
 
-  concludeCompaction({ compactionEntry }: SessionCompactEvent, ctx: ExtensionContext): void {
-    if (this.#pending && this.whenIdle.isRunning) this.#pending.idleCost = compactionEntry.usage?.cost.total ?? 0;
+  concludeCompaction(ctx: ExtensionContext): void {
+    if (this.#pending) this.#pending.idleCost = this.whenIdle.cost;
     this.#ahead.drop();
     this.#conclude(ctx);
   }
@@ -86,7 +82,7 @@ export class Summary {
   status(ctx: ExtensionContext): Status {
     if (!ctx.model) return working();
     const model = modelKey(ctx.model);
-    const situation = this.#planner.describe(ctx.model, ctx, true);
+    const situation = this.#planner.describe(ctx.model, ctx, "awaited");
     const obstacle = wireOf(ctx.model.api) ? findObstacle(model, situation) : "no-adapter";
     // No server has anything cached for a first request, and the state of the cache has a line of its own.
     const isEarly = obstacle === "no-cache" && listAnswers(ctx.sessionManager.getEntries(), model).length < 2;
@@ -108,7 +104,7 @@ export class Summary {
 
   async #ask(task: Task, signal: AbortSignal, ctx: ExtensionContext): Promise<Outcome> {
     const { servers, side } = this.needs;
-    const question = await this.#planner.plan(task, ctx, true);
+    const question = await this.#planner.plan(task, ctx, "awaited");
     if (question.kind === "fallback") return { aside: question.reason };
     const startedAt = Date.now();
     const aloneTokens = question.sizes.alone;

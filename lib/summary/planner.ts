@@ -13,7 +13,7 @@ import type { Servers } from "../servers/index.ts";
 import { type AttemptData, isOurs, record, toRead } from "../session/entries.ts";
 import { isReply, listSince, modelKey } from "../session/messages.ts";
 import { countFailures } from "./evidence.ts";
-import { type Fallback, planQuestion, type Question, type Situation } from "./question.ts";
+import { type Fallback, planQuestion, type Purpose, type Question, type Situation } from "./question.ts";
 import { findFlaw } from "./reply.ts";
 import { readPiRequest, type Task } from "./task.ts";
 
@@ -41,13 +41,13 @@ export class SummaryPlanner {
     this.#displaced = this.needs.requests.last;
   }
 
-  async plan(task: Task, ctx: ExtensionContext, isAwaited: boolean): Promise<Question | Fallback> {
+  async plan(task: Task, ctx: ExtensionContext, purpose: Purpose): Promise<Question | Fallback> {
     // The server may have restarted or slept during a long pause or tool call.
-    if (isAwaited && this.#findUsable(ctx)) await this.needs.servers.find(ctx)?.askBeforeRequest();
-    return planQuestion(task, await readPiRequest(task), this.describe(task.model, ctx, isAwaited));
+    if (purpose === "awaited" && this.#findUsable(ctx)) await this.needs.servers.find(ctx)?.askBeforeRequest();
+    return planQuestion(task, await readPiRequest(task), this.describe(task.model, ctx, purpose));
   }
 
-  describe(model: Task["model"], ctx: ExtensionContext, isAwaited: boolean): Situation {
+  describe(model: Task["model"], ctx: ExtensionContext, purpose: Purpose): Situation {
     const { servers, cacheForecast, truncation, side, trustsCache } = this.needs;
     const last = this.#findUsable(ctx);
     const branch = ctx.sessionManager.getBranch();
@@ -65,7 +65,7 @@ export class SummaryPlanner {
         reportsProgress: side.reportsProgress(ctx),
         boundTokens: last && truncation.boundTokens(last.payload, ctx),
       },
-      isAwaited,
+      purpose,
       trustsCache: trustsCache(ctx),
       now: Date.now(),
     };

@@ -45,6 +45,9 @@ const DOUBTS: Record<NonNullable<Cache["reason"]>, FallbackReason> = {
   "unreported": "no-cache",
 };
 
+/** pi is waiting for a summary, or it is written in a pause: ahead of pi's threshold, or before the cache expires. */
+export type Purpose = "awaited" | "ahead" | "before-expiry";
+
 export interface Situation {
   /** The last request, if the branch still ends with it, and it has been neither edited nor displaced since. */
   last?: Answered;
@@ -53,8 +56,7 @@ export interface Situation {
   branch: SessionEntry[];
   /** The entries of all branches. */
   entries: SessionEntry[];
-  /** Whether pi is waiting for the summary, which in a pause it is not. */
-  isAwaited: boolean;
+  purpose: Purpose;
   trustsCache: boolean;
   evidence: Evidence;
   server: {
@@ -91,7 +93,8 @@ function fallBack(reason: FallbackReason): Fallback {
 
 /** Why no request to this model would come from its cache, whatever it asked. */
 export function findObstacle(model: string, situation: Situation): FallbackReason | undefined {
-  const { branch, entries, server, isAwaited } = situation;
+  const { branch, entries, server } = situation;
+  const isAwaited = situation.purpose === "awaited";
   const { reason } = judgeCache(situation.evidence, situation.now);
   if (listTruncations(branch, model).length > 0) return "server-cuts";
   const objection = findStandingObjection(entries, model, isAwaited);
@@ -104,7 +107,8 @@ export function findObstacle(model: string, situation: Situation): FallbackReaso
 }
 
 export function planQuestion(task: Task, piRequest: PiRequest, situation: Situation): Question | Fallback {
-  const { last, branch, entries, isAwaited, server } = situation;
+  const { last, branch, entries, purpose, server } = situation;
+  const isAwaited = purpose === "awaited";
   const model = modelKey(task.model);
   const wire = wireOf(task.model.api);
   if (!wire) return fallBack("no-adapter");
@@ -141,9 +145,10 @@ export function planQuestion(task: Task, piRequest: PiRequest, situation: Situat
   if (room < needed) return fallBack("no-room");
   const stake = reread + guessTokens(renderMessages(coverage.missing));
   const isGamble = isAwaited && stake > sizes.alone * MAX_GAMBLE && !hasSummarized(entries, model);
-  if (isGamble || isCostlier(task.model, situation.evidence.lifetime, sizes, server.reportsProgress)) {
-    return fallBack("costlier");
-  }
+  // Before an expiry, the request is weighed against an uncached prompt, and not against pi's request.
+  const isDearer = purpose !== "before-expiry" &&
+    isCostlier(task.model, situation.evidence.lifetime, sizes, server.reportsProgress);
+  if (isGamble || isDearer) return fallBack("costlier");
 
   const needsRewind = server.kind === "llama.cpp" && !isAwaited;
   // A thinking budget rules out the short reply of a prefill.

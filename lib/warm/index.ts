@@ -58,6 +58,7 @@ export class Warm {
     const server = last && servers.find(ctx, last.model);
     const wire = wireOf(last?.model.api);
     if (!last || !wire || !server?.kind || server !== servers.find(ctx)) return;
+    server.remember({ lastSession: sumSession(ctx) });
     this.#firstToolsSum ??= base.toolSums[0];
     if (base.sumTools() === this.#firstToolsSum) rememberOpening(wire, last, server, ctx, this.needs);
   }
@@ -71,7 +72,9 @@ export class Warm {
 
   async #prepare(server: Server, ctx: ExtensionContext): Promise<IdleJob | undefined> {
     const { requests, base } = this.needs;
-    const isLost = server.loss !== undefined || this.#isJustOpened && !requests.last;
+    // A prefill would only take a model that cannot rewind off a conversation that it still has.
+    const isServersLatest = server.remembered.lastSession === sumSession(ctx);
+    const isLost = server.loss !== undefined || this.#isJustOpened && !requests.last && !isServersLatest;
     const situation = checksum([ctx.sessionManager.getLeafId(), modelKey(server.model), isLost, base.sumTools()]);
     if (situation === this.#fruitless || findEnd(ctx)) return undefined;
 
@@ -100,6 +103,10 @@ export class Warm {
       this.needs.notices.once(ctx, `Nothing more is prefilled in this session: ${FAILING}.`);
     }
   }
+}
+
+function sumSession({ sessionManager }: ExtensionContext): number {
+  return checksum(sessionManager.getSessionId());
 }
 
 /** Why there are no more prefills in this session. */

@@ -6,7 +6,7 @@ import { hasPrices, priceRead } from "../cache/cost.ts";
 import { judgeCache } from "../cache/state.ts";
 import { sum } from "../numbers.ts";
 import type { Notices } from "../pi/notices.ts";
-import { hasOtherWriter } from "../pi/session_file.ts";
+import { isSafeToAppend } from "../pi/session_file.ts";
 import { openSettingsFiles } from "../pi/settings.ts";
 import type { StatusLine } from "../pi/status_line.ts";
 import { Ticker } from "../pi/ticker.ts";
@@ -67,7 +67,7 @@ export class KeepAlive {
     const isCurrent = requests.last !== undefined && !cacheForecast.findChange(ctx);
     const isWorthwhile = isWanted && isCurrent && !flaw && event.warmCost < event.missCost;
     // pi saves an entry for each renewal.
-    this.#hasAsked = isWorthwhile && !hasOtherWriter(ctx);
+    this.#hasAsked = isWorthwhile && isSafeToAppend(ctx);
     return this.#hasAsked ? { ...event, action: "warm" } : undefined;
   }
 

@@ -18,15 +18,17 @@ export class TypingWatch {
   /** `onTyping` is called at the first key of a prompt while pi is idle, and then every few seconds of typing. */
   start(ctx: ExtensionContext, onTyping: () => unknown): void {
     this.stop();
-    const look = (): void => {
+    const look = async (): Promise<void> => {
       if (!ctx.isIdle() || !isPromptText(ctx.ui.getEditorText())) return;
       this.#noticedAt = Date.now();
-      onTyping();
+      await onTyping();
     };
     this.#stopListening = ctx.ui.onTerminalInput(() => {
       clearTimeout(this.#timer);
       // The editor takes the key after this handler. The last key of an interval is noticed at its end.
-      this.#timer = setTimeout(look, Math.max(0, this.#noticedAt + MIN_INTERVAL_MS - Date.now()));
+      const delayMs = Math.max(0, this.#noticedAt + MIN_INTERVAL_MS - Date.now());
+      // The context of a session that an SDK program has disposed of throws at every use.
+      this.#timer = setTimeout(() => look().catch(() => {}), delayMs);
       return undefined;
     });
   }

@@ -303,3 +303,16 @@ Deno.test("a change is priced after one request, although no server has anything
   await pi.tools({ on: ["grep"] });
   await shown(pi, /^up to ~\$\S+ next prompt: tools changed$/);
 });
+
+Deno.test("after a compaction and an expiry, the price includes the system prompt", async () => {
+  await using pi = await start({
+    ...hosted(),
+    files: LONG_RULES,
+    settings: { compaction: { keepRecentTokens: 2000 } },
+  });
+  for (const word of "ABC") await pi.prompt(lines(200, word));
+  await pi.compact();
+  await pause(pi, 3600);
+  const [price] = await shown(pi, /: cache expired$/);
+  assertNear(price, await billFor(pi, () => pi.prompt()));
+});

@@ -220,7 +220,8 @@ const hasGptBreakpoint = ({ raw }) => raw.includes("prompt_cache_breakpoint");
 /** Each has the status of an error that names no field, and says whether a breakpoint was taken before it. */
 const ERRORS = {
   "an unexplained error at the first breakpoint ends them": { status: 400, wasTaken: false, goesOn: false },
-  "an unexplained error after a breakpoint was taken does not end them": { status: 400, wasTaken: true, goesOn: true },
+  "a rejected request ends breakpoints, though one was taken": { status: 400, wasTaken: true, goesOn: false },
+  "a server's error after a breakpoint was taken does not end them": { status: 500, wasTaken: true, goesOn: true },
   "an overloaded server does not end breakpoints": { status: 503, wasTaken: false, goesOn: true },
 };
 
@@ -279,3 +280,28 @@ Deno.test("after an expiry, Gemini through OpenRouter is priced as input, and no
   const read = await countRead(pi, () => pi.prompt());
   assertNear(Number(shown), read * GEMINI_ON_OPENROUTER.model.cost.input / 1e6);
 });
+
+const onToolResult = ({ items }) =>
+  items.some(({ type, output }) => type === "function_call_output" && Array.isArray(output));
+
+const ODD_REFUSALS = {
+  "in words that pi retries": [GPT, GPT_BREAKPOINT[1], { status: 400, error: "Provider returned error" }],
+  "with a 500": [CLAUDE, EARLIER_BREAKPOINT[1], { status: 500, error: "upstream request failed" }],
+  "only on a tool result": [GPT, onToolResult, { status: 400, error: "output: Input should be a valid string" }],
+};
+
+for (const [how, [hosted, refuses, refusal]] of Object.entries(ODD_REFUSALS)) {
+  Deno.test(`a gateway that refuses a breakpoint ${how} does so once`, async () => {
+    let refusedCount = 0;
+    const intercept = (request) => refuses(request) && ++refusedCount && refusal;
+    const settings = { retry: { enabled: false, provider: { maxRetries: 0 } } };
+    await using pi = await start({ ...hosted, server: { ...hosted.server, intercept }, settings });
+    await pi.prompt(lines(600));
+    for (let run = 0; run < 7; run++) {
+      pi.order({ force: `$PROMPT\n\n${lines(5, `Memory ${run}`)}` });
+      await pi.prompt("Go on.", readNewFile(pi, `File${run}`, 100));
+      pi.server.script.length = 0;
+    }
+    assert.equal(refusedCount, 1);
+  });
+}

@@ -96,7 +96,7 @@ Deno.test('"compactWhenIdle": true compacts from the cache before it expires, an
   assert(compaction.summary.startsWith(SUMMARY));
   assert(pi.requests.find(asksForSummary).bytes.startsWith(last.bytes));
   const [, cost] = pi.notices[0].match(/^Compacted for \$([\d.]+) before the cache expired\. \/tree leads back/);
-  assertNear(Number(cost), compaction.usage.cost.total);
+  assertNear(Number(cost), pi.saved("attempt")[0].read.cost);
 
   await using unset = await start(compacting({}));
   await converse(unset);
@@ -126,9 +126,31 @@ Deno.test("a summary that fails when idle is not followed by pi's own", EMBEDDED
   const intercept = (request) => asksForSummary(request) && { text: "Sure." };
   await using pi = await start({ ...options, server: { ...options.server, intercept } });
   await converse(pi);
-  const ended = pi.rpc.next("the end of the compaction", ({ type }) => type === "compaction_end");
   skip(pi, 281);
-  await ended;
+  await pi.until("the reply", () => pi.saved("attempt").length > 0);
+  await pi.rest();
   assert.equal(pi.requests.filter(asksForSummary).length, 1);
   assert.deepEqual(pi.server.summaries, []);
+  assert.deepEqual(listCompactions(pi), []);
+});
+
+Deno.test("a prompt stops the summary that is written when idle, and is not lost", EMBEDDED_ONLY, async () => {
+  const options = compacting({ compactWhenIdle: true });
+  const intercept = (request) => asksForSummary(request) && { hangs: true };
+  await using pi = await start({ ...options, server: { ...options.server, intercept } });
+  await converse(pi);
+  skip(pi, 281);
+  await pi.until("the request", () => pi.requests.some(asksForSummary));
+  assert.match((await pi.prompt("I am back.")).newest, /I am back\./);
+  assert.deepEqual(listCompactions(pi), []);
+});
+
+Deno.test("nothing is compacted just after a reply that took most of the lifetime", EMBEDDED_ONLY, async () => {
+  await using pi = await start(compacting({ compactWhenIdle: true }));
+  await converse(pi);
+  await pi.prompt("Think long.", () => void skip(pi, 281));
+  await pi.until("the countdown", () => pi.statuses.at(-1)?.startsWith("20 s until"));
+  skip(pi, 10);
+  await pi.until("the countdown", () => pi.statuses.at(-1)?.startsWith("10 s until"));
+  assert.equal(pi.requests.some(asksForSummary), false);
 });

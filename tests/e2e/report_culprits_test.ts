@@ -3,9 +3,9 @@
 import assert from "node:assert/strict";
 import { ALL_APIS, breaks, call, Pi, start } from "../support/pi.ts";
 import { readReport, viewOf, warnings } from "../support/report.ts";
-import { AGENTS_MD, TOOL_OUTPUT } from "../support/samples.ts";
+import { AGENTS_MD, lines, PIXEL, TOOL_OUTPUT } from "../support/samples.ts";
 import { runCommand } from "../support/shell.ts";
-import { VERSIONS } from "../support/versions.ts";
+import { EMBEDDED_ONLY, VERSIONS } from "../support/versions.ts";
 
 /** It edits the prompt, the messages and the payload, and its message has a new timestamp each time. */
 function decorator(pi) {
@@ -284,3 +284,20 @@ Deno.test("without the runner's list, the first break gets a warning that names 
   assert.deepEqual(listNames(pi).filter(Boolean), []);
   assert.equal(listWarnings(pi).length, 1);
 });
+
+Deno.test(
+  "an extension that only appends a reminder is not named when pi itself takes images out",
+  EMBEDDED_ONLY,
+  async () => {
+    const reminder = { role: "user", content: "Remember the list.", timestamp: 1 };
+    const reminds = (pi) => pi.on("context", ({ messages }) => ({ messages: [...messages, reminder] }));
+    await using pi = await start({ extensions: [reminds], model: { input: ["text", "image"] } });
+    await pi.promptWithImage("Look.", PIXEL);
+    for (let turn = 0; turn < 5; turn++) await pi.prompt(lines(200, `Turn ${turn}`));
+    assert.equal(pi.saved("break").at(-1).cause.extensions.length, 1);
+    await pi.rpc.send("block_images");
+    await pi.prompt();
+    const { position, extensions } = pi.saved("break").at(-1).cause;
+    assert.deepEqual({ position, extensions }, { position: 1, extensions: undefined });
+  },
+);

@@ -82,7 +82,7 @@ Deno.test("opening a session sends nothing and writes nothing, until the user ty
   await pi.rest();
   const log = [...pi.server.log];
   const { entries } = pi;
-  await pi.restart({}, () => pi.server.cache.clear());
+  await pi.restart({}, () => pi.server.restart());
   await pi.rest();
   assert.deepEqual(pi.server.log, log);
   assert.deepEqual(pi.entries, entries);

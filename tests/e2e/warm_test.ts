@@ -13,6 +13,11 @@ const listPrefills = (pi) => pi.requests.filter(onlyReads);
 const finished = (pi, count = 1) => pi.until("the prefill", () => pi.saved("warm").length === count);
 const readFor = (pi, request) => pi.server.readings.get(request).read;
 
+/** Only the scripted llama.cpp can be restarted. Any other server may have lost a resumed session anyway. */
+function restartBoth(pi) {
+  return pi.restart({}, () => pi.server.quirks.name && pi.server.restart());
+}
+
 async function converse(pi) {
   await pi.prompt(lines(100));
   await pi.prompt(TOOL_OUTPUT);
@@ -76,7 +81,7 @@ Deno.test("a resumed session is prefilled, with its notes, after the server's re
   await pi.prompt(TOOL_OUTPUT);
   pi.order({ sections: { clock: "Noon." } });
   await pi.prompt();
-  await pi.restart({}, () => pi.server.cache.clear());
+  await restartBoth(pi);
   pi.type();
   await finished(pi);
   assert(readFor(pi, await pi.prompt()) < 200);
@@ -241,7 +246,7 @@ async function countRebuilt(options) {
   await pi.compact();
   await pi.rest();
   const afterCompaction = pi.requests.length - turns;
-  await pi.restart();
+  await restartBoth(pi);
   pi.type();
   await pi.rest();
   return { turns, afterCompaction, afterRestart: pi.requests.length - turns - afterCompaction };
@@ -287,7 +292,7 @@ async function countAfterResuming(change) {
   await pi.edit("project/AGENTS.md", "Use tabs.");
   await pi.prompt(TOOL_OUTPUT);
   await change?.(pi);
-  await pi.restart();
+  await restartBoth(pi);
   const layouts = pi.saved("layout");
   pi.type();
   await pi.rest();
@@ -308,7 +313,7 @@ Deno.test("a message that no request has held yet is not prefilled", async () =>
   await using pi = await start({ ...base, extensions: [writer] });
   await converse(pi);
   await pi.command("/jot sk-123");
-  await pi.restart();
+  await restartBoth(pi);
   pi.type();
   await finished(pi);
   assert.doesNotMatch(listPrefills(pi)[0].raw, /sk-123/);
@@ -326,7 +331,7 @@ Deno.test("what a handler filters out stays out, and the rest is prefilled with 
   const [{ raw, headers }] = listPrefills(pi);
   assert.doesNotMatch(raw, /Only plan\./);
   assert.equal(headers.get("x-team"), "blue");
-  assert.match(pi.server.log.at(-1), /^POST .*\?autoload=false$/);
+  assert.match(pi.server.log.findLast((line) => line.includes("completions")), /^POST .*\?autoload=false$/);
   assert(readFor(pi, await pi.prompt()) < 200);
 });
 

@@ -27,11 +27,18 @@ for (const [name, text] of Object.entries(WHOLE)) {
   });
 }
 
-Deno.test("a note has no section beside its own", () => {
-  const text =
-    '<file path="a">\nRead this.\n# Style\n- Tabs.\n## Code\n- Short.\n## Tests\n- Mock.\n+- Sleep.\n# End\n</file>';
-  const note = '<file path="a">\nRead this.\n# Style\n- Tabs.\n## Tests\n- Mock.\n- Sleep.\n</file>';
+const SECTIONS = "Read this.\n# Style\n- Tabs.\n## Code\n- Short.\n## Tests\n- Mock.\n+- Sleep.\n# End";
+
+Deno.test("a note from a context file has no section beside its own", () => {
+  const text = `<project_context>\n${SECTIONS}\n</project_context>`;
+  const note = "<project_context>\nRead this.\n# Style\n- Tabs.\n## Tests\n- Mock.\n- Sleep.\n</project_context>";
   assert.equal(noteOf(withoutAdded(text), withAdded(text)), note);
+});
+
+Deno.test("a note from an extension's element has all of it, and no other element", () => {
+  const element = `<memory>\n${SECTIONS}\n</memory>`;
+  const text = `<clock>\nNoon.\n</clock>\n${element}`;
+  assert.equal(noteOf(withoutAdded(text), withAdded(text)), withAdded(element));
 });
 
 Deno.test("a note keeps its bytes when its section grows again, and the next one has the whole section", () => {
