@@ -40,7 +40,9 @@ export class HarmWatch {
   /** `reply` is that of the request after a job. A restart, a sleep or another client's request is not the job's doing. */
   check(reply: AssistantMessage, server: Server, ctx: ExtensionContext): void {
     const hasOtherCause = server.loss !== undefined || server.lastTask !== this.#lastTask;
-    if (hasOtherCause || !isAnswer(reply) || !isCostlyMiss(this.#foundTokens, reply.usage.cacheRead)) return;
+    // A prefill that is stopped at its output gets no token counts.
+    const hasCounts = isAnswer(reply) && countPromptTokens(reply.usage) > 0;
+    if (hasOtherCause || !hasCounts || !isCostlyMiss(this.#foundTokens, reply.usage.cacheRead)) return;
     server.remember({ harmedAt: Date.now() });
     this.notices.once(ctx, COOLDOWN_BEGINS);
   }

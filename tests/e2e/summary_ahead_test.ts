@@ -1,7 +1,7 @@
 // These tests cover the summary that is written in a pause.
 
 import assert from "node:assert/strict";
-import { asksForSummary, call, Pi, start, SUMMARY, UNPRICED } from "../support/pi.ts";
+import { asksForSummary, call, onlyReads, Pi, start, SUMMARY, UNPRICED } from "../support/pi.ts";
 import { lines } from "../support/samples.ts";
 import { EMBEDDED_ONLY, since } from "../support/versions.ts";
 
@@ -48,6 +48,17 @@ Deno.test("after a pause near the threshold, a compaction in mid-run asks for no
   assert(ours.summary.startsWith(SUMMARY));
   assert.equal(ours.kept, alone.kept);
   assert.match(ours.text, /From the cache\.[^]*Work\.[^]*Four 199[^]*Seven 199/);
+});
+
+Deno.test("a prefill after it that is stopped before its token counts come is not taken for a miss", async () => {
+  // llama-server sometimes streams two tokens as three pieces.
+  const overrun = { thinking: "a", text: "b", ...call("c"), unfinished: true };
+  const intercept = (request) => onlyReads(request) ? overrun : undefined;
+  await using pi = await start({ ...base, server: { ...base.server, intercept } });
+  await approach(pi);
+  await pi.until("the prefill", () => pi.requests.some(onlyReads));
+  await pi.rest();
+  assert.doesNotMatch(await pi.command("/system-pin all"), /for a week/);
 });
 
 Deno.test("it is written once, and booked once whether it is used or not", since("1.9.0"), async () => {

@@ -22,6 +22,8 @@ export interface Reply {
   text?: string;
   calls?: { id?: string; name: string; args: object }[];
   cutOff?: boolean;
+  /** Its last event never comes, which on Chat Completions is the one with the usage. */
+  unfinished?: boolean;
   /** It answers as another model. */
   model?: string;
   /** It fails with this HTTP status, and this text. */

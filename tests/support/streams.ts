@@ -26,6 +26,7 @@ export interface Answer {
   calls: Call[];
   /** The reply hit its output limit. */
   cutOff?: boolean;
+  unfinished?: boolean;
   promptTokens: number;
   cachedTokens: number;
   writtenTokens: number;
@@ -254,6 +255,7 @@ export function answerWithError(api: ApiName, status: number, message: string): 
 
 export function streamAnswer(api: ApiName, answer: Answer): Response {
   const events = EVENTS[api](answer);
+  if (answer.unfinished) events.pop();
   if (api === "bedrock-converse-stream") {
     const frames = new Uint8Array(Buffer.concat(events.map(frame)));
     return new Response(frames, { headers: { "content-type": "application/vnd.amazon.eventstream" } });
