@@ -2,7 +2,7 @@
 
 import fc from "fast-check";
 import { NEIGHBOURS } from "./neighbours.ts";
-import { SERVERS } from "./servers.ts";
+import { COMMON_SERVERS } from "./servers.ts";
 
 /** This shrinks to the first of the choices. */
 const pick = (...choices) => fc.nat({ max: choices.length - 1 }).map((index) => choices[index]);
@@ -51,15 +51,17 @@ const anyStep = fc.oneof(
   weigh(2, fc.oneof(step("idle", { minutes: pick(2, 6, 20, 600) }), step("evict"))),
 );
 
-const pause = pick(undefined, undefined, undefined, "alone", "alone", "alone", "beside a client");
-const stepAndPause = fc.tuple(anyStep, pause).map(([step, pause]) => ({ ...step, pause }));
+function listSteps(anyStep, pause) {
+  const stepAndPause = fc.tuple(anyStep, pause).map(([step, pause]) => ({ ...step, pause }));
+  return fc.array(stepAndPause, { minLength: 1, maxLength: 16, size: "max" });
+}
 
-export const history = fc.noBias(fc.record({
+const fields = {
   api: pick(...Array(4).fill("openai-completions"), "anthropic-messages", "openai-responses", "mistral-conversations"),
   model: pick("folding", "folding", "folding", "patches", "tools"),
   priced: oneIn(4),
   reasons: oneIn(3),
-  server: pick("plain", "llama.cpp", "llama.cpp", "drops reasoning", "Claude 4", ...Object.keys(SERVERS)),
+  server: pick("plain", "llama.cpp", "llama.cpp", "drops reasoning", "Claude 4", ...Object.keys(COMMON_SERVERS)),
   summaries: pick(...Array(8).fill("good"), "chat", "tool call", "tool call as text", "error"),
   hangs: oneIn(40),
   insist: fc.subarray(["summary", "warm"]),
@@ -67,5 +69,25 @@ export const history = fc.noBias(fc.record({
   neighbours: fc.shuffledSubarray(Object.keys(NEIGHBOURS), { maxLength: 4 }),
   /** This many of them load before the package. */
   position: fc.nat(4),
-  steps: fc.array(stepAndPause, { minLength: 1, maxLength: 16, size: "max" }),
+  steps: listSteps(anyStep, pick(undefined, undefined, undefined, "alone", "alone", "alone", "beside a client")),
+};
+
+export const history = fc.noBias(fc.record(fields));
+
+/** The user types in pauses, on a server where that starts a prefill. */
+export const typingHistory = fc.noBias(fc.record({
+  ...fields,
+  api: pick("openai-completions"),
+  server: pick("Ollama", "Ollama", "llama.cpp", "cannot rewind", "sliding window"),
+  steps: listSteps(
+    fc.oneof(weigh(8, anyStep), weigh(1, step("restartServer")), weigh(1, step("newSession"))),
+    pick("typing", "typing", "alone", undefined, "beside a client"),
+  ),
+}));
+
+/** The user has `compactWhenIdle` on, and lets a cache of five minutes run out. */
+export const expiryHistory = fc.noBias(fc.record({
+  ...fields,
+  server: pick("Claude 4", "Claude 5.5"),
+  steps: listSteps(fc.oneof(weigh(5, anyStep), weigh(1, step("expire"))), pick(undefined)),
 }));

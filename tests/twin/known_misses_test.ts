@@ -128,3 +128,11 @@ Deno.test("a prompt that comes before the cache is rewound from a summary costs 
   });
   assertExcess(reads, 10_000);
 });
+
+Deno.test("a note that arrives just as a server begins to truncate costs what it repeats, in each request", async () => {
+  const turns = [{ size: 1, tool: "work" }];
+  const add = { kind: "edit", how: "add" };
+  // The first reload switches a tool on, and so starts a new head.
+  const steps = [add, prompt({ size: 200 }), add, prompt({ size: 400, turns })];
+  assertExcess(await playTwins({ server: "truncates", steps }), 1_600);
+});

@@ -61,7 +61,9 @@ export function observe(world) {
     notes: listData(".layout").filter(({ notes }) => notes.length > 0).length,
     fromCache: entries.filter(({ fromHook, summary }) => fromHook && summary !== "Theirs.").length,
     fromPause: listData(".summary").filter(({ ahead }) => ahead).length,
+    beforeExpiry: listData(".summary").filter(({ idleCost }) => idleCost).length,
     prefills: requests.filter(onlyReads).length,
+    openings: listData(".warm").filter(({ occasion }) => occasion === "new-session").length,
   };
 }
 

@@ -58,7 +58,9 @@ const RULES = {
 
 /** Plays a history with the package and without. Returns the first fault, if any, and how ours ended. */
 export async function judge(history) {
-  const [ours, alone] = await Promise.all([true, false].map((withPackage) => new World(history, withPackage).play()));
+  const idleCompactions = Array.from({ length: history.steps.length + 2 }, () => Promise.withResolvers());
+  const play = (withPackage) => new World(history, withPackage, idleCompactions).play();
+  const [ours, alone] = await Promise.all([true, false].map(play));
   const end = ours.at(-1);
   for (const step of ours.keys()) {
     for (const [rule, check] of Object.entries(RULES)) {

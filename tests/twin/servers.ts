@@ -2,6 +2,7 @@
 
 import { CLAUDE, GPT, toTwinServer } from "../support/catalogue.ts";
 import { ClaudeCache } from "../support/claude.ts";
+import { ollama } from "../support/ollama.ts";
 import { UNPRICED } from "../support/options.ts";
 import { CACHELESS, dropsReasoning, rewindsLittle } from "../support/quirks.ts";
 import { USER_AFTER_TOOL } from "../support/refusals.ts";
@@ -18,7 +19,7 @@ const LLAMA = { name: "llama.cpp" };
 const HOSTED = { lifetimeMinutes: 15 };
 
 /** `model` is what models.json says besides. Where it has a `cost`, the history has no say in the prices. */
-export const SERVERS = {
+export const COMMON_SERVERS = {
   "plain": HOSTED,
   "llama.cpp": LLAMA,
   "drops reasoning": { ...LLAMA, render: dropsReasoning },
@@ -37,3 +38,6 @@ export const SERVERS = {
   "Claude 5.5": toTwinServer(CLAUDE),
   "GPT": toTwinServer(GPT),
 };
+
+/** Ollama gets work in a pause only from a user who types, so only those histories have it. */
+export const SERVERS = { ...COMMON_SERVERS, "Ollama": ollama() };

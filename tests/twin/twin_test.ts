@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { seeded } from "../support/seed.ts";
-import { history } from "./history.ts";
+import { expiryHistory, history, typingHistory } from "./history.ts";
 import { judge } from "./rules.ts";
 
 const prompt = (ends, pause) => ({ kind: "prompt", size: 200, turns: [], ends, pause });
@@ -41,16 +41,40 @@ const PAUSE_WITH_THINKING_BUDGET = {
   steps: [prompt("nearly full", "alone"), prompt("answer")],
 };
 
-const examples = [[PAUSE_THEN_COMPACTION], [FAILED_SUMMARY_THEN_RESTART], [PAUSE_WITH_THINKING_BUDGET]];
+const COMPACTION_BEFORE_EXPIRY = {
+  ...PAUSE_THEN_COMPACTION,
+  server: "Claude 4",
+  neighbours: ["redacts the payload"],
+  steps: [...Array(8).fill({ ...prompt("answer"), secret: true }), { kind: "expire" }, prompt("answer")],
+};
 
-Deno.test("beside any neighbours, on any server, the user is never worse off than with pi alone", async () => {
-  const work = { fromCache: 0, fromPause: 0, prefills: 0, notes: 0 };
-  const property = fc.asyncProperty(history, async (history) => {
+const TYPING_ON_OLLAMA = {
+  ...PAUSE_THEN_COMPACTION,
+  server: "Ollama",
+  steps: [{ kind: "restartServer", pause: "typing" }, prompt("answer"), { kind: "newSession", pause: "typing" }],
+};
+
+/** A package that did nothing would keep every rule, so the histories must have led to each kind of `expectedWork`. */
+async function assertRules(histories, runs, examples, expectedWork) {
+  const missing = new Set(expectedWork);
+  const property = fc.asyncProperty(histories, async (history) => {
     const { fault, end } = await judge(history);
     assert.equal(JSON.stringify(fault), undefined);
-    for (const kind of Object.keys(work)) work[kind] += end[kind];
+    for (const kind of expectedWork) if (end[kind] > 0) missing.delete(kind);
   });
-  await fc.assert(property, { ...seeded(100), examples, includeErrorInReport: true });
-  // A package that did nothing would pass too.
-  assert(Object.values(work).every((count) => count > 0), JSON.stringify(work));
+  await fc.assert(property, { ...seeded(runs), examples: examples.map((one) => [one]), includeErrorInReport: true });
+  assert.deepEqual([...missing], []);
+}
+
+Deno.test("beside any neighbours, on any server, the user is never worse off than with pi alone", async () => {
+  const examples = [PAUSE_THEN_COMPACTION, FAILED_SUMMARY_THEN_RESTART, PAUSE_WITH_THINKING_BUDGET];
+  await assertRules(history, 100, examples, ["fromCache", "fromPause", "prefills", "notes"]);
+});
+
+Deno.test("nor for the prefills that typing starts", async () => {
+  await assertRules(typingHistory, 25, [TYPING_ON_OLLAMA], ["prefills", "openings"]);
+});
+
+Deno.test("nor for a compaction before an expiry, against a user who compacts by hand at that moment", async () => {
+  await assertRules(expiryHistory, 20, [COMPACTION_BEFORE_EXPIRY], ["beforeExpiry"]);
 });

@@ -15,6 +15,8 @@ const COMPACTION = { enabled: true, keepRecentTokens: 5_000, reserveTokens: 1_00
 /** This is near enough for a summary in a pause, and far from the size of any prompt. */
 const NEAR_TOKENS = 1_500;
 const PROMPT_TIMEOUT_MS = 20_000;
+/** The package looks at a cache's lifetime at this interval. */
+const TICK_MS = 500;
 
 const MODELS = { folding: {}, patches: MID_CONVERSATION, tools: TAKES_TOOLS };
 const PRICED = { cost: { input: 3, output: 15, cacheRead: 0.3, cacheWrite: 0 } };
@@ -47,7 +49,8 @@ export class World {
   turnsSeen = 0;
   summariesSeen = 0;
 
-  constructor(readonly history, readonly withPackage) {
+  /** `idleCompactions` has a promise for each step, by which the package's world tells its twin whether it compacted. */
+  constructor(readonly history, readonly withPackage, readonly idleCompactions = []) {
     const { api, model, priced, reasons, server, insist, neighbours, position, hangs, trims } = history;
     this.server = SERVERS[server];
     const extensions = neighbours.map((name) => (pi) => NEIGHBOURS[name](pi, this.state));
@@ -56,6 +59,8 @@ export class World {
     const isFree = this.model.cost.input === 0;
     // A user who says that a server has a cache, or that work in a pause is welcome, is taken to be right.
     const switches = insist.filter((name) => name === "summary" ? server !== "cacheless" : isFree);
+    if (history.steps.some(({ kind }) => kind === "expire")) switches.push("compactWhenIdle");
+    const isBusy = () => !["alone", "typing"].includes(this.away);
     this.pi = new Pi({
       api: this.server.api ?? api,
       parts: false,
@@ -63,7 +68,7 @@ export class World {
       files: { "project/AGENTS.md": this.rules.join("\n") },
       model: this.model,
       // Outside a pause the slots are busy, so that work ahead cannot race the next step in one run and not in another.
-      server: { ...this.server, isBusy: () => this.away !== "alone", intercept: (request) => this.#intercept(request) },
+      server: { ...this.server, isBusy, intercept: (request) => this.#intercept(request) },
       settings: {
         systemPin: { ...Object.fromEntries(switches.map((name) => [name, true])), trim: trims },
         compaction: COMPACTION,
@@ -85,9 +90,11 @@ export class World {
         this.away = step.pause;
         await this[step.kind](step);
         if (step.pause) await this.#pause();
+        if (step.pause === "typing") await this.#type();
         outcomes.push(observe(this));
       }
     } finally {
+      if (this.withPackage) this.idleCompactions.forEach(({ resolve }) => resolve(false));
       const isOnPurpose = ({ error }) => error === "On purpose.";
       pi.events.splice(0, Infinity, ...pi.events.filter((event) => !isOnPurpose(event)));
       await pi[Symbol.asyncDispose]();
@@ -164,6 +171,34 @@ export class World {
     await this.pi.switchModel(this.second ? "two" : "one");
   }
 
+  async newSession() {
+    await this.pi.newSession();
+    this.summariesSeen = 0;
+  }
+
+  /** A five-minute cache runs out. If `compactWhenIdle` has compacted before that, the twin's user does so by hand. */
+  async expire() {
+    if (!this.model.promptCache) return;
+    const compacted = this.idleCompactions[this.state.step];
+    await this.idle({ minutes: 281 / 60 });
+    if (this.withPackage) compacted.resolve(await this.#waitForIdleCompaction());
+    else if (await compacted.promise) await this.compact();
+    skip(this.pi, 60);
+  }
+
+  async #waitForIdleCompaction() {
+    const count = (wanted) => this.pi.events.filter(({ type }) => type === wanted).length;
+    const before = count("compaction_start");
+    this.isExpiring = true;
+    // Timers go off in the order in which they are due, so the package's next tick comes first.
+    await setTimeout(TICK_MS);
+    await this.pi.rest();
+    await this.pi.catchUp();
+    await this.pi.until("the compaction ended", () => count("compaction_end") === count("compaction_start"));
+    this.isExpiring = false;
+    return count("compaction_start") > before;
+  }
+
   /** Both clocks jump, once the package has ended what it had begun. */
   async idle({ minutes }) {
     await this.#pause();
@@ -173,6 +208,18 @@ export class World {
   /** A subagent or another client takes the slot of a llama.cpp server. */
   evict() {
     if (this.server.name) this.pi.server.cache.clear();
+  }
+
+  restartServer() {
+    if (this.server.name || this.server.ollama) this.pi.server.restart();
+  }
+
+  /** The user begins a prompt, some seconds after the last key, and deletes it again. */
+  async #type() {
+    skip(this.pi, 3);
+    this.pi.type();
+    await this.#pause();
+    this.pi.rpc.draft = "";
   }
 
   /** A pause lasts until the package has no work left in the background. */
@@ -213,7 +260,8 @@ export class World {
     const { server } = this.pi;
     const { neighbours, hangs, summaries } = this.history;
     const isOurs = asksForSummary(request);
-    const isAhead = onlyReads(request) || isOurs && this.pi.isWorkingAhead();
+    // A summary before an expiry takes the place of one that the twin's user waits and pays for.
+    const isAhead = onlyReads(request) || isOurs && this.pi.isWorkingAhead() && !this.isExpiring;
     if (isAhead) this.ahead.add(request);
     if (isAhead && this.server.name && this.away === "beside a client") this.intrusions.push(this.state.step);
     // Work in the background may have been signed before the step began.
