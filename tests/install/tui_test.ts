@@ -23,6 +23,7 @@ Deno.test("the TUI prefills when typing starts, tells of a note, and shows the r
   });
   await pi.prompt(TOOL_OUTPUT);
   await pi.rpc.close();
+  pi.server.restart();
 
   await using terminal = openTerminal(pi, [...command, ...pi.args]);
   const { tmux, shown } = terminal;
@@ -159,6 +160,7 @@ Deno.test("at 60 columns, a prefill's progress takes the place of its status, wi
   await using pi = await startAlone({ model: { ...UNPRICED, baseUrl: proxy.url }, server: { name: "llama.cpp" } });
   proxy.target = pi.server.url;
   await pi.prompt(TOOL_OUTPUT);
+  pi.server.restart();
   await using terminal = await resumeNarrow(pi);
   await terminal.shown("Line 599");
 
