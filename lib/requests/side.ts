@@ -57,12 +57,12 @@ export class SideRequests {
     const asksForProgress = this.reportsProgress(ctx);
     const overrun = new AbortController();
     const signal = request.signal ? AbortSignal.any([request.signal, overrun.signal]) : overrun.signal;
-    let tokensLeft = 0;
+    let maxTokens = 0;
     const stream = this.#stream(ctx, { ...request, signal }, {
       transformHeaders: (fresh) => this.#completeHeaders(model, fresh),
       onPayload: (built) => {
         const payload = edit?.(built) ?? built;
-        tokensLeft = (wire && readOutputLimit(wire, payload)) ?? 0;
+        maxTokens = (wire && readOutputLimit(wire, payload)) ?? 0;
         return asksForProgress ? askForProgress(payload) : payload;
       },
       onProviderStreamEvent: (chunk) => {
@@ -72,13 +72,16 @@ export class SideRequests {
         onProgress?.(progress);
       },
     });
+    let written = 0;
     for await (const event of stream) {
-      if ("delta" in event && event.delta !== "") tokensLeft--;
-      if (isPrefill && tokensLeft < 0) overrun.abort();
+      if ("delta" in event && event.delta !== "") written++;
+      if (isPrefill && written > maxTokens) overrun.abort();
     }
     const reply = await stream.result();
     this.meter.end(ctx);
-    return overrun.signal.aborted ? { ...reply, stopReason: "length" } : reply;
+    // llama-server fails if the cap falls in the middle of a character. It has read the prompt all the same.
+    const hasFailedAtCap = isPrefill && written > 0 && reply.stopReason === "error";
+    return overrun.signal.aborted || hasFailedAtCap ? { ...reply, stopReason: "length" } : reply;
   }
 
   /** The payload that pi-ai makes of a request. Nothing is sent. */

@@ -52,7 +52,8 @@ for (
 ) {
   Deno.test(`a template that drops reasoning is named, with compat ${JSON.stringify(compat)}`, async () => {
     await using pi = await start({
-      server: { render: dropsReasoning, name: "llama.cpp" },
+      // The server does not show its template, and another client keeps prefills away.
+      server: { render: dropsReasoning, name: "llama.cpp", stalls: "/apply-template", isBusy: () => true },
       parts: ["report", "warm"],
       model: { ...UNPRICED, reasoning: true, compat },
     });
@@ -64,6 +65,15 @@ for (
     assert.match(warnings(pi)[0], advice);
   });
 }
+
+Deno.test("where llama.cpp shows that its template rewrites a run, that is the cause", async () => {
+  const server = { render: dropsReasoning, name: "llama.cpp" };
+  await using pi = await start({ server, parts: ["report"], model: { ...UNPRICED, reasoning: true } });
+  for (const task of ["One.", "Two."]) {
+    await pi.prompt(task, { thinking: "Hm.", ...call("work", { output: TOOL_OUTPUT }) });
+  }
+  assert.deepEqual(await kindsIn(pi), ["template-rewrite"]);
+});
 
 for (const silent of [false, true]) {
   for (const [name, kind] of [["Ollama", "truncated"], [undefined, "shrunk"]]) {

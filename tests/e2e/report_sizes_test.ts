@@ -133,7 +133,7 @@ Deno.test(
     });
     const [slow] = (await readReport(pi)).findings;
     assert(slow.seconds > 29, `${slow.seconds} s`);
-    await pi.restart({}, () => pi.server.cache.clear());
+    await pi.restart({}, () => pi.server.restart());
     pi.type();
     await pi.until("the prefill", () => pi.saved("warm")[0]);
     assert.match(await viewOf(pi), /tokens \(\d+ s\) at [-\d]+ [:\d]+, "Slow\." #3 no change seen.*"Slow\." prefill/);

@@ -280,6 +280,8 @@ Deno.test("two failed prefills end them for the session, and the user is told", 
   };
   assert.deepEqual(await compactThrice({ status: 500 }), { prefills: 2, isTold: true });
   assert.deepEqual(await compactThrice({ text: "ok" }), { prefills: 3, isTold: false });
+  // An error after the first output is no failure, since the prompt has been read by then.
+  assert.deepEqual(await compactThrice({ text: "ok", unfinished: true }), { prefills: 3, isTold: false });
 });
 
 Deno.test("a llama.cpp window that is smaller than pi's gets a warning, which stays in /system-pin", async () => {

@@ -40,7 +40,9 @@ export class Subject {
 
   /** It streams a short reply to its end. */
   async complete(body: object): Promise<Reading & { chunks: Chunk[]; promptTokens: number }> {
-    const options = { stream: true, stream_options: { include_usage: true }, max_tokens: 2 };
+    // Without a grammar, llama-server fails when a toy's random reply ends in the middle of a character.
+    const limits = { max_tokens: 2, grammar: "root ::= [a-z]+" };
+    const options = { stream: true, stream_options: { include_usage: true }, ...limits };
     const response = await this.send(CHAT_PATH, { ...body, ...options });
     const events = await Array.fromAsync(readEvents(response));
     const chunks = events.flatMap((event) => parseChunk(event) ?? []);
