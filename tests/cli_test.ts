@@ -263,7 +263,7 @@ Deno.test("it goes by the user's models.json, says when that is broken, and writ
   box.write("agent/models.json", "{");
   const { code, out, err } = await run(box, ".");
   assert.equal(code, 0);
-  assert.match(out, /cause not recorded/);
+  assert.match(out, /idle for 7 min; the cache probably expired/);
   assert.match(err, /^system-pin: .*models\.json/);
 });
 
