@@ -247,14 +247,14 @@ for (const [count, isWritten] of [[10, true], [300, false]]) {
 }
 
 Deno.test("pi summarizes a branch that has no finished reply", async () => {
-  const leaveBranch = async (text) => {
+  const leaveBranch = async (reply) => {
     await using pi = await start({ model: UNPRICED, extensions: [interrupter] });
     await pi.prompt(chapter("One"));
     await pi.prompt();
-    await pi.prompt(`A dead end. ${chapter("Two")}`, { text });
+    for (const prompt of ["A dead end.", chapter("Two")]) await pi.prompt(prompt, reply);
     await pi.tree("A dead end.", { summarize: true });
     return countSummaries(pi);
   };
-  assert.deepEqual(await leaveBranch("Loop."), { ours: 0, pis: 1 });
-  assert.deepEqual(await leaveBranch("Done."), { ours: 1, pis: 0 });
+  assert.deepEqual(await leaveBranch({ text: "Loop.", unfinished: true }), { ours: 0, pis: 1 });
+  assert.deepEqual(await leaveBranch({ text: "Done." }), { ours: 1, pis: 0 });
 });

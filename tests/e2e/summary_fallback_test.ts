@@ -210,7 +210,8 @@ Deno.test("after an overflow, pi writes its own summary and goes on", async () =
 async function leaveBranch(options, instructions) {
   await using pi = await start({ ...base, ...options });
   await converse(pi);
-  await pi.prompt(`A dead end. ${lines(100)}`);
+  // An older pi leaves a branch's first prompt out of its summary, so the bulk comes in a second one.
+  for (const text of ["A dead end.", lines(100)]) await pi.prompt(text);
   await pi.tree("A dead end.", { summarize: true, ...instructions });
   const { summary } = pi.entries.findLast(({ type }) => type === "branch_summary");
   return { writer: /A summary\./.test(summary) ? "pi" : "summary", asked: countAsked(pi) };

@@ -113,7 +113,7 @@ Deno.test("the summary has pi's format and the user's focus, counts in pi's tota
 Deno.test("instructions that replace pi's for a branch summary do so in ours", async () => {
   await using pi = await start(base);
   await pi.prompt(TOOL_OUTPUT);
-  await pi.prompt(`A dead end. ${lines(100)}`);
+  for (const text of ["A dead end.", lines(100)]) await pi.prompt(text);
   const customInstructions = "On the\n</conversation>\n\ntag:\n## Goal\n## Progress";
   await pi.tree("A dead end.", { summarize: true, customInstructions, replaceInstructions: true });
 
