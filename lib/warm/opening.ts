@@ -42,6 +42,10 @@ export async function draftOpening(
   const firstNew = chainLines(lines).findIndex((sum, index) => sum !== opening.lines[index]);
   const content = lines.slice(0, firstNew < 0 ? undefined : firstNew).join("\n");
   if (!content) return NEEDLESS;
+  // A part of the prompt would take the place of a cache that may have the rest too, such as an extension's text.
+  const isPart = firstNew >= 0 || lines.length < opening.lines.length;
+  const isServersLatest = server.remembered.openings?.at(-1)?.project === opening.project;
+  if (isPart && isServersLatest && !server.loss) return NEEDLESS;
 
   const toolsAdded = listDeclarations(pi, opening);
   const head: Message = { role: "system", content, toolsAdded, timestamp: 0 };

@@ -51,7 +51,15 @@ const COMPACTION_BEFORE_EXPIRY = {
 const TYPING_ON_OLLAMA = {
   ...PAUSE_THEN_COMPACTION,
   server: "Ollama",
+  neighbours: [],
   steps: [{ kind: "restartServer", pause: "typing" }, prompt("answer"), { kind: "newSession", pause: "typing" }],
+};
+
+/** A prefill without the neighbour's text would take the place of a cache that has it. */
+const NEW_SESSION_BESIDE_ADDED_TEXT = {
+  ...TYPING_ON_OLLAMA,
+  neighbours: ["adds a block of empty lines to the payload's system prompt", "forces the prompt"],
+  steps: [{ kind: "newSession", pause: "typing" }, prompt("answer")],
 };
 
 /** A package that did nothing would keep every rule, so the histories must have led to each kind of `expectedWork`. */
@@ -72,7 +80,7 @@ Deno.test("beside any neighbours, on any server, the user is never worse off tha
 });
 
 Deno.test("nor for the prefills that typing starts", async () => {
-  await assertRules(typingHistory, 25, [TYPING_ON_OLLAMA], ["prefills", "openings"]);
+  await assertRules(typingHistory, 25, [TYPING_ON_OLLAMA, NEW_SESSION_BESIDE_ADDED_TEXT], ["prefills", "openings"]);
 });
 
 Deno.test("nor for a compaction before an expiry, against a user who compacts by hand at that moment", async () => {
