@@ -14,15 +14,14 @@ function configure(provider, systemPin, rest = {}) {
   return { ...provider, settings: { ...provider.settings, systemPin, ...rest } };
 }
 
-/** pi decides on a renewal every 0.3 s. */
-const BRIEF = hosted({ promptCache: { short: 10.3 } });
-
-Deno.test('"keepalive": true renews the cache in every session, and the command can switch it off', async () => {
-  await using pi = await start(configure(BRIEF, { keepalive: true }));
+Deno.test('"keepalive": true renews in every session, and the command can switch it off', EMBEDDED_ONLY, async () => {
+  await using pi = await start(configure(hosted(), { keepalive: true }));
   for (const leave of [() => pi.restart(), () => pi.newSession(), () => {}]) {
     const request = await pi.prompt(lines(300));
     const before = listRenewals(pi).length;
-    await pi.until("two renewals", () => listRenewals(pi).length >= before + 2);
+    assert(await pi.offerRenewal());
+    assert(await pi.offerRenewal());
+    assert.equal(listRenewals(pi).length, before + 2);
     assert.equal(pi.requests.at(-1).bytes, request.bytes);
     await leave();
   }

@@ -43,6 +43,8 @@ export function work(pi: LocalPi, tokens: number): Promise<number> {
 
 /** The user comes back after a minute, and types a prompt for as long as the package has work to do. */
 export async function comeBackAndType(pi: LocalPi): Promise<void> {
+  // Within that minute the package has ended what it planned after the last run.
+  await pi.rest();
   pi.skip(60);
   for (const keys of ["Now", " go", " on."]) {
     pi.type(keys);
